@@ -1,0 +1,86 @@
+// Package schema describes a database's tables, indexes and views, as SQLite reports them.
+package schema
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Table is a table or a view of the main schema.
+type Table struct {
+	Name    string
+	SQL     string // its CREATE statement
+	Kind    Kind
+	Strict  bool
+	Columns []Column // as declared, then a hidden one for a rowid that has no alias
+	// Rowid is the column that holds the rowid. It is -1 in a WITHOUT ROWID table, and where
+	// declared columns have taken all three of the rowid's names.
+	Rowid      int
+	PrimaryKey []Term   // as declared; empty if there is none
+	Indexes    []*Index // by name; a primary key other than the rowid is among them
+}
+
+// Kind tells ordinary tables from the rest.
+type Kind uint8
+
+// Only an Ordinary table takes triggers.
+const (
+	Ordinary Kind = iota
+	View
+	Virtual
+	Internal // SQLite's own, or a virtual table's backing store
+)
+
+// Column is one column of a table.
+type Column struct {
+	Name      string
+	Type      string
+	Affinity  value.Affinity
+	Collation string // in upper case
+	NotNull   bool
+	Hidden    bool   // left out of SELECT *
+	Default   string // SQL; "" if there is none
+	Generated string // SQL; "" for a stored value
+}
+
+// Index is an index of a table.
+type Index struct {
+	Name    string
+	Unique  bool
+	Primary bool
+	Terms   []Term
+	Where   string // SQL; "" unless the index is partial
+}
+
+// Term is a column or an expression of an index.
+type Term struct {
+	Column    int    // -1 for an expression
+	SQL       string // the quoted name, or the expression
+	Collation string // in upper case
+	Desc      bool
+}
+
+// Column returns the position of the named column, or -1. It knows the rowid's names.
+func (t *Table) Column(name string) int {
+	name = value.Lower(name)
+	at := slices.IndexFunc(t.Columns, func(c Column) bool { return value.Lower(c.Name) == name })
+	if at < 0 && slices.Contains(rowidNames, name) {
+		return t.Rowid
+	}
+	return at
+}
+
+var rowidNames = []string{"rowid", "_rowid_", "oid"}
+
+// Locator returns what a row is stored under: the rowid, or else the primary key. It is empty for a
+// table whose rowid cannot be named and that has no primary key without NULLs.
+func (t *Table) Locator() []Term {
+	if t.Rowid >= 0 {
+		return []Term{t.term(t.Rowid)}
+	}
+	if slices.ContainsFunc(t.PrimaryKey, func(k Term) bool { return !t.Columns[k.Column].NotNull }) {
+		return nil
+	}
+	return t.PrimaryKey
+}

@@ -1,0 +1,114 @@
+package seq
+
+// cursor walks a tree a whole node at a time, so that shared nodes are passed without being opened.
+type cursor[V any] struct {
+	pending []*node[V] // still to visit, the next one last
+	items   Run[V]     // what is left of the open leaf
+	pos     int
+}
+
+func newCursor[V any](t *Tree[V]) cursor[V] {
+	if t.root == nil {
+		return cursor[V]{}
+	}
+	if t.root.kids == nil {
+		return cursor[V]{items: t.root.items}
+	}
+	return cursor[V]{pending: append(make([]*node[V], 0, maxWidth), t.root)}
+}
+
+// top returns the next node, if the cursor stands between leaves.
+func (c *cursor[V]) top() *node[V] {
+	if len(c.items) > 0 || len(c.pending) == 0 {
+		return nil
+	}
+	return c.pending[len(c.pending)-1]
+}
+
+func (c *cursor[V]) pop() *node[V] {
+	n := c.top()
+	c.pending = c.pending[:len(c.pending)-1]
+	return n
+}
+
+func (c *cursor[V]) open() {
+	n := c.pop()
+	c.items = n.items
+	for i := len(n.kids) - 1; i >= 0; i-- {
+		c.pending = append(c.pending, n.kids[i].Val)
+	}
+}
+
+func (c *cursor[V]) next() Entry[V] {
+	e := c.items[0]
+	c.items = c.items[1:]
+	c.pos++
+	return e
+}
+
+// align skips what both cursors share, and leaves each at an entry or at its end.
+func align[V any](a, b *cursor[V]) {
+	for {
+		switch x, y := a.top(), b.top(); {
+		case x == nil && y == nil:
+			return
+		case x == y:
+			a.pos += a.pop().count
+			b.pos += b.pop().count
+		case y == nil || x != nil && x.count >= y.count:
+			a.open()
+		default:
+			b.open()
+		}
+	}
+}
+
+// Edit is one key on which two versions differ. A position is -1 on the side that lacks the key.
+type Edit[V any] struct {
+	Key            string
+	Old, New       V
+	OldPos, NewPos int
+}
+
+// Diff returns the keys on which two trees differ, in order.
+func Diff[V any](from, to *Tree[V], equal func(a, b V) bool) []Edit[V] {
+	if from.root == to.root {
+		return nil
+	}
+	var edits []Edit[V]
+	a, b := newCursor(from), newCursor(to)
+	for {
+		align(&a, &b)
+		switch {
+		case len(a.items) == 0 && len(b.items) == 0:
+			return edits
+		case len(a.items) > 0 && len(b.items) > 0 && a.items[0].Key == b.items[0].Key:
+			if x, y := a.next(), b.next(); !equal(x.Val, y.Val) {
+				edits = append(edits, Edit[V]{x.Key, x.Val, y.Val, a.pos - 1, b.pos - 1})
+			}
+		case len(b.items) == 0 || len(a.items) > 0 && a.items[0].Key < b.items[0].Key:
+			x := a.next()
+			edits = append(edits, Edit[V]{Key: x.Key, Old: x.Val, OldPos: a.pos - 1, NewPos: -1})
+		default:
+			y := b.next()
+			edits = append(edits, Edit[V]{Key: y.Key, New: y.Val, OldPos: -1, NewPos: b.pos - 1})
+		}
+	}
+}
+
+// Equal reports whether two trees hold equal values in the same order, whatever their keys.
+func Equal[V any](x, y *Tree[V], equal func(a, b V) bool) bool {
+	if x.root == y.root {
+		return true
+	}
+	if x.Len() != y.Len() {
+		return false
+	}
+	a, b := newCursor(x), newCursor(y)
+	for align(&a, &b); len(a.items) > 0; align(&a, &b) {
+		if !equal(a.next().Val, b.next().Val) {
+			return false
+		}
+	}
+	return true
+}

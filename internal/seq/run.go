@@ -1,0 +1,89 @@
+package seq
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// Entry is a value under a key.
+type Entry[V any] struct {
+	prefix uint64 // the key's first bytes, so that most comparisons follow no pointer
+	Key    string
+	Val    V
+}
+
+// Run is a short slice of entries in key order: a leaf of a Tree, or a page of an operator's state.
+type Run[V any] []Entry[V]
+
+func prefixOf(key string) uint64 {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64([]byte(key[:8]))
+	}
+	var p uint64
+	for i := range len(key) {
+		p |= uint64(key[i]) << (56 - 8*i)
+	}
+	return p
+}
+
+// Search returns the position of the first entry at or after key, and whether that entry has the key.
+func (r Run[V]) Search(key string) (int, bool) { return r.search(prefixOf(key), key) }
+
+func (r Run[V]) search(prefix uint64, key string) (int, bool) {
+	lo, hi := 0, len(r)
+	for lo < hi {
+		mid := int(uint(lo+hi) >> 1)
+		switch e := &r[mid]; {
+		case e.prefix < prefix:
+			lo = mid + 1
+		case e.prefix > prefix:
+			hi = mid
+		case e.Key == key:
+			return mid, true
+		case e.Key < key:
+			lo = mid + 1
+		default:
+			hi = mid
+		}
+	}
+	return lo, false
+}
+
+// Floor returns the position of the last entry at or before key, or 0 if there is none.
+func (r Run[V]) Floor(key string) int { return r.floor(prefixOf(key), key) }
+
+func (r Run[V]) floor(prefix uint64, key string) int {
+	i, found := r.search(prefix, key)
+	if found || i == 0 {
+		return i
+	}
+	return i - 1
+}
+
+// Insert adds an entry at position i, which must keep the order.
+func (r *Run[V]) Insert(i int, key string, val V) {
+	s := *r
+	if cap(s) == 0 {
+		s = make(Run[V], 0, 2)
+	}
+	s = append(s, Entry[V]{})
+	copy(s[i+1:], s[i:])
+	s[i] = Entry[V]{prefixOf(key), key, val}
+	*r = s
+}
+
+// Remove drops the entry at position i.
+func (r *Run[V]) Remove(i int) { *r = slices.Delete(*r, i, i+1) }
+
+// Split moves the upper part of a full run into a new one. After an insert at the very end it moves
+// that entry alone, so that ascending loads fill their runs.
+func (r *Run[V]) Split(inserted int) Run[V] {
+	s, at := *r, len(*r)/2
+	if inserted == len(s)-1 {
+		at = inserted
+	}
+	upper := append(make(Run[V], 0, len(s)), s[at:]...)
+	clear(s[at:])
+	*r = s[:at]
+	return upper
+}
