@@ -67,12 +67,19 @@ func (t *Table) loadColumns(conn *raw.Conn) error {
 				t.Columns[i].Collation = strings.ToUpper(c.Collation.Name)
 			case ast.ColumnGenerated:
 				t.Columns[i].Generated = t.SQL[c.Expr.Pos():c.Expr.End()]
+			case ast.ColumnCheck:
+				t.Checks = append(t.Checks, t.SQL[c.Expr.Pos():c.Expr.End()])
 			case ast.ColumnDefault:
 				if word, ok := c.Expr.(*ast.Ident); ok && !isBoolean(word) { // DEFAULT abc means 'abc'
 					t.Columns[i].Default = value.Text(word.Name).String()
 				}
 			default:
 			}
+		}
+	}
+	for _, c := range create.Constraints {
+		if c.Kind == ast.TableCheck {
+			t.Checks = append(t.Checks, t.SQL[c.Expr.Pos():c.Expr.End()])
 		}
 	}
 	return nil

@@ -19,6 +19,7 @@ type Table struct {
 	Rowid      int
 	PrimaryKey []Term   // as declared; empty if there is none
 	Indexes    []*Index // by name; a primary key other than the rowid is among them
+	Checks     []string // the SQL of its CHECK constraints
 }
 
 // Kind tells ordinary tables from the rest.
