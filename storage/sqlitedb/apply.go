@@ -1,0 +1,108 @@
+package sqlitedb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Apply makes row changes in order, in one transaction. The file's constraints and triggers apply.
+// The key of a table without a primary key is its rowid.
+func (db *DB) Apply(ctx context.Context, changes []mutation.Change) error {
+	return db.Write(ctx, func(conn *raw.Conn) error {
+		if err := db.plans.refresh(conn); err != nil {
+			return err
+		}
+		var target *mutation.Target
+		var p *plan
+		for i := 0; i < len(changes); i++ {
+			change := changes[i]
+			var err error
+			if change.Target != target || p == nil {
+				if p, err = db.plans.find(conn, change.Target); err != nil {
+					return err
+				}
+				target = change.Target
+			}
+			if change.Op == mutation.Clear {
+				var used int
+				used, err = db.plans.replace(conn, p, changes[i+1:])
+				i += used
+			} else {
+				err = p.apply(conn, change)
+			}
+			if err != nil {
+				return fmt.Errorf("table %q: %w", p.table.Name, err)
+			}
+		}
+		return nil
+	})
+}
+
+func (p *plan) apply(conn *raw.Conn, change mutation.Change) error {
+	if err := p.fits(change.Values); err != nil {
+		return err
+	}
+	if change.Op == mutation.Insert {
+		return p.exec(conn, p.insert, change.Values)
+	}
+	if p.noKey != nil {
+		return p.noKey
+	}
+	var err error
+	switch change.Op {
+	case mutation.Update, mutation.Upsert:
+		if p.update != "" {
+			err = p.exec(conn, p.update, change.Values)
+		}
+	case mutation.Delete, mutation.DeleteIfPresent:
+		err = conn.Exec(p.delete, p.keyOf(change.Values)...)
+	default:
+		return fmt.Errorf("unknown operation %d", change.Op)
+	}
+	ran := p.update != "" || change.Op == mutation.Delete
+	if err != nil || change.Op == mutation.DeleteIfPresent || ran && conn.Counters().Changes > 0 {
+		return err
+	}
+	// There was nothing to set, or a trigger may have skipped the row.
+	if found, err := conn.Value(p.exists, p.keyOf(change.Values)...); err != nil || !found.IsNull() {
+		return err
+	}
+	if change.Op == mutation.Upsert {
+		return p.exec(conn, p.insert, change.Values)
+	}
+	return fmt.Errorf("%w: %s", mutation.ErrMissingRow, p.describeKey(change.Values))
+}
+
+func (p *plan) fits(values value.Row) error {
+	if len(values) != len(p.columns) {
+		return fmt.Errorf("%d values for %d columns", len(values), len(p.columns))
+	}
+	return nil
+}
+
+// exec runs an insert or update, and gives a broken constraint the error that both stores use.
+func (p *plan) exec(conn *raw.Conn, sql string, values value.Row) error {
+	err := conn.Exec(sql, values...)
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*raw.Error](err); ok {
+		switch failure.Code() {
+		case sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY, sqlite3.SQLITE_CONSTRAINT_ROWID, sqlite3.SQLITE_CONSTRAINT_UNIQUE:
+			err = wrap(mutation.ErrDuplicateKey, err)
+		case sqlite3.SQLITE_CONSTRAINT_NOTNULL:
+			err = wrap(mutation.ErrNotNull, err)
+		}
+	}
+	if p.noKey == nil {
+		return fmt.Errorf("row %s: %w", p.describeKey(values), err)
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package sqlitedb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/freshet-db/freshet/internal/raw"
+)
+
+// DB is an open database. It is safe for concurrent use.
+type DB struct {
+	settings
+	path     string
+	uri      string
+	tempDir  string // holds the file of a Memory database
+	readOnly bool
+	hooks    Hooks
+
+	sql   *sql.DB
+	pool  pool
+	slot  *slot
+	wal   *trimmer     // nil if the WAL is not this DB's to cut back
+	calls atomic.Int64 // of Update and Write, under way
+
+	// The slot covers these two.
+	writer *link // the engine's own; nil after it had to be closed
+	plans  plans
+
+	closing atomic.Bool
+	close   func() error
+}
+
+// Hooks let the engine follow what is done through a DB. Any of them may be nil.
+type Hooks struct {
+	// Committed is called after each commit, autocommit too, before the committing call returns. It
+	// may also be called when nothing has changed. It must be quick.
+	Committed func()
+	// BeforeDDL and AfterDDL run just before and after a CREATE, ALTER or DROP in the main schema sent
+	// through SQL(), on its connection and in one savepoint with it. AfterDDL runs whenever BeforeDDL
+	// has succeeded. If any of the three fails, all are undone.
+	BeforeDDL, AfterDDL func(conn *raw.Conn) error
+}
+
+// SetHooks must be called before the DB is used, and at most once.
+func (db *DB) SetHooks(hooks Hooks) { db.hooks = hooks }
+
+// Path returns the file's absolute path, with symbolic links resolved.
+func (db *DB) Path() string { return db.path }
+
+// ReadOnly reports whether the file was opened read-only, by request or because it cannot be written.
+func (db *DB) ReadOnly() bool { return db.readOnly }
+
+// SQL returns the pool. Close closes it.
+func (db *DB) SQL() *sql.DB { return db.sql }
+
+// Connect opens a query-only connection outside the pool. The caller closes it, before the DB.
+func (db *DB) Connect() (*raw.Conn, error) {
+	if err := db.enter(); err != nil {
+		return nil, err
+	}
+	defer db.leave()
+	return db.connect(context.Background(), pragma{"query_only", "1"})
+}
+
+// enter admits a call that Close then waits for, until leave.
+func (db *DB) enter() error {
+	if db.calls.Add(1); db.closing.Load() {
+		db.leave()
+		return ErrClosed
+	}
+	return nil
+}
+
+func (db *DB) leave() { db.calls.Add(-1) }
+
+// release gives up the slot.
+func (db *DB) release(committed bool) {
+	db.slot.release()
+	if db.wal != nil {
+		db.wal.wake()
+	}
+	if committed && db.hooks.Committed != nil {
+		db.hooks.Committed()
+	}
+}
+
+// Close refuses new work with ErrClosed, waits for what is under way, and closes the file. It waits
+// without limit for running calls, Update included. Rows or a transaction from SQL() that then go
+// unused for the busy timeout count as forgotten, and are closed or rolled back. Close may be called twice.
+func (db *DB) Close() error { return db.close() }
+
+func (db *DB) shutDown() error {
+	db.closing.Store(true)
+	if db.wal != nil {
+		db.wal.stop()
+	}
+	for db.pool.busy(db.busyTimeout) || db.calls.Load() > 0 {
+		time.Sleep(time.Millisecond)
+	}
+	err := errors.Join(db.sql.Close(), db.pool.close())
+	if db.writer != nil {
+		err = errors.Join(err, db.writer.close())
+	}
+	db.slot.leave()
+	return errors.Join(err, os.RemoveAll(db.tempDir))
+}
+
+func (db *DB) start() {
+	db.close = sync.OnceValue(db.shutDown)
+	db.pool.sessions = map[*session]struct{}{}
+	db.sql = sql.OpenDB(connector{db})
+	db.sql.SetMaxIdleConns(maxIdleSessions)
+}

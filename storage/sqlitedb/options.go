@@ -1,0 +1,153 @@
+package sqlitedb
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Options are the settings of Open. The zero value is the safe default.
+type Options struct {
+	ReadOnly    bool          // never change the file, not even its journal mode
+	MustExist   bool          // a missing file is an error that wraps fs.ErrNotExist, and is not created
+	Synchronous string        // OFF, NORMAL, FULL or EXTRA; "" is FULL
+	BusyTimeout time.Duration // the wait for another process's lock; 0 is 5 s
+	// Pragmas have the form "name = value" and are applied to every connection. Those that set a
+	// file's format (page_size, auto_vacuum, encoding) are applied once.
+	Pragmas []string
+	// Driver opens the connections, and so gives them its functions and collations. Nil is the one
+	// registered as "sqlite".
+	Driver *sqlite.Driver
+}
+
+const (
+	defaultBusyTimeout = 5 * time.Second
+	walLimit           = 32 << 20
+)
+
+type pragma struct{ name, value string }
+
+// settings are Options, checked and with their defaults filled in.
+type settings struct {
+	driver      *sqlite.Driver
+	busyTimeout time.Duration
+	defaults    []pragma // each value is as SQLite reports it
+	pragmas     []pragma
+	format      []pragma
+}
+
+var pragmaForm = regexp.MustCompile(`^\s*(?i:pragma\s+)?(\w+)\s*=\s*([-+]?\w+|'[^']*'|"[^"]*")[\s;]*$`)
+
+func refusal(p pragma) string {
+	switch p.name {
+	case "synchronous":
+		return "use the Synchronous option"
+	case "busy_timeout":
+		return "use the BusyTimeout option"
+	case "query_only":
+		return "use the ReadOnly option"
+	case "journal_mode":
+		return "the file is kept in WAL mode"
+	case "locking_mode":
+		return "the file is shared by several connections"
+	case "writable_schema", "schema_version":
+		return "it would hide changes to the schema"
+	case "case_sensitive_like", "count_changes":
+		return "it changes what statements return"
+	case "user_version", "application_id", "default_cache_size", "wal_checkpoint", "incremental_vacuum", "optimize":
+		return "it writes to the file: send it as a statement"
+	}
+	return ""
+}
+
+func (o Options) settings() (settings, error) {
+	s := settings{driver: o.Driver, busyTimeout: cmp.Or(o.BusyTimeout, defaultBusyTimeout)}
+	if s.busyTimeout < 0 {
+		return s, fmt.Errorf("BusyTimeout %v is negative", o.BusyTimeout)
+	}
+	level := slices.Index([]string{"OFF", "NORMAL", "FULL", "EXTRA"}, strings.ToUpper(cmp.Or(o.Synchronous, "FULL")))
+	if level < 0 {
+		return s, fmt.Errorf("unknown Synchronous %q: use OFF, NORMAL, FULL or EXTRA", o.Synchronous)
+	}
+	s.defaults = []pragma{
+		{"foreign_keys", "1"},
+		{"synchronous", fmt.Sprint(level)},
+		{"fullfsync", "1"}, // only macOS heeds it; there, a plain fsync leaves data in the drive's cache
+		{"journal_size_limit", fmt.Sprint(walLimit)},
+	}
+	for _, text := range o.Pragmas {
+		parts := pragmaForm.FindStringSubmatch(text)
+		if parts == nil {
+			return s, fmt.Errorf(`pragma %q is not of the form "name = value"`, text)
+		}
+		switch p := (pragma{strings.ToLower(parts[1]), parts[2]}); {
+		case p.name == "journal_mode" && strings.EqualFold(strings.Trim(p.value, `'"`), "wal"):
+		case refusal(p) != "":
+			return s, fmt.Errorf("pragma %q is refused: %s", text, refusal(p))
+		case p.name == "page_size" || p.name == "auto_vacuum" || p.name == "encoding":
+			s.format = append(s.format, p)
+		default:
+			s.pragmas = append(s.pragmas, p)
+		}
+	}
+	// Setting auto_vacuum writes the first page, which fixes the other two.
+	slices.SortStableFunc(s.format, func(a, b pragma) int { return cmp.Compare(b.name, a.name) })
+	if s.driver == nil {
+		registered, err := sqlite.NewConnector("")
+		if err != nil {
+			return s, err
+		}
+		s.driver = registered.Driver().(*sqlite.Driver)
+	}
+	return s, s.checkNames()
+}
+
+// checkNames finds a misspelt pragma, which SQLite would ignore.
+func (s settings) checkNames() error {
+	if len(s.pragmas) == 0 {
+		return nil
+	}
+	conn, err := raw.Open(Memory)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for _, p := range s.pragmas {
+		known, err := conn.Value(`SELECT 1 FROM pragma_pragma_list WHERE name = ?`, value.Text(p.name))
+		if err != nil || known.IsNull() {
+			return cmp.Or(err, fmt.Errorf("unknown pragma %q", p.name))
+		}
+	}
+	return nil
+}
+
+func set(conn *raw.Conn, pragmas ...pragma) error {
+	for _, p := range pragmas {
+		if err := conn.Script("PRAGMA " + p.name + " = " + p.value); err != nil {
+			return fmt.Errorf("pragma %s: %w", p.name, err)
+		}
+	}
+	return nil
+}
+
+// insist sets pragmas and reads them back, since SQLite passes over one that it cannot apply.
+func insist(conn *raw.Conn, pragmas ...pragma) error {
+	if err := set(conn, pragmas...); err != nil {
+		return err
+	}
+	for _, p := range pragmas {
+		got, err := conn.Value("PRAGMA " + p.name)
+		if err != nil || got.Text() != p.value {
+			return cmp.Or(err, fmt.Errorf("pragma %s is %v and cannot be set to %s", p.name, got, p.value))
+		}
+	}
+	return nil
+}

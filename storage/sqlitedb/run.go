@@ -1,0 +1,182 @@
+package sqlitedb
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/freshet-db/freshet/internal/raw"
+)
+
+// request is one Exec or Query, and what it has yielded so far.
+type request struct {
+	args   []driver.NamedValue // as with the driver, each statement of a script counts them from the first
+	query  bool
+	last   bool // no statement follows the one that is running
+	wrote  bool // the one that is running has started to write
+	result driver.Result
+	rows   *rows // of the latest statement that has columns
+}
+
+func (s *session) runScript(in scope, script string, r *request) error {
+	list, err := split(make([]statement, 0, 1), script)
+	for i := 0; i < len(list) && err == nil; i++ {
+		r.last = i == len(list)-1
+		if err = in.err(); err == nil {
+			err = s.run(s.scope(in.call), list[i], r)
+		}
+	}
+	return err
+}
+
+// run takes the locks that a statement needs, runs it, and lets go of those no longer needed.
+func (s *session) run(in scope, st statement, r *request) error {
+	if s.tx != nil && s.tx.ended != nil {
+		if done, err := s.afterEnd(st); done {
+			return err
+		}
+	}
+	if err := s.admit(in, st); err != nil {
+		return s.settle(verbBegin, err)
+	}
+	s.worked = s.worked || st.verb != verbPragma
+	s.setForeignKeys = s.setForeignKeys || st.verb == verbPragma && is(st.name, "foreign_keys")
+
+	var err error
+	if r.wrote = false; st.verb == verbDDL && s.writer {
+		err = s.runDDL(in, st, r)
+	} else {
+		err = s.execute(in, st, r)
+	}
+	if err != nil && r.wrote && errors.Is(err, in.err()) {
+		// SQLite rolls back when a write is interrupted, unless the write had just finished.
+		err = also(err, s.undo())
+	}
+	if s.tx == nil && s.link != nil && s.link.InTransaction() {
+		s.tx = &transaction{session: s, begun: true, readOnly: s.db.readOnly, savepoint: st.name}
+	}
+	return s.settle(st.verb, err)
+}
+
+// admit gets what the statement is known to need before it is compiled.
+func (s *session) admit(in scope, st statement) error {
+	switch {
+	case s.tx != nil && (!st.verb.controls() || !s.tx.begun):
+		return s.join(in)
+	case s.tx == nil && (st.verb == verbChange || st.verb == verbDDL), st.verb == verbBeginLocked:
+		if err := s.acquire(in); err != nil {
+			return err
+		}
+	}
+	return s.borrow(in)
+}
+
+func (s *session) acquire(in scope) error {
+	switch {
+	case s.writer || s.db.readOnly: // there, SQLite refuses all but writes to TEMP tables
+		return nil
+	case s.tx != nil && s.tx.readOnly:
+		return ErrReadOnly
+	}
+	var self *update
+	if s.tx != nil {
+		self = s.tx.update
+	}
+	err := s.db.slot.acquire(in, self)
+	s.writer = err == nil
+	return err
+}
+
+func (s *session) release(committed bool) {
+	if s.writer {
+		s.writer = false
+		s.db.release(committed)
+	}
+}
+
+// patiently is the function of that name for a session, whose own rows may be in the way: they pin a
+// snapshot that no wait will make current again.
+func (s *session) patiently(in scope, try func() error) error {
+	return patiently(in, s.link.Conn, func() error {
+		err := try()
+		if err != nil && s.writer && len(s.reading) > 0 && raw.Code(err) == sqlite3.SQLITE_BUSY {
+			for len(s.reading) > 0 {
+				s.reading[0].buffer()
+			}
+			err = try()
+		}
+		return err
+	})
+}
+
+func (s *session) compile(in scope, st statement) (c *compiled, err error) {
+	if st.verb == verbPragma { // it may set or read the busy timeout
+		c, err = s.link.compile(st)
+		return c, typed(err)
+	}
+	if s.link.cache[st.text] != nil {
+		return s.link.compile(st)
+	}
+	err = s.patiently(in, func() error {
+		c, err = s.link.compile(st)
+		return err
+	})
+	return c, err
+}
+
+func (s *session) execute(in scope, st statement, r *request) error {
+	c, err := s.compile(in, st)
+	if err != nil {
+		return err
+	}
+	l, streaming := s.link, false
+	defer func() {
+		if !streaming {
+			l.recycle(c)
+		}
+	}()
+	if c.writes {
+		if err := s.acquire(in); err != nil {
+			return err
+		}
+		r.wrote = true
+	}
+	try := func() (err error) {
+		if !st.verb.controls() { // these are quick, and an interrupt would leave their outcome in doubt
+			l.in, l.writes = in, c.writes
+			defer func() { l.in = scope{} }()
+		}
+		if r.query {
+			streaming, err = s.query(in, c, r)
+		} else {
+			r.result, err = c.ExecContext(context.Background(), r.args)
+		}
+		return err
+	}
+	if st.verb == verbPragma { // a checkpoint relies on SQLite's own wait
+		return in.explain(try())
+	}
+	return s.patiently(in, try)
+}
+
+// query reports whether the rows are left to read from the statement. Only a plain read is: a write
+// commits at its last step, which must not wait for the caller.
+func (s *session) query(in scope, c *compiled, r *request) (streaming bool, err error) {
+	source, err := c.QueryContext(context.Background(), r.args)
+	if err != nil {
+		return false, err
+	}
+	found := newRows(s, in, source.(driverRows))
+	if streaming = r.last && c.verb == verbSelect && !c.writes; streaming {
+		found.stmt = c
+		s.reading = append(s.reading, found)
+	} else if found.buffer(); found.err != nil {
+		return false, found.err
+	}
+	if len(found.columns) > 0 {
+		r.rows = found
+	}
+	return streaming, nil
+}

@@ -1,0 +1,199 @@
+package sqlitedb
+
+import (
+	"fmt"
+	"strings"
+)
+
+// verb is what a statement is, as far as locks and transactions care.
+type verb uint8
+
+const (
+	verbOther       verb = iota // SQLite says whether it writes; compiled anew each time
+	verbSelect                  // SELECT, VALUES or WITH; SQLite says whether it writes
+	verbChange                  // INSERT, REPLACE, UPDATE or DELETE
+	verbDDL                     // CREATE, ALTER or DROP in the main schema
+	verbPragma                  // takes effect when it is compiled
+	verbInspect                 // only reads, whatever SQLite says: EXPLAIN, VACUUM INTO, PRAGMA journal_mode
+	verbBegin                   // deferred
+	verbBeginLocked             // IMMEDIATE or EXCLUSIVE
+	verbSavepoint
+	verbRelease
+	verbCommit
+	verbRollback
+	verbRollbackTo
+)
+
+// controls reports whether the statement opens or closes a transaction or savepoint.
+func (v verb) controls() bool { return v >= verbBegin }
+
+// statement is one statement of a script.
+type statement struct {
+	text string // with nothing after it, or the driver would compile it on every run
+	verb verb
+	name string // of a savepoint or pragma
+}
+
+// split appends the statements of a script to list. SQLite itself could find their ends only by
+// compiling them, which may take effect at once or need those before to have run.
+func split(list []statement, script string) ([]statement, error) {
+	if at := strings.IndexByte(script, 0); at >= 0 { // SQLite would ignore the rest
+		return nil, fmt.Errorf("the SQL has a NUL at byte %d", at)
+	}
+	for rest := (tokens{script}); ; {
+		first := rest.next()
+		if first == "" {
+			return list, nil
+		}
+		if first == ";" {
+			continue
+		}
+		from := script[len(script)-len(rest.text)-len(first):]
+		s, trigger := classify(first, rest)
+		rest.skipStatement(trigger)
+		s.text = from[:len(from)-len(rest.text)]
+		list = append(list, s)
+	}
+}
+
+// classify reads the start of a statement, and tells whether it has a trigger's body.
+func classify(first string, rest tokens) (s statement, trigger bool) {
+	switch {
+	case is(first, "SELECT", "WITH", "VALUES"):
+		s.verb = verbSelect
+	case is(first, "INSERT", "UPDATE", "DELETE", "REPLACE"):
+		s.verb = verbChange
+	case is(first, "CREATE", "ALTER", "DROP"):
+		temporary := rest.skip("TEMP", "TEMPORARY")
+		rest.skip("UNIQUE", "VIRTUAL")
+		trigger = is(rest.next(), "TRIGGER") && is(first, "CREATE")
+		if rest.skip("IF") {
+			rest.skip("NOT")
+			rest.skip("EXISTS")
+		}
+		if schema := rest.name(); !temporary && (!rest.skip(".") || is(schema, "main")) {
+			s.verb = verbDDL
+		}
+	case is(first, "PRAGMA"):
+		if s.verb, s.name = verbPragma, rest.name(); rest.skip(".") {
+			s.name = rest.name()
+		}
+		if is(s.name, "journal_mode") && !rest.skip("=", "(") {
+			s.verb = verbInspect
+		}
+	case is(first, "EXPLAIN"):
+		rest.skip("QUERY")
+		rest.skip("PLAN")
+		if explained := rest.next(); is(explained, "CREATE") {
+			_, trigger = classify(explained, rest)
+		}
+		s.verb = verbInspect
+	case is(first, "VACUUM"):
+		if is(rest.next(), "INTO") || rest.skip("INTO") {
+			s.verb = verbInspect
+		}
+	case is(first, "BEGIN"):
+		if s.verb = verbBegin; rest.skip("IMMEDIATE", "EXCLUSIVE") {
+			s.verb = verbBeginLocked
+		}
+	case is(first, "SAVEPOINT"):
+		s.verb, s.name = verbSavepoint, rest.name()
+	case is(first, "RELEASE"):
+		rest.skip("SAVEPOINT")
+		s.verb, s.name = verbRelease, rest.name()
+	case is(first, "COMMIT", "END"):
+		s.verb = verbCommit
+	case is(first, "ROLLBACK"):
+		rest.skip("TRANSACTION")
+		if s.verb = verbRollback; rest.skip("TO") {
+			s.verb = verbRollbackTo
+		}
+	}
+	return s, trigger
+}
+
+func is(token string, words ...string) bool {
+	for _, word := range words {
+		if len(token) == len(word) && strings.EqualFold(token, word) {
+			return true
+		}
+	}
+	return false
+}
+
+// tokens is SQL text that has not been read yet.
+type tokens struct{ text string }
+
+// next returns a word, a quoted text or one other character, and "" at the end.
+func (t *tokens) next() string {
+	for t.text != "" {
+		text, size, blank := t.text, 1, false
+		switch c := text[0]; {
+		case c == ' ' || c >= '\t' && c <= '\r':
+			blank = true
+		case strings.HasPrefix(text, "\ufeff"):
+			size, blank = len("\ufeff"), true
+		case inWord(c):
+			for size < len(text) && inWord(text[size]) {
+				size++
+			}
+		case c == '\'' || c == '"' || c == '`': // a doubled quote reads as two texts, which end at the same place
+			size = through(text, 1, text[:1])
+		case c == '[':
+			size = through(text, 1, "]")
+		case strings.HasPrefix(text, "--"):
+			size, blank = through(text, 2, "\n"), true
+		case strings.HasPrefix(text, "/*"):
+			size, blank = through(text, 2, "*/"), true
+		}
+		if t.text = text[size:]; !blank {
+			return text[:size]
+		}
+	}
+	return ""
+}
+
+func inWord(c byte) bool {
+	return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' || c == '_' || c == '$' || c >= 0x80
+}
+
+// through returns the length of text up to and including the first end at or after from.
+func through(text string, from int, end string) int {
+	if at := strings.Index(text[from:], end); at >= 0 {
+		return from + at + len(end)
+	}
+	return len(text)
+}
+
+// skip reads the next token if it is one of words.
+func (t *tokens) skip(words ...string) bool {
+	ahead := *t
+	if !is(ahead.next(), words...) {
+		return false
+	}
+	*t = ahead
+	return true
+}
+
+func (t *tokens) name() string { return strings.Trim(t.next(), "\"'`[]") }
+
+// skipStatement reads through the semicolon that ends a statement. A trigger ends at "; END;".
+func (t *tokens) skipStatement(trigger bool) {
+	if !strings.Contains(t.text, ";") {
+		t.text = ""
+	}
+	depth := 0 // a virtual table's arguments may hold semicolons
+	for token := t.next(); token != ""; token = t.next() {
+		switch {
+		case token == "(":
+			depth++
+		case token == ")":
+			depth--
+		case token != ";" || depth > 0:
+		case !trigger:
+			return
+		case t.skip("END"):
+			trigger = false
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package sqlitedb
+
+import (
+	"context"
+
+	"github.com/freshet-db/freshet/internal/raw"
+)
+
+// Write runs fn in a write transaction on the engine's own connection, taking its turn like any other
+// writer. It commits if fn returns nil, and otherwise rolls back and returns fn's error. fn must not
+// carry on after a statement has failed and ended the transaction, nor call Write.
+func (db *DB) Write(ctx context.Context, fn func(conn *raw.Conn) error) error {
+	if err := db.enter(); err != nil {
+		return err
+	}
+	defer db.leave()
+	if db.readOnly {
+		return ErrReadOnly
+	}
+	in := scope{call: ctx}
+	if err := db.slot.acquire(in, nil); err != nil {
+		return err
+	}
+	return db.write(in, func(l *link) error { return patiently(in, l.Conn, l.lock) }, fn)
+}
+
+// TryWrite is Write, but fails at once with ErrBusy if a writer in any process is in the way.
+func (db *DB) TryWrite(fn func(conn *raw.Conn) error) error {
+	if err := db.enter(); err != nil {
+		return err
+	}
+	defer db.leave()
+	if db.readOnly {
+		return ErrReadOnly
+	}
+	if !db.slot.try() {
+		return ErrBusy
+	}
+	return db.write(scope{call: context.Background()}, func(l *link) error {
+		defer l.SwapBusyTimeout(l.SwapBusyTimeout(0))
+		return typed(l.lock())
+	}, fn)
+}
+
+// write is given the slot, and releases it.
+func (db *DB) write(in scope, lock func(*link) error, fn func(*raw.Conn) error) (err error) {
+	committed, sound := false, false
+	defer func() {
+		if !sound && db.writer != nil {
+			err, db.writer = also(err, db.writer.close()), nil
+		}
+		db.release(committed)
+	}()
+	if db.writer == nil {
+		if db.writer, err = db.newLink(in.call); err != nil {
+			return wrap(ErrBegin, err)
+		}
+	}
+	l := db.writer
+	if err = wrap(ErrBegin, lock(l)); err == nil {
+		l.in = in
+		err = in.explain(fn(l.Conn))
+		l.in = scope{}
+	}
+	if err == nil && !l.InTransaction() {
+		err = ErrTransactionAborted
+	}
+	if err == nil {
+		err = wrap(ErrCommit, typed(l.Exec(`COMMIT`)))
+		committed = err == nil
+	}
+	if !committed && l.InTransaction() {
+		if failed := l.Exec(`ROLLBACK`); failed != nil {
+			return also(err, wrap(ErrRollback, failed))
+		}
+	}
+	sound = true
+	return err
+}
