@@ -1,0 +1,143 @@
+// Package scan turns rows into Go values, and Go values into rows.
+//
+// A column, or a member of a nested object, goes to the field with its name as a `db` tag, failing that
+// as a `json` tag, failing that as the field's own name without case or underscores.
+package scan
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/wire"
+)
+
+// Decoder makes a T of each row of one query. It is safe for concurrent use.
+type Decoder[T any] struct{ fill rowSetter }
+
+// rowSetter stores a row, or the members of an object, in a zero dst.
+type rowSetter func(dst reflect.Value, row value.Row) error
+
+type planKey struct {
+	t       reflect.Type
+	columns string
+}
+
+var plans cache[planKey, rowSetter]
+
+// New returns a decoder for rows with these columns. T is a struct, a pointer to one, an untyped row
+// (map[string]any or []any), or, for one column, anything that a field could be.
+func New[T any](columns []string) (*Decoder[T], error) {
+	t := reflect.TypeFor[T]()
+	fill, err := planned(&plans, t, columns, func() (rowSetter, error) { return planRow(t, wire.Names(columns)) })
+	if err != nil {
+		return nil, err
+	}
+	return &Decoder[T]{fill}, nil
+}
+
+// planned returns the cached plan for a type and names, making it if need be.
+func planned(c *cache[planKey, rowSetter], t reflect.Type, names []string, plan func() (rowSetter, error)) (rowSetter, error) {
+	k := planKey{t, string(appendNames(nil, names))}
+	if fill, ok := c.get(k); ok {
+		return fill, nil
+	}
+	fill, err := plan()
+	if err != nil {
+		return nil, err
+	}
+	return c.add(k, fill), nil
+}
+
+// Decode returns row as a T that shares nothing mutable with it, or with any other T.
+func (d *Decoder[T]) Decode(row value.Row) (T, error) {
+	var result, zero T
+	if err := d.fill(reflect.ValueOf(&result).Elem(), row); err != nil {
+		return zero, err
+	}
+	return result, nil
+}
+
+var (
+	anyMapType   = reflect.TypeFor[map[string]any]()
+	anySliceType = reflect.TypeFor[[]any]()
+)
+
+func planRow(t reflect.Type, names []string) (rowSetter, error) {
+	isRecord := func(t reflect.Type) bool { return t.Kind() == reflect.Struct && (len(names) != 1 || !isLeaf(t)) }
+	switch {
+	case t.Kind() == reflect.Map && anyMapType.ConvertibleTo(t):
+		return func(dst reflect.Value, row value.Row) error {
+			dst.Set(reflect.ValueOf(untypedMap(names, row)))
+			return nil
+		}, nil
+	case t.Kind() == reflect.Slice && anySliceType.ConvertibleTo(t):
+		return func(dst reflect.Value, row value.Row) error {
+			cells := make([]any, len(names))
+			for i := range cells {
+				cells[i] = untyped(row[i])
+			}
+			dst.Set(reflect.ValueOf(cells))
+			return nil
+		}, nil
+	case isRecord(t):
+		return planStruct(t, names, false)
+	case t.Kind() == reflect.Pointer && isRecord(t.Elem()):
+		fill, err := planStruct(t.Elem(), names, false)
+		return func(dst reflect.Value, row value.Row) error { return fill(allocate(dst), row) }, err
+	case len(names) != 1:
+		return nil, fmt.Errorf("%w: %v cannot hold a row of %d columns", ErrUnsupportedType, t, len(names))
+	}
+	set, err := setterFor(t, false)
+	if err != nil {
+		return nil, within(names[0], err)
+	}
+	return func(dst reflect.Value, row value.Row) error { return within(names[0], set(dst, row[0])) }, nil
+}
+
+// planStruct gives each name a field of t. Of nested members with one name, the last counts.
+func planStruct(t reflect.Type, names []string, nested bool) (rowSetter, error) {
+	type target struct {
+		cell  int
+		field *field
+		set   setter
+	}
+	fields := fieldsOf(t)
+	targets := make([]target, 0, len(names))
+	taken := make(map[*field]int, len(names))
+	for i, name := range names {
+		f, err := fields.find(name)
+		if err != nil {
+			return nil, within(name, err)
+		}
+		if at, ok := taken[f]; ok {
+			if other := names[targets[at].cell]; other != name {
+				return nil, within(name, fmt.Errorf("%w: %v.%s already holds %q", ErrAmbiguous, t, f.name, other))
+			}
+			targets[at].cell = i
+			continue
+		}
+		set, err := setterFor(f.typ, nested)
+		if err != nil {
+			return nil, within(name, fmt.Errorf("field %v.%s: %w", t, f.name, err))
+		}
+		taken[f] = len(targets)
+		targets = append(targets, target{i, f, set})
+	}
+	return func(dst reflect.Value, row value.Row) error {
+		for _, target := range targets {
+			if err := target.set(target.field.in(dst), row[target.cell]); err != nil {
+				return within(names[target.cell], err)
+			}
+		}
+		return nil
+	}, nil
+}
+
+// allocate points a nil pointer at a new zero value, and returns what it points to.
+func allocate(pointer reflect.Value) reflect.Value {
+	if pointer.IsNil() {
+		pointer.Set(reflect.New(pointer.Type().Elem()))
+	}
+	return pointer.Elem()
+}
