@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"strings"
 
+	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/raw"
@@ -15,8 +16,9 @@ type link struct {
 	*raw.Conn
 	foreignKeys bool
 
-	in     scope // interrupts the running statement
-	writes bool  // the running statement does
+	running *compiled // stays set if a panic passes through it
+	in      scope     // interrupts the running statement
+	writes  bool      // the running statement does
 
 	cache      map[string]*compiled // those not in use
 	cachedText int                  // bytes
@@ -25,7 +27,8 @@ type link struct {
 // compiled is a statement that the driver has prepared.
 type compiled struct {
 	driverStmt
-	statement
+	text   string
+	verb   verb
 	writes bool
 }
 
@@ -57,8 +60,12 @@ func (l *link) readForeignKeys() error {
 	return err
 }
 
-// close rolls back whatever is open. No statement may be in use, or SQLite would keep its locks.
+// close rolls back whatever is open. No rows may be open, or SQLite would keep its locks.
 func (l *link) close() error {
+	if l.running != nil { // closing a statement would commit the part of it that has run
+		l.Driver().(sqlite.HookRegisterer).RegisterCommitHook(func() int32 { return 1 })
+		l.running.Close()
+	}
 	for _, c := range l.cache {
 		c.Close()
 	}
@@ -89,8 +96,7 @@ func (l *link) compile(s statement) (*compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.text, s.name = strings.Clone(s.text), strings.Clone(s.name) // the cache must not hold on to a whole script
-	c := &compiled{driverStmt: stmt.(driverStmt), statement: s}
+	c := &compiled{driverStmt: stmt.(driverStmt), text: strings.Clone(s.text), verb: s.verb} // a copy, or it would keep its script alive
 	if s.verb != verbInspect && !s.verb.controls() {
 		c.writes = !l.ReadOnly(stmt) || s.verb == verbPragma && is(s.name, "optimize") // which may run ANALYZE
 	}

@@ -21,7 +21,7 @@ type Options struct {
 	Synchronous string        // OFF, NORMAL, FULL or EXTRA; "" is FULL
 	BusyTimeout time.Duration // the wait for another process's lock; 0 is 5 s
 	// Pragmas have the form "name = value" and are applied to every connection. Those that set a
-	// file's format (page_size, auto_vacuum, encoding) are applied once.
+	// file's format (page_size, auto_vacuum) are applied once.
 	Pragmas []string
 	// Driver opens the connections, and so gives them its functions and collations. Nil is the one
 	// registered as "sqlite".
@@ -46,8 +46,9 @@ type settings struct {
 
 var pragmaForm = regexp.MustCompile(`^\s*(?i:pragma\s+)?(\w+)\s*=\s*([-+]?\w+|'[^']*'|"[^"]*")[\s;]*$`)
 
-func refusal(p pragma) string {
-	switch p.name {
+// refusal says why a pragma is not allowed, if it is not.
+func refusal(name string) string {
+	switch name {
 	case "synchronous":
 		return "use the Synchronous option"
 	case "busy_timeout":
@@ -58,6 +59,8 @@ func refusal(p pragma) string {
 		return "the file is kept in WAL mode"
 	case "locking_mode":
 		return "the file is shared by several connections"
+	case "encoding":
+		return "new files are UTF-8"
 	case "writable_schema", "schema_version":
 		return "it would hide changes to the schema"
 	case "case_sensitive_like", "count_changes":
@@ -90,15 +93,15 @@ func (o Options) settings() (settings, error) {
 		}
 		switch p := (pragma{strings.ToLower(parts[1]), parts[2]}); {
 		case p.name == "journal_mode" && strings.EqualFold(strings.Trim(p.value, `'"`), "wal"):
-		case refusal(p) != "":
-			return s, fmt.Errorf("pragma %q is refused: %s", text, refusal(p))
-		case p.name == "page_size" || p.name == "auto_vacuum" || p.name == "encoding":
+		case refusal(p.name) != "":
+			return s, fmt.Errorf("pragma %q is refused: %s", text, refusal(p.name))
+		case p.name == "page_size" || p.name == "auto_vacuum":
 			s.format = append(s.format, p)
 		default:
 			s.pragmas = append(s.pragmas, p)
 		}
 	}
-	// Setting auto_vacuum writes the first page, which fixes the other two.
+	// Setting auto_vacuum writes the first page, which fixes the page size.
 	slices.SortStableFunc(s.format, func(a, b pragma) int { return cmp.Compare(b.name, a.name) })
 	if s.driver == nil {
 		registered, err := sqlite.NewConnector("")

@@ -69,7 +69,8 @@ func (p *pool) take() (l *link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if last := len(p.idle) - 1; last >= 0 {
-		l, p.idle = p.idle[last], slices.Delete(p.idle, last, last+1)
+		l = p.idle[last]
+		p.idle = slices.Delete(p.idle, last, last+1)
 	}
 	return l
 }

@@ -42,7 +42,7 @@ func (s *session) run(in scope, st statement, r *request) error {
 		return s.settle(verbBegin, err)
 	}
 	s.worked = s.worked || st.verb != verbPragma
-	s.setForeignKeys = s.setForeignKeys || st.verb == verbPragma && is(st.name, "foreign_keys")
+	s.setForeignKeys = s.setForeignKeys || st.verb == verbPragma && is(st.name, "foreign_keys") && st.value != ""
 
 	var err error
 	if r.wrote = false; st.verb == verbDDL && s.writer {
@@ -63,9 +63,13 @@ func (s *session) run(in scope, st statement, r *request) error {
 // admit gets what the statement is known to need before it is compiled.
 func (s *session) admit(in scope, st statement) error {
 	switch {
+	case st.verb == verbPragma && is(st.name, "locking_mode") && is(st.value, "exclusive"):
+		return errors.New("pragma locking_mode is refused: " + refusal("locking_mode"))
+	case s.tx != nil && (st.verb == verbBegin || st.verb == verbBeginLocked):
+		return errNested // SQLite would say so too, but only after taking the lock
 	case s.tx != nil && (!st.verb.controls() || !s.tx.begun):
 		return s.join(in)
-	case s.tx == nil && (st.verb == verbChange || st.verb == verbDDL), st.verb == verbBeginLocked:
+	case s.tx == nil && (st.verb == verbChange || st.verb == verbDDL || st.verb == verbBeginLocked):
 		if err := s.acquire(in); err != nil {
 			return err
 		}
@@ -111,13 +115,15 @@ func (s *session) patiently(in scope, try func() error) error {
 	})
 }
 
+// waitsItself reports whether a statement needs SQLite's own wait for locks left in place.
+func (st statement) waitsItself() bool {
+	return st.verb == verbPragma && is(st.name, "busy_timeout", "wal_checkpoint", "journal_mode")
+}
+
 func (s *session) compile(in scope, st statement) (c *compiled, err error) {
-	if st.verb == verbPragma { // it may set or read the busy timeout
+	if st.waitsItself() || s.link.cache[st.text] != nil {
 		c, err = s.link.compile(st)
 		return c, typed(err)
-	}
-	if s.link.cache[st.text] != nil {
-		return s.link.compile(st)
 	}
 	err = s.patiently(in, func() error {
 		c, err = s.link.compile(st)
@@ -132,33 +138,32 @@ func (s *session) execute(in scope, st statement, r *request) error {
 		return err
 	}
 	l, streaming := s.link, false
-	defer func() {
-		if !streaming {
-			l.recycle(c)
-		}
-	}()
 	if c.writes {
-		if err := s.acquire(in); err != nil {
-			return err
-		}
-		r.wrote = true
+		err = s.acquire(in)
+		r.wrote = err == nil
 	}
 	try := func() (err error) {
 		if !st.verb.controls() { // these are quick, and an interrupt would leave their outcome in doubt
 			l.in, l.writes = in, c.writes
-			defer func() { l.in = scope{} }()
 		}
 		if r.query {
 			streaming, err = s.query(in, c, r)
 		} else {
 			r.result, err = c.ExecContext(context.Background(), r.args)
 		}
+		l.in = scope{}
 		return err
 	}
-	if st.verb == verbPragma { // a checkpoint relies on SQLite's own wait
-		return in.explain(try())
+	l.running = c
+	if err == nil && st.waitsItself() {
+		err = in.explain(try())
+	} else if err == nil {
+		err = s.patiently(in, try)
 	}
-	return s.patiently(in, try)
+	if l.running = nil; !streaming {
+		l.recycle(c)
+	}
+	return err
 }
 
 // query reports whether the rows are left to read from the statement. Only a plain read is: a write

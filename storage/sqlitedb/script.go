@@ -29,9 +29,10 @@ func (v verb) controls() bool { return v >= verbBegin }
 
 // statement is one statement of a script.
 type statement struct {
-	text string // with nothing after it, or the driver would compile it on every run
-	verb verb
-	name string // of a savepoint or pragma
+	text  string // with nothing after it, or the driver would compile it on every run
+	verb  verb
+	name  string // of a savepoint or pragma
+	value string // that a pragma is set to
 }
 
 // split appends the statements of a script to list. SQLite itself could find their ends only by
@@ -78,7 +79,9 @@ func classify(first string, rest tokens) (s statement, trigger bool) {
 		if s.verb, s.name = verbPragma, rest.name(); rest.skip(".") {
 			s.name = rest.name()
 		}
-		if is(s.name, "journal_mode") && !rest.skip("=", "(") {
+		if rest.skip("=", "(") {
+			s.value = rest.name()
+		} else if is(s.name, "journal_mode") {
 			s.verb = verbInspect
 		}
 	case is(first, "EXPLAIN"):

@@ -63,9 +63,10 @@ func (s *session) guard(fn func() error) error {
 }
 
 func (s *session) borrow(in scope) (err error) {
-	if s.link == nil {
-		s.link, err = s.db.borrow(in.call)
+	if s.dead != nil || s.link != nil {
+		return s.dead
 	}
+	s.link, err = s.db.borrow(in.call)
 	return err
 }
 
@@ -196,7 +197,7 @@ func (s *session) check(in scope, list []statement) error {
 	if len(list) == 0 || list[0].verb == verbPragma {
 		return nil
 	}
-	if s.tx != nil && !list[0].verb.controls() { // it may use a table that the next writer makes
+	if s.tx != nil && !list[0].verb.controls() { // compiling may read, which must not come before the lock
 		if err := s.join(in); err != nil {
 			return err
 		}

@@ -23,6 +23,8 @@ type transaction struct {
 	ended     error // what later statements get
 }
 
+var errNested = errors.New("cannot start a transaction within a transaction")
+
 func (s *session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
 	t := &transaction{session: s, ctx: ctx, readOnly: opts.ReadOnly || s.db.readOnly}
 	err := s.call(ctx, func(scope) error {
@@ -30,7 +32,7 @@ func (s *session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx
 		case s.dead != nil:
 			return s.dead
 		case s.tx != nil && (s.tx.ended == nil || s.tx.ctx != nil):
-			return errors.New("cannot start a transaction within a transaction")
+			return errNested
 		case owner != nil && owner.tx == nil:
 			t.update, owner.tx = owner, t
 		case owner != nil && !t.readOnly:
