@@ -22,8 +22,8 @@
 //     until it is ended or another is begun. One left open on return to the pool is rolled back.
 //   - A statement that writes and returns rows has finished, and its rows are in memory, by the time
 //     Query returns.
-//   - PRAGMA foreign_keys sent to the pool by itself holds for the whole pool. Sent along with other
-//     work, in a script or on a sql.Conn, it holds until that returns to the pool.
+//   - PRAGMA foreign_keys sent to the pool by itself holds for the whole pool, until it is set back.
+//     Sent along with other work, in a script or on a sql.Conn, it holds until that returns to the pool.
 //
 // Only the context that Update hands out is known to belong to a transaction. A goroutine that holds
 // a transaction from BeginTx and writes on the pool waits for itself as long as its context allows.

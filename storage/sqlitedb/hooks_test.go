@@ -71,6 +71,21 @@ func TestHooksSurroundDDLInTheMainSchema(t *testing.T) {
 	require.NoError(t, db.TryWrite(nothing))
 }
 
+func TestDDLThatAbortsItsTransactionStillGetsBothHooks(t *testing.T) {
+	db, calls := guarded(t, func() error { return nil })
+	tx := begin(t, db, nil)
+	exec(t, tx, `INSERT INTO t VALUES (1, 0)`)
+	ctx, cancel := context.WithCancel(t.Context())
+	lift := db.hooks.BeforeDDL
+	db.hooks.BeforeDDL = func(c *raw.Conn) error { cancel(); return lift(c) }
+	_, err := tx.ExecContext(ctx, `CREATE TABLE big AS `+endless+`SELECT i FROM n`)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, "()", *calls)
+	require.ErrorIs(t, tx.Commit(), ErrTransactionAborted)
+	require.Contains(t, get[string](t, db.SQL(), `SELECT sql FROM sqlite_schema WHERE name = 'guard'`), "new.v")
+	require.Empty(t, ids(t, db.SQL()))
+}
+
 func TestAFailedHookUndoesOnlyItsStatement(t *testing.T) {
 	db, _ := guarded(t, func() error { return errMine })
 	const schema = `SELECT group_concat(sql) FROM sqlite_schema`

@@ -63,6 +63,7 @@ func (db *DB) open(ctx context.Context, path string, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
+	db.pool.foreignKeysAtOpen = db.writer.foreignKeys
 	db.pool.foreignKeys.Store(db.writer.foreignKeys)
 	if db.wal, err = db.newTrimmer(); err != nil {
 		return err

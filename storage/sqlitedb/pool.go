@@ -19,7 +19,8 @@ var maxIdleLinks = max(16, 2*runtime.NumCPU())
 
 // pool holds the sessions behind SQL(), and the links that none of them has borrowed.
 type pool struct {
-	foreignKeys atomic.Bool
+	foreignKeys       atomic.Bool // what a borrowed link is set to
+	foreignKeysAtOpen bool
 
 	mu       sync.Mutex // covers the rest
 	sessions map[*session]struct{}

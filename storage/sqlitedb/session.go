@@ -136,7 +136,7 @@ func (s *session) reset() {
 		_ = s.shut(errUnknownState)
 		return
 	}
-	if s.setForeignKeys && !s.worked {
+	if s.setForeignKeys && (!s.worked || s.link.foreignKeys == s.db.pool.foreignKeysAtOpen) {
 		// Migration tools send this to the pool and then drop tables. If those statements got a link
 		// with foreign keys still on, they would delete the rows that refer to the tables.
 		s.db.pool.foreignKeys.Store(s.link.foreignKeys)

@@ -177,8 +177,7 @@ func TestForeignKeysOffForAMigration(t *testing.T) {
 	exec(t, db.SQL(), `PRAGMA foreign_keys = OFF`)
 	reader := pin(t, db)
 	ids(t, reader) // takes the connection that ran the pragma
-	exec(t, db.SQL(), migration)
-	exec(t, db.SQL(), `PRAGMA foreign_keys = ON`)
+	exec(t, db.SQL(), migration+`; PRAGMA foreign_keys = ON`)
 	require.NoError(t, reader.Close())
 	require.True(t, get[bool](t, db.SQL(), `PRAGMA foreign_keys`))
 	require.Equal(t, 1, get[int](t, db.SQL(), `SELECT count(*) FROM child`))

@@ -194,6 +194,16 @@ func TestUpdateCommitsOrRollsBack(t *testing.T) {
 	require.Equal(t, "1", ids(t, db.SQL()))
 }
 
+func TestUpdateSaysWhenItCouldNotRollBack(t *testing.T) {
+	db := open(t, Options{})
+	err := db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error {
+		exec(t, tx, `INSERT INTO t VALUES (1, 0); COMMIT`)
+		return errMine
+	})
+	require.ErrorIs(t, err, sql.ErrTxDone)
+	requireSteps(t, err, ErrCallback, ErrRollback)
+}
+
 func TestAFailedCommit(t *testing.T) {
 	db := open(t, Options{})
 	exec(t, db.SQL(), deferred)
