@@ -49,8 +49,7 @@ type Capture struct {
 	lifted  lifted
 }
 
-// Attach registers a running engine on the file at path, which must exist. It writes nothing to the
-// database. The paths "" and ":memory:" stand for a database that no other engine can reach.
+// Attach registers a running engine on the file at path, which must exist. It writes nothing to the database.
 func Attach(path string, w Writer) (*Capture, error) {
 	roster, err := rosterOf(path)
 	var seat *seat

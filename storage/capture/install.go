@@ -11,7 +11,7 @@ import (
 // edit lets change alter what capture keeps in the file, inside the caller's write transaction. It
 // logs the schema versions that change used up, so that no reader takes them for the application's.
 func edit(conn *raw.Conn, plans *planner, change func(*file) error) error {
-	defer keepCounters(conn)()
+	defer conn.SetCounters(conn.Counters()) // the connection is the application's too
 	f, err := survey(conn, plans)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,16 +30,13 @@ func idOf(table string) tableID {
 // Each engine holds an operating system lock on an empty file, which a crash releases, and has another
 // empty file, ENGINE.TABLE, for each table. The folder exists only while it has entries.
 type roster struct {
-	dir      string // "" for a private database
+	dir      string
 	database fs.FileInfo
 }
 
 var rosterEntry = regexp.MustCompile(`^([A-Z2-7]{26,})(?:\.([0-9a-f]{24}))?$`)
 
 func rosterOf(path string) (roster, error) {
-	if path == "" || path == ":memory:" {
-		return roster{}, nil
-	}
 	path, err := filepath.EvalSymlinks(path)
 	if err == nil && !filepath.IsAbs(path) {
 		var cwd string // it may have been reached through a link, which a leading ".." must not undo
@@ -59,9 +55,6 @@ func rosterOf(path string) (roster, error) {
 // join adds an engine to the roster.
 func (r roster) join() (s *seat, err error) {
 	s = &seat{roster: r}
-	if r.dir == "" {
-		return s, nil
-	}
 	// Until the lock is held, another engine may sweep away the file, or the empty folder.
 	for range 100 {
 		if s.lock, err = r.tryJoin(); !errors.Is(err, fs.ErrNotExist) {
@@ -73,8 +66,7 @@ func (r roster) join() (s *seat, err error) {
 
 func (r roster) tryJoin() (*flock.Flock, error) {
 	if err := os.Mkdir(r.dir, 0o700); err == nil {
-		mode := r.database.Mode().Perm()
-		r.share(r.dir, mode|mode&0o444>>2)
+		share(r.dir, r.database)
 	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
@@ -82,26 +74,17 @@ func (r roster) tryJoin() (*flock.Flock, error) {
 	if err := lock.Lock(); err != nil {
 		return nil, err
 	}
-	r.share(lock.Path(), r.database.Mode().Perm())
+	share(lock.Path(), r.database)
 	if _, err := os.Stat(lock.Path()); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
 }
 
-// share opens a file to whoever may use the database, as far as the system lets this process do that.
-func (r roster) share(path string, mode fs.FileMode) {
-	_ = os.Chmod(path, mode)
-	copyOwner(path, r.database)
-}
-
 // attendance counts the running engines and returns the tables that they want. It sweeps away what
 // the others left behind.
 func (r roster) attendance() (engines int, wanted tableSet, err error) {
 	wanted = tableSet{}
-	if r.dir == "" {
-		return 0, wanted, nil
-	}
 	entries, err := os.ReadDir(r.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, wanted, nil
@@ -153,7 +136,7 @@ type seat struct {
 	roster roster
 
 	mu     sync.Mutex
-	lock   *flock.Flock // nil for a private database
+	lock   *flock.Flock
 	tables tableSet
 	left   bool
 }
@@ -167,10 +150,6 @@ func (s *seat) announce(wanted func() (tableSet, int)) (int, error) {
 		return 0, ErrClosed
 	}
 	tables, edits := wanted()
-	if s.lock == nil {
-		s.tables = tables
-		return edits, nil
-	}
 	if _, err := os.Stat(s.lock.Path()); errors.Is(err, fs.ErrNotExist) { // someone cleaned up around the database
 		again, err := s.roster.join()
 		if err != nil {
@@ -204,7 +183,6 @@ func (s *seat) wanted() (tableSet, error) {
 		return nil, ErrClosed
 	}
 	_, wanted, err := s.roster.attendance()
-	maps.Copy(wanted, s.tables)
 	return wanted, err
 }
 
@@ -215,9 +193,7 @@ func (s *seat) leave() error {
 	if s.left {
 		return ErrClosed
 	}
-	if s.left = true; s.lock == nil {
-		return nil
-	}
+	s.left = true
 	err := s.lock.Close()
 	_, _, sweeping := s.roster.attendance()
 	return errors.Join(err, sweeping)

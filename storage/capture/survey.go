@@ -24,7 +24,7 @@ type file struct {
 	tables   map[string]string    // the SQL of each other table and its indexes
 	triggers map[string][]trigger // capture's triggers, oldest first
 	buried   map[string]bool      // tables with a trigger newer than one of capture's
-	exposed  map[string]bool      // tables whose AFTER triggers a foreign key action can forestall
+	exposed  map[string]exposure
 }
 
 func survey(conn *raw.Conn, plans *planner) (*file, error) {
@@ -33,7 +33,7 @@ func survey(conn *raw.Conn, plans *planner) (*file, error) {
 	}
 	f := &file{
 		conn: conn, plans: plans, own: map[string]string{}, tables: map[string]string{},
-		triggers: map[string][]trigger{}, buried: map[string]bool{}, exposed: map[string]bool{},
+		triggers: map[string][]trigger{}, buried: map[string]bool{}, exposed: map[string]exposure{},
 	}
 	mayFail := false
 	// SQLite runs a table's triggers in the reverse of this order.
@@ -53,8 +53,8 @@ func survey(conn *raw.Conn, plans *planner) (*file, error) {
 		mayFail = mayFail || saysFail(sql)
 		return true
 	})
-	if err == nil && mayFail {
-		err = f.findExposed()
+	if err == nil {
+		err = f.findExposed(mayFail)
 	}
 	if err == nil {
 		f.log, err = f.identity()
@@ -69,12 +69,17 @@ func saysFail(sql string) bool {
 		slices.ContainsFunc(lexer.Lex(sql), func(t token.Token) bool { return t.Kind == token.FAIL })
 }
 
-// findExposed notes the parents of foreign keys that have actions, which run before AFTER triggers.
-func (f *file) findExposed() error {
+// findExposed notes the parents of foreign keys that have actions.
+func (f *file) findExposed(mayFail bool) error {
+	level := toActions
+	if mayFail {
+		level = toFailingActions
+	}
 	return f.conn.Each(`SELECT k."table" FROM main.sqlite_schema s, pragma_foreign_key_list(s.name, 'main') k
-		WHERE s.type = 'table' AND NOT (k.on_update IN ('NO ACTION', 'RESTRICT') AND k.on_delete IN ('NO ACTION', 'RESTRICT'))`,
+		WHERE s.type = 'table' AND s.sql LIKE '%references%'
+		AND NOT (k.on_update IN ('NO ACTION', 'RESTRICT') AND k.on_delete IN ('NO ACTION', 'RESTRICT'))`,
 		nil, func(row *raw.Stmt) bool {
-			f.exposed[value.Lower(row.Column(0).Text())] = true
+			f.exposed[value.Lower(row.Column(0).Text())] = level
 			return true
 		})
 }
@@ -110,7 +115,7 @@ type planner struct{ made map[string]planned }
 
 type planned struct {
 	sql     string
-	exposed bool
+	exposed exposure
 	plan    *plan
 }
 

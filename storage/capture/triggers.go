@@ -21,11 +21,22 @@ type trigger struct {
 	definition string // what follows the name in CREATE TRIGGER
 }
 
+// exposure tells how a foreign key's actions, which run first, can keep a parent table's AFTER triggers from running.
+type exposure uint8
+
+const (
+	_ exposure = iota
+	// UPDATE OR REPLACE deletes the row at the new key, and the cascade deletes the row being updated.
+	toActions
+	// An action ends in FAIL, which stops the statement but keeps its work.
+	toFailingActions
+)
+
 // planFor writes a table's triggers, or returns nil if its definition cannot be understood.
 //
 // SQLite compiles a trigger into each statement that could fire it, so whatever only some updates
 // need is in a trigger of its own, under UPDATE OF.
-func planFor(t *schema.Table, exposed bool) *plan {
+func planFor(t *schema.Table, exposed exposure) *plan {
 	p := &plan{table: t.Name}
 	var keyed []int
 	for _, term := range t.Locator() {
@@ -47,7 +58,10 @@ func planFor(t *schema.Table, exposed bool) *plan {
 	add("update", "AFTER UPDATE", "", oldKey, trim)
 	add("rekey", "AFTER "+updateOf(t, keyed), differs(t, "new", "old"), newKey)
 	add("delete", "AFTER DELETE", "", oldKey, trim)
-	if exposed {
+	switch exposed {
+	case toActions:
+		add("prerekey", "BEFORE "+updateOf(t, keyed), differs(t, "new", "old"), newKey, trim)
+	case toFailingActions:
 		add("preinsert", "BEFORE INSERT", "", newKey, trim)
 		add("preupdate", "BEFORE UPDATE", "", oldKey, newKey, trim)
 		add("predelete", "BEFORE DELETE", "", oldKey, trim)
@@ -84,7 +98,7 @@ func keyOf(t *schema.Table, row string) (key []string) {
 func differs(t *schema.Table, a, b string) string {
 	var parts []string
 	for _, term := range t.Locator() {
-		parts = append(parts, a+"."+term.SQL+" <> "+b+"."+term.SQL+" COLLATE BINARY")
+		parts = append(parts, a+"."+term.SQL+" IS NOT "+b+"."+term.SQL+" COLLATE BINARY")
 	}
 	return anyOf(parts)
 }

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package capture
+
+import "io/fs"
+
+// share has nothing to do where a file inherits its folder's access rules.
+func share(string, fs.FileInfo) {}
