@@ -63,26 +63,19 @@ func Values(k string, n int) (values value.Row, rest string) {
 var unescape = strings.NewReplacer("\x01\x01", "\x00", "\x01\x02", "\x01")
 
 func decode(term []byte) value.Value {
-	tag := term[0]
-	switch {
-	case tag == tagNullLow:
+	switch term[0] {
+	case tagNullLow:
 		return value.Null
-	case tag == tagText:
+	case tagText:
 		return value.Text(unescape.Replace(string(term[1 : len(term)-1])))
-	case tag == tagBlob:
+	case tagBlob:
 		return value.Blob(unescape.Replace(string(term[1 : len(term)-1])))
-	case tag == tagHugeLow || tag == tagHugeHigh || len(term) > intLen(tag)+2:
-		b := binary.BigEndian.Uint64(term[len(term)-8:])
-		return value.Real(math.Float64frombits(b ^ (uint64(int64(^b)>>63) | 1<<63)))
 	}
-	var i int64
-	if tag <= tagNegative {
-		i = -1
+	if i, ok := Int(Borrow(term)); ok {
+		return value.Int(i)
 	}
-	for _, b := range term[1 : len(term)-1] {
-		i = i<<8 | int64(b)
-	}
-	return value.Int(i)
+	b := binary.BigEndian.Uint64(term[len(term)-8:])
+	return value.Real(math.Float64frombits(b ^ (uint64(int64(^b)>>63) | 1<<63)))
 }
 
 // Identity returns the part of a key that stays the same when its row moves.
@@ -97,23 +90,38 @@ func Identity(k string) string {
 		var term string
 		switch term, k = cut(k); {
 		case term[0] == tagRelation:
-			parts = append(parts, part{int(term[1]), from, len(id)})
-			from = len(id)
+			if len(id) > from {
+				parts, from = append(parts, part{int(term[1]), from, len(id)}), len(id)
+			}
 		case term[0]&bitIdentity != 0:
 			id = appendAscending(id, term)
 		}
 	}
-	if parts == nil {
+	if len(parts) < 2 {
 		return string(id)
 	}
 	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Compare(a.relation, b.relation) })
 	var joined strings.Builder
 	for _, p := range parts {
-		if p.to > p.from {
-			joined.WriteString(Relation(p.relation))
-			joined.Write(id[p.from:p.to])
-		}
+		joined.WriteString(Relation(p.relation))
+		joined.Write(id[p.from:p.to])
 	}
 	joined.Write(id[from:])
 	return joined.String()
+}
+
+// Int returns the integer that a key of one ascending term equals, if there is one.
+func Int(k string) (int64, bool) {
+	tag := k[0] & tagMask
+	if tag <= tagHugeLow || tag >= tagHugeHigh || len(k) != intLen(tag)+2 {
+		return 0, false
+	}
+	var i int64
+	if tag <= tagNegative {
+		i = -1
+	}
+	for at := 1; at < len(k)-1; at++ {
+		i = i<<8 | int64(k[at])
+	}
+	return i, true
 }

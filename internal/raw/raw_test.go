@@ -51,3 +51,12 @@ func TestACachedStatementMayNestInItself(t *testing.T) {
 	}))
 	require.Equal(t, 4, seen)
 }
+
+func TestAStatementTellsWhetherItReadTheClock(t *testing.T) {
+	stmt, err := open(t).Prepare(`SELECT date(column1) FROM (VALUES (?), ('2020-01-02'))`)
+	require.NoError(t, err)
+	for _, day := range []string{"NOW", "2021-03-04", "now"} {
+		require.NoError(t, stmt.Each(value.Row{value.Text(day)}, nil))
+		require.Equal(t, len(day) == 3, stmt.Clock, day)
+	}
+}

@@ -1,6 +1,8 @@
 package raw
 
 import (
+	"unsafe"
+
 	"modernc.org/libc"
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -10,6 +12,7 @@ import (
 // Stmt is a prepared statement.
 type Stmt struct {
 	Tail   string // the text after the statement
+	Clock  bool   // whether its last run read the clock
 	conn   *Conn
 	handle uintptr
 }
@@ -52,8 +55,11 @@ func (s *Stmt) Each(args value.Row, row func(*Stmt) bool) error {
 		}
 	}
 	defer sqlite3.Xsqlite3_reset(s.conn.tls, s.handle)
-	for {
-		switch rc := sqlite3.Xsqlite3_step(s.conn.tls, s.handle); {
+	for s.Clock = false; ; {
+		rc := sqlite3.Xsqlite3_step(s.conn.tls, s.handle)
+		// SQLite notes the time here when a step first asks for it, however 'now' reached the function.
+		s.Clock = s.Clock || libc.AtomicLoadPInt64(s.handle+unsafe.Offsetof(sqlite3.TVdbe{}.FiCurrentTime)) != 0
+		switch {
 		case rc == sqlite3.SQLITE_DONE:
 			return nil
 		case rc != sqlite3.SQLITE_ROW:

@@ -141,3 +141,13 @@ func (v Value) Plain() Value {
 	}
 	return v
 }
+
+// Outward returns v as a column of a result: JSON text that is neither an object nor an array is just text.
+func (v Value) Outward() Value {
+	if v.Kind() == KindJSON {
+		if text := v.bytes(); text == "" || text[0] != '{' && text[0] != '[' {
+			return Text(text)
+		}
+	}
+	return v
+}

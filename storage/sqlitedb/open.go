@@ -50,7 +50,7 @@ func (db *DB) open(ctx context.Context, path string, opts Options) (err error) {
 		return err
 	}
 	if !db.readOnly {
-		err = db.openWritable(ctx)
+		err = db.openWritable(ctx, opts.Accept)
 		db.readOnly = cannotWrite(err) && exists(db.path)
 	}
 	if db.readOnly {
@@ -85,27 +85,32 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func (db *DB) openWritable(ctx context.Context) error {
+func (db *DB) openWritable(ctx context.Context, accept func(*raw.Conn) error) error {
 	db.uri = fileURI(db.path, "mode=rwc")
 	l, err := db.newLink(ctx)
 	if err != nil {
 		return err
 	}
 	db.uri = fileURI(db.path, "mode=rw") // a file deleted meanwhile must not come back empty
-	if err := db.prepareFile(ctx, l); err != nil {
+	if err := db.prepareFile(ctx, l, accept); err != nil {
 		return also(err, l.close())
 	}
 	db.writer = l
 	return nil
 }
 
-func (db *DB) prepareFile(ctx context.Context, l *link) error {
+func (db *DB) prepareFile(ctx context.Context, l *link, accept func(*raw.Conn) error) error {
 	// SQLite falls back to reading a file that it may not write, and says so only if asked.
 	readOnly, err := l.Driver().(interface{ IsReadOnly(string) (bool, error) }).IsReadOnly("main")
 	if err != nil || readOnly {
 		return also(err, ErrReadOnly)
 	}
 	return patiently(scope{call: ctx}, l.Conn, func() error {
+		if accept != nil {
+			if err := accept(l.Conn); err != nil {
+				return err
+			}
+		}
 		if err := set(l.Conn, db.format...); err != nil {
 			return err
 		}

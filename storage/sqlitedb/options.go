@@ -20,6 +20,8 @@ type Options struct {
 	MustExist   bool          // a missing file is an error that wraps fs.ErrNotExist, and is not created
 	Synchronous string        // OFF, NORMAL, FULL or EXTRA; "" is FULL
 	BusyTimeout time.Duration // the wait for another process's lock; 0 is 5 s
+	// Accept, if set, may refuse the file before anything is done to it.
+	Accept func(*raw.Conn) error
 	// Pragmas have the form "name = value" and are applied to every connection. Those that set a
 	// file's format (page_size, auto_vacuum) are applied once.
 	Pragmas []string

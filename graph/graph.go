@@ -1,0 +1,151 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Graph is the wired operators of one query shape. One goroutine may use it at a time.
+type Graph struct {
+	slots *Slots
+	nodes []*Node // inputs before consumers, which is the order of a push
+	held  []slot
+
+	ctx     context.Context // of the step under way
+	err     error           // the sink: the first error of the step
+	damaged bool
+}
+
+// Node is an operator's place in a Graph, and what it tells of itself.
+type Node struct {
+	Name   string // the kind of operator
+	Detail string
+	Inputs []*Node
+
+	Partitions int   // open now
+	Held       int   // rows, groups and keys in its store
+	Read       int64 // rows read from a table
+	Changes    int64 // changes taken in
+
+	// Run takes the operator's turn in a push. Sweep frees, after a step, what has lost its last user.
+	Run, Sweep func()
+
+	graph            *Graph
+	runDue, sweepDue bool
+}
+
+// New returns an empty graph whose operators take their stores from slots.
+func New(slots *Slots) *Graph { return &Graph{slots: slots, ctx: context.Background()} }
+
+// Add adds a node. Its inputs are older than it, which is what orders a push.
+func (g *Graph) Add(name string, inputs ...Operator) *Node {
+	n := &Node{Name: name, graph: g}
+	for _, input := range inputs {
+		n.Inputs = append(n.Inputs, input.Node())
+	}
+	g.nodes = append(g.nodes, n)
+	return n
+}
+
+// Nodes returns the nodes, inputs first.
+func (g *Graph) Nodes() []*Node { return g.nodes }
+
+// Store returns an empty store that lasts until Teardown.
+func (g *Graph) Store() storage.Storage {
+	s := g.slots.take(g.Fail)
+	g.held = append(g.held, s)
+	return s.store
+}
+
+// Schedule asks for the node's Run in this push, or in the next if none is under way.
+func (n *Node) Schedule() { n.runDue = true }
+
+// ScheduleSweep asks for the node's Sweep at the end of this step.
+func (n *Node) ScheduleSweep() { n.sweepDue = true }
+
+// Graph returns the node's graph.
+func (n *Node) Graph() *Graph { return n.graph }
+
+// Reject parks an error that spoils what the step computes but leaves the operators' state in order,
+// such as an expression's. Closing the partitions that the step touched removes every trace of it.
+func (g *Graph) Reject(err error) {
+	if g.err == nil {
+		g.err = err
+	}
+}
+
+// Fail parks an error after which the operators' state cannot be trusted.
+func (g *Graph) Fail(err error) {
+	if !g.damaged {
+		g.err, g.damaged = err, true
+	}
+}
+
+// Damaged reports whether Fail has been called. All that is left to do with such a graph is Teardown.
+func (g *Graph) Damaged() bool { return g.damaged }
+
+// Stopped reports whether the step's work is in vain, so that a scan should end at once.
+func (g *Graph) Stopped() bool {
+	if err := g.ctx.Err(); err != nil {
+		g.Reject(err)
+	}
+	return g.err != nil
+}
+
+// ErrPanic wraps a panic in an operator.
+var ErrPanic = errors.New("operator panicked")
+
+// Push runs the scheduled operators and drains the sink. After an error, nothing that the push
+// computed may be published.
+func (g *Graph) Push() error {
+	return g.step(func() {
+		for _, n := range g.nodes {
+			if n.runDue && g.err == nil {
+				n.Run()
+				n.runDue = false
+			}
+		}
+		if g.err != nil {
+			g.damaged = true // some operators have not had their turn
+		}
+	})
+}
+
+// Do opens or closes partitions between pushes, and drains the sink. Scans stop when ctx ends.
+func (g *Graph) Do(ctx context.Context, work func()) error {
+	g.ctx = ctx
+	defer func() { g.ctx = context.Background() }()
+	return g.step(work)
+}
+
+func (g *Graph) step(work func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			g.Fail(fmt.Errorf("%w: %v\n%s", ErrPanic, cause, debug.Stack()))
+		}
+		err, g.err = g.err, nil
+	}()
+	work()
+	for i := len(g.nodes) - 1; i >= 0 && !g.damaged; i-- {
+		if n := g.nodes[i]; n.sweepDue {
+			n.sweepDue = false
+			n.Sweep()
+		}
+	}
+	return nil
+}
+
+// Teardown clears the graph's stores and gives back their slots.
+func (g *Graph) Teardown() {
+	for _, s := range g.held {
+		g.damaged = false
+		if s.store.Clear(); !g.damaged { // a store that may still hold keys is never handed out again
+			g.slots.give(s.opID)
+		}
+	}
+	g.held, g.nodes, g.damaged = nil, nil, true
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/freshet-db/freshet/internal/diff"
+	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/wire"
+	"github.com/freshet-db/freshet/pipeline"
+)
+
+// Columns names a result's columns.
+type Columns struct {
+	SQL  []string // as SQLite does
+	JSON []string // with repeats told apart
+}
+
+// Snapshot is one immutable version of a result. It shares structure with the other versions, and holds
+// none of them, so a reader that keeps one costs the same however far it falls behind.
+type Snapshot struct {
+	Columns *Columns
+	Rows    seq.Tree[value.Row]
+	Err     error // the view has failed; Rows are not current
+
+	id      uint64
+	changes memo[[]diff.Change]
+	patches memo[[]byte]
+}
+
+var snapshots atomic.Uint64
+
+func newSnapshot(q *pipeline.Query, rows seq.Tree[value.Row], err error) *Snapshot {
+	return &Snapshot{Columns: &Columns{q.Columns, wire.Names(q.Columns)}, Rows: rows.Freeze(), Err: err, id: snapshots.Add(1)}
+}
+
+func (r *result) snapshotLocked() *Snapshot {
+	if r.snapshot == nil {
+		r.snapshot = &Snapshot{Columns: r.columns, Rows: r.currentRows().Freeze(), Err: r.err, id: snapshots.Add(1)}
+	}
+	return r.snapshot
+}
+
+// memo keeps what was computed against the last few bases, since most readers share theirs.
+type memo[T any] struct {
+	mu      sync.Mutex
+	entries []memoEntry[T]
+}
+
+type memoEntry[T any] struct {
+	base  uint64
+	value T
+}
+
+func (m *memo[T]) get(base uint64, compute func() T) T {
+	const kept = 8
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, e := range m.entries {
+		if e.base == base {
+			return e.value
+		}
+	}
+	if len(m.entries) == kept {
+		m.entries = slices.Delete(m.entries, 0, 1)
+	}
+	m.entries = append(m.entries, memoEntry[T]{base, compute()})
+	return m.entries[len(m.entries)-1].value
+}
+
+// SameColumns reports whether two snapshots' columns have the same names.
+func (s *Snapshot) SameColumns(other *Snapshot) bool {
+	return s.Columns == other.Columns || slices.Equal(s.Columns.SQL, other.Columns.SQL)
+}
+
+// Differs reports whether a reader could tell two snapshots apart.
+func (s *Snapshot) Differs(from *Snapshot) bool {
+	return s != from && (!s.SameColumns(from) || !seq.Equal(&from.Rows, &s.Rows, value.SameRow))
+}
+
+// Changes returns what turns from, or nothing if that is nil, into s. The caller must not change it.
+func (s *Snapshot) Changes(from *Snapshot) []diff.Change {
+	if from == nil {
+		return diff.Changes(&seq.Tree[value.Row]{}, &s.Rows)
+	}
+	return s.changes.get(from.id, func() []diff.Change { return diff.Changes(&from.Rows, &s.Rows) })
+}
+
+// AppendJSON appends the rows as a JSON array.
+func (s *Snapshot) AppendJSON(dst []byte) []byte {
+	return wire.AppendRows(dst, s.Columns.JSON, &s.Rows)
+}
+
+// Patch returns the JSON Patch that turns from, or an empty array if that is nil, into s. It is empty if
+// they do not differ. The caller must not change it.
+func (s *Snapshot) Patch(from *Snapshot) []byte {
+	var none seq.Tree[value.Row]
+	if from == nil {
+		return diff.AppendPatch(nil, s.Columns.JSON, &none, &s.Rows)
+	}
+	return s.patches.get(from.id, func() []byte {
+		if s.SameColumns(from) {
+			return diff.AppendPatch(nil, s.Columns.JSON, &from.Rows, &s.Rows)
+		}
+		removed, added := diff.AppendPatch(nil, from.Columns.JSON, &from.Rows, &none), s.Patch(nil)
+		if len(removed) > 0 && len(added) > 0 {
+			removed[len(removed)-1], added = ',', added[1:]
+		}
+		return append(removed, added...)
+	})
+}

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline"
+	"github.com/freshet-db/freshet/pipeline/plan"
+)
+
+// Stats is what an engine holds and has done.
+type Stats struct {
+	Version  uint64
+	Updates  int64 // times that a view's result has changed
+	Rebuilds int64 // times that a result was computed again from its tables
+	Reruns   int64 // times that SQLite ran a view's query
+
+	Shapes     int   // sets of operators
+	Stores     int   // of scratch storage
+	Partitions int   // open in all operators
+	Held       int   // rows, groups and keys in scratch storage
+	RowsRead   int64 // from tables, by the operators that are running
+	Indexes    int   // that the memory store keeps up
+
+	Views []ViewStats // the oldest first
+}
+
+// ViewStats describes the equal views of one query and its arguments.
+type ViewStats struct {
+	Query       string
+	Args        []string // as SQL
+	Subscribers int
+	Rows        int
+	Err         error
+	pipeline.Explanation
+}
+
+// Stats returns the present figures, without catching up.
+func (e *Engine) Stats() Stats {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	totals := e.pipeline.Totals()
+	s := Stats{
+		Version: e.version, Updates: e.updates, Rebuilds: e.rebuilds, Reruns: e.reruns,
+		Shapes: totals.Shapes, Stores: totals.Stores, Partitions: totals.Partitions, Held: totals.Held, RowsRead: totals.Read,
+	}
+	if e.memory != nil {
+		s.Indexes = e.memory.Indexes()
+	}
+	results := slices.SortedFunc(maps.Values(e.results), func(a, b *result) int { return cmp.Compare(a.serial, b.serial) })
+	explained := map[pipeline.ShapeID]pipeline.Explanation{} // views that share operators share their description
+	for _, r := range results {
+		if r.views == 0 {
+			continue
+		}
+		view := ViewStats{Query: r.id.sql, Subscribers: r.views, Rows: r.currentRows().Len(), Err: r.err}
+		for _, arg := range r.args {
+			view.Args = append(view.Args, arg.String())
+		}
+		if r.live == nil {
+			view.Explanation = r.explainLocked()
+		} else if view.Explanation = explained[r.live.Shape()]; view.Root == nil {
+			view.Explanation = r.explainLocked()
+			explained[r.live.Shape()] = view.Explanation
+		}
+		s.Views = append(s.Views, view)
+	}
+	return s
+}
+
+// Updates returns Stats().Updates, cheaply.
+func (e *Engine) Updates() int64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.updates
+}
+
+func (r *result) explainLocked() pipeline.Explanation {
+	if r.live != nil {
+		return r.live.Explain()
+	}
+	return pipeline.Explanation{Rerun: r.reason != "", Reason: r.reason}
+}
+
+// Explain says how the view is kept up. It has no operators while the view has failed or once it is closed.
+func (v *View) Explain() pipeline.Explanation {
+	v.engine.mu.Lock()
+	defer v.engine.mu.Unlock()
+	if v.result == nil {
+		return pipeline.Explanation{}
+	}
+	return v.result.explainLocked()
+}
+
+// Explain says how a query would be kept up on a file that can be written, without running it or changing
+// the file. With no arguments, it takes each to be NULL.
+func (e *Engine) Explain(ctx context.Context, query string, given []any) (explanation pipeline.Explanation, err error) {
+	args, names, err := convert(given)
+	if err != nil {
+		return explanation, err
+	}
+	err = e.current(ctx, func() error {
+		q, err := e.pipeline.Prepare(query)
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			args = make(value.Row, len(q.Params))
+		} else if args, err = arrange(q.Params, args, names); err != nil {
+			return err
+		}
+		if err = e.unsupported(q); err == nil {
+			explanation, err = e.pipeline.Explain(ctx, q, args)
+		}
+		if unsupported := (*plan.Unsupported)(nil); errors.As(err, &unsupported) {
+			explanation, err = pipeline.Explanation{Rerun: true, Reason: unsupported.Reason}, nil
+		}
+		return err
+	})
+	return explanation, err
+}

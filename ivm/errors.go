@@ -1,0 +1,53 @@
+package ivm
+
+import (
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/scan"
+	"github.com/freshet-db/freshet/pipeline/plan"
+	"github.com/freshet-db/freshet/storage/capture"
+	"github.com/freshet-db/freshet/storage/sqlitedb"
+)
+
+// Errors of a database. Match them, like the others, with errors.Is.
+var (
+	ErrClosed            = sqlitedb.ErrClosed            // the database has been closed
+	ErrNotDatabase       = sqlitedb.ErrNotDatabase       // the file is something else
+	ErrNetworkFilesystem = sqlitedb.ErrNetworkFilesystem // SQLite's locks do not work where the file is
+	ErrNewerFormat       = capture.ErrNewerFormat        // a newer Freshet has set up the file
+	ErrReadOnly          = sqlitedb.ErrReadOnly          // a write where none is allowed
+	ErrNoSQL             = engine.ErrNoSQL               // the memory store has no SQL connection
+)
+
+// Errors of transactions.
+var (
+	ErrBusy               = sqlitedb.ErrBusy               // the wait for another process's lock ran out
+	ErrLockHeldByOwner    = sqlitedb.ErrLockHeldByOwner    // a write would wait for its own transaction
+	ErrTransactionAborted = sqlitedb.ErrTransactionAborted // SQLite has rolled back by itself
+	ErrBegin              = sqlitedb.ErrBegin
+	ErrCallback           = sqlitedb.ErrCallback
+	ErrCommit             = sqlitedb.ErrCommit
+	ErrRollback           = sqlitedb.ErrRollback
+)
+
+// Errors of views.
+var (
+	ErrNotSelect       = plan.ErrNotSelect        // the text is not one SELECT
+	ErrTooLarge        = plan.ErrTooLarge         // it is past a limit on length or nesting
+	ErrUnfollowable    = plan.ErrUnfollowable     // its result can change with no write, as with random()
+	ErrNotIncremental  = engine.ErrNotIncremental // it needs rerunning, which is not allowed here
+	ErrArguments       = engine.ErrArguments      // they do not fit its parameters
+	ErrUnmatchedColumn = scan.ErrUnmatchedColumn  // a column has no field to go to
+	ErrNull            = scan.ErrNull             // a field cannot hold a NULL
+	ErrViewClosed      = engine.ErrViewClosed
+)
+
+// Errors of Apply.
+var (
+	ErrUnknownTable  = mutation.ErrUnknownTable
+	ErrUnknownColumn = mutation.ErrUnknownColumn
+	ErrDuplicateKey  = mutation.ErrDuplicateKey
+	ErrMissingRow    = mutation.ErrMissingRow
+	ErrMissingKey    = mutation.ErrMissingKey
+	ErrNotNull       = mutation.ErrNotNull
+)

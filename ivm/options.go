@@ -1,0 +1,112 @@
+package ivm
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Option changes a default of Open or OpenMemory.
+type Option func(*engine.Config) error
+
+func configure(options []Option) (config engine.Config, err error) {
+	for _, option := range options {
+		if err := option(&config); err != nil {
+			return config, err
+		}
+	}
+	return config, nil
+}
+
+func set(change func(*engine.Config)) Option {
+	return func(c *engine.Config) error {
+		change(c)
+		return nil
+	}
+}
+
+// ReadOnly leaves the file untouched. Its views are rerun after each commit.
+func ReadOnly() Option { return set(func(c *engine.Config) { c.ReadOnly = true }) }
+
+// MustExist makes a missing file an error, which wraps fs.ErrNotExist.
+func MustExist() Option { return set(func(c *engine.Config) { c.MustExist = true }) }
+
+// Synchronous sets durability: "OFF", "NORMAL", "FULL" (the default) or "EXTRA".
+func Synchronous(level string) Option { return set(func(c *engine.Config) { c.Synchronous = level }) }
+
+// BusyTimeout bounds the wait for another process's lock. The default is 5 seconds.
+func BusyTimeout(d time.Duration) Option { return set(func(c *engine.Config) { c.BusyTimeout = d }) }
+
+// Pragma applies a pragma, such as "cache_size = -64000", to every connection.
+func Pragma(assignment string) Option {
+	return set(func(c *engine.Config) { c.Pragmas = append(c.Pragmas, assignment) })
+}
+
+// ScratchOnDisk keeps the operators' state in a temporary SQLite database, for views that aggregate or
+// sort more rows than fit in memory.
+func ScratchOnDisk() Option {
+	const cachedRows = 4096
+	return set(func(c *engine.Config) {
+		c.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(cachedRows) }
+	})
+}
+
+// NoReruns makes a query that cannot be maintained incrementally fail with [ErrNotIncremental].
+func NoReruns() Option { return set(func(c *engine.Config) { c.NoReruns = true }) }
+
+// RefreshEvery sets how often a view that reads the clock is rerun. The default is a second.
+func RefreshEvery(d time.Duration) Option {
+	return func(c *engine.Config) error {
+		if c.Refresh = d; d <= 0 {
+			return fmt.Errorf("the refresh interval must be positive, not %v", d)
+		}
+		return nil
+	}
+}
+
+// Logger sets where failures in the background are logged. The default is slog.Default.
+func Logger(logger *slog.Logger) Option { return set(func(c *engine.Config) { c.Logger = logger }) }
+
+// Function adds a scalar SQL function to this database's views and connections. It takes args arguments,
+// or any number if that is negative. It must be deterministic, safe for concurrent use, and must not use the DB.
+//
+// A database that has a Function or a Collation of its own does not get those that are registered
+// globally with modernc.org/sqlite.
+func Function(name string, args int, fn func(args []driver.Value) (driver.Value, error)) Option {
+	return func(c *engine.Config) error {
+		return ownDriver(c).RegisterDeterministicScalarFunction(name, int32(args),
+			func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) { return fn(args) })
+	}
+}
+
+// Collation adds a collation to this database's views and connections. Texts compare as the bytes of
+// their keys do, so strings.ToLower gives one that ignores case, and golang.org/x/text/collate has
+// keys for each language. The function must be safe for concurrent use.
+func Collation(name string, key func(string) string) Option {
+	return func(c *engine.Config) error {
+		name := strings.ToUpper(name)
+		if name == "BINARY" || name == "NOCASE" || name == "RTRIM" {
+			return fmt.Errorf("collation %s is SQLite's own, and cannot be replaced", name)
+		}
+		if c.Collations == nil {
+			c.Collations = map[string]*value.Collation{}
+		}
+		c.Collations[name] = &value.Collation{Name: name, Key: key}
+		return ownDriver(c).RegisterCollationUtf8(name, func(a, b string) int { return strings.Compare(key(a), key(b)) })
+	}
+}
+
+func ownDriver(c *engine.Config) *sqlite.Driver {
+	if c.Driver == nil {
+		c.Driver = &sqlite.Driver{}
+	}
+	return c.Driver
+}

@@ -1,0 +1,197 @@
+package ivm
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/freshet-db/freshet/internal/diff"
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/scan"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Update is one version of a view's result. It is immutable, and may be kept.
+type Update[T any] struct {
+	snapshot, previous *engine.Snapshot
+	version            uint64
+	decoder            *scan.Decoder[T]
+	typed              *typed[T]
+}
+
+// typed is an update's rows as Ts. A first update has them all. A later one has its changes, and makes
+// its rows when asked: from the rows before if somebody asked for those, or else from the snapshot.
+type typed[T any] struct {
+	mu      sync.Mutex
+	rows    []T
+	before  []T
+	changes []Change[T]
+}
+
+// ChangeKind is what happened to a row.
+type ChangeKind = diff.Kind
+
+// The kinds of change.
+const (
+	Entered = diff.Entered
+	Left    = diff.Left
+	Changed = diff.Changed // it has other values, and the same place among the rows that stay
+	Moved   = diff.Moved   // it has another place among those, and perhaps other values
+)
+
+// Change is the net change of one row between two results.
+type Change[T any] struct {
+	Kind ChangeKind
+	// Key identifies the row for as long as it is in the result. It is opaque bytes.
+	Key      string
+	Old, New T // zero where there is none
+	// From and To are indexes in a list that has had the earlier changes made: the row is taken out
+	// at From and put in at To. They are -1 where there is none.
+	From, To int
+}
+
+// Version returns a number that grows with each transaction that the engine takes in.
+func (u Update[T]) Version() uint64 { return u.version }
+
+// Len returns the number of rows.
+func (u Update[T]) Len() int {
+	if u.snapshot == nil {
+		return 0
+	}
+	return u.snapshot.Rows.Len()
+}
+
+// Columns returns the names of the columns. A repeated name gets ":1", ":2" and so on.
+func (u Update[T]) Columns() []string {
+	if u.snapshot == nil {
+		return nil
+	}
+	return slices.Clone(u.snapshot.Columns.JSON)
+}
+
+// Rows returns the result in a new slice. What its rows point to may be shared with other updates of the
+// same loop, and must not be changed.
+func (u Update[T]) Rows() []T {
+	if u.snapshot == nil {
+		return nil
+	}
+	t := u.typed
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// Each change shifts the slice, so many are dearer than decoding again.
+	const mostShifts = 64
+	switch {
+	case t.rows != nil:
+	case t.before != nil && len(t.changes) <= mostShifts:
+		t.rows = append(make([]T, 0, len(t.before)+len(t.changes)), t.before...)
+		for _, c := range t.changes {
+			if c.Kind == Changed {
+				t.rows[c.To] = c.New
+				continue
+			}
+			if c.From >= 0 {
+				t.rows = slices.Delete(t.rows, c.From, c.From+1)
+			}
+			if c.To >= 0 {
+				t.rows = slices.Insert(t.rows, c.To, c.New)
+			}
+		}
+	default:
+		t.rows, _ = decodeAll(u.decoder, u.snapshot) // each row was decoded when it entered
+	}
+	t.before = nil
+	return slices.Clone(t.rows)
+}
+
+// Changes returns what turns the loop's previous result into this one: first the rows that left, then
+// the others in their new order. In a loop's first update, every row enters. The cost follows their number.
+func (u Update[T]) Changes() []Change[T] {
+	if u.snapshot == nil {
+		return nil
+	}
+	if u.previous != nil {
+		return slices.Clone(u.typed.changes)
+	}
+	changes := make([]Change[T], u.Len())
+	for i, c := range u.snapshot.Changes(nil) {
+		changes[i] = Change[T]{Kind: Entered, Key: c.Key, New: u.typed.rows[i], From: -1, To: i}
+	}
+	return changes
+}
+
+// JSON returns the result as a JSON array of objects.
+func (u Update[T]) JSON() []byte {
+	if u.snapshot == nil {
+		return nil
+	}
+	return u.snapshot.AppendJSON(nil)
+}
+
+// Patch returns the JSON Patch (RFC 6902) that turns the previous update's JSON, or else an empty array,
+// into this one's. It is as small as the change, within nested results too.
+func (u Update[T]) Patch() []byte {
+	if u.snapshot == nil {
+		return nil
+	}
+	if patch := u.snapshot.Patch(u.previous); len(patch) > 0 {
+		return slices.Clone(patch)
+	}
+	return []byte("[]")
+}
+
+// check reports a column that T has no place for, or a value that does not fit.
+func check[T any](snapshot *engine.Snapshot) error {
+	decoder, err := scan.New[T](snapshot.Columns.SQL)
+	if err == nil && snapshot.Rows.Len() > 0 {
+		_, first := snapshot.Rows.At(0)
+		_, err = decoder.Decode(first)
+	}
+	return err
+}
+
+func decodeAll[T any](decoder *scan.Decoder[T], snapshot *engine.Snapshot) ([]T, error) {
+	rows := make([]T, 0, snapshot.Rows.Len())
+	for _, row := range snapshot.Rows.All() {
+		decoded, err := decoder.Decode(row)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, decoded)
+	}
+	return rows, nil
+}
+
+// next returns the update that follows u, which may be the zero Update. It decodes what is new at once,
+// so that an error reaches the loop.
+func (u Update[T]) next(snapshot *engine.Snapshot, version uint64) (next Update[T], err error) {
+	next = Update[T]{snapshot, u.snapshot, version, u.decoder, &typed[T]{}}
+	if u.snapshot == nil || !snapshot.SameColumns(u.snapshot) {
+		if next.decoder, err = scan.New[T](snapshot.Columns.SQL); err == nil {
+			next.typed.rows, err = decodeAll(next.decoder, snapshot)
+		}
+	} else {
+		u.typed.mu.Lock()
+		next.typed.before = u.typed.rows
+		u.typed.mu.Unlock()
+	}
+	if err == nil && u.snapshot != nil {
+		next.typed.changes, err = decodeChanges(snapshot.Changes(u.snapshot), u.decoder, next.decoder)
+	}
+	if err != nil {
+		return Update[T]{}, err
+	}
+	return next, nil
+}
+
+func decodeChanges[T any](changes []diff.Change, before, after *scan.Decoder[T]) (decoded []Change[T], err error) {
+	decode := func(decoder *scan.Decoder[T], row value.Row) (out T) {
+		if row != nil && err == nil {
+			out, err = decoder.Decode(row)
+		}
+		return out
+	}
+	decoded = make([]Change[T], len(changes))
+	for i, c := range changes {
+		decoded[i] = Change[T]{c.Kind, c.Key, decode(before, c.Old), decode(after, c.New), c.From, c.To}
+	}
+	return decoded, err
+}

@@ -1,0 +1,81 @@
+package ivm
+
+import (
+	"context"
+	"iter"
+
+	"github.com/freshet-db/freshet/internal/engine"
+)
+
+// Row is an untyped row. Its values are nil, int64, float64, string and []byte, and in nested results
+// []any and map[string]any.
+type Row map[string]any
+
+// View is a live query whose rows are Ts. It is safe for concurrent use. Equal views share their work.
+type View[T any] struct{ view *engine.View }
+
+// Watch opens a view of a SELECT, and computes its result as of every commit that has finished. The
+// context bounds only that; the view lasts until it or its database is closed. Arguments are as for
+// database/sql, sql.Named included.
+//
+// T is a struct, a pointer to one, [Row], []any, or for a single column the type of its values. A column
+// goes to the field with its name as a db tag, else as a json tag, else as its own name without case or
+// underscores. A column without a field is an error. A nested result, made with json_group_array and
+// json_object, goes into a slice, struct or map by the same rules.
+func Watch[T any](ctx context.Context, db *DB, query string, args ...any) (*View[T], error) {
+	view, err := db.engine().Watch(ctx, query, args)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := view.Latest(ctx)
+	if err == nil {
+		err = check[T](snapshot)
+	}
+	if err != nil {
+		view.Close()
+		return nil, err
+	}
+	return &View[T]{view}, nil
+}
+
+// Rows returns the result as of every commit that has finished.
+func (v *View[T]) Rows(ctx context.Context) ([]T, error) {
+	snapshot, version, err := v.view.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	update, err := Update[T]{}.next(snapshot, version)
+	return update.Rows(), err
+}
+
+// Updates yields the current result, and then each different one, until the view or its database is
+// closed. When ctx ends, it yields ctx's error and stops.
+//
+// Any other error means that the view has no result for now: its query no longer compiles, say, or a
+// row does not fit T. A loop that goes on gets the next good result, compared with the last one it got.
+func (v *View[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error] {
+	return func(yield func(Update[T], error) bool) {
+		var last Update[T]
+		for step, err := range engine.Steps(ctx, v.view) {
+			var update Update[T]
+			if err == nil {
+				if update, err = last.next(step.Snapshots[0], step.Version); err == nil {
+					last = update
+				}
+			}
+			if !yield(update, err) {
+				return
+			}
+		}
+	}
+}
+
+// SetArgs changes the view's arguments, those of its LIMIT included. Its loops get the difference from
+// their last result. Of calls that overlap, the one that began last wins. After an error, the view is as it was.
+func (v *View[T]) SetArgs(ctx context.Context, args ...any) error { return v.view.SetArgs(ctx, args) }
+
+// Explain says how the view is kept up.
+func (v *View[T]) Explain() Explanation { return v.view.Explain() }
+
+// Close frees the view and ends its loops. It may be called twice.
+func (v *View[T]) Close() { v.view.Close() }

@@ -1,0 +1,223 @@
+package operators
+
+import (
+	"errors"
+	"math"
+	"math/big"
+	"math/bits"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Function is an aggregate function.
+type Function uint8
+
+// First is min or max, according to its order. It and the functions after it depend on order.
+const (
+	Count Function = iota
+	Sum
+	Total
+	Avg
+	First
+	Concat
+	Array
+	Object
+)
+
+// Call is one use of an aggregate function.
+type Call struct {
+	Function Function
+	Args     expr.Evals // none for count(*)
+	Filter   expr.Test
+	Order    expr.Keyer
+	Distinct expr.Keyer // of the argument; nil unless DISTINCT
+}
+
+// ErrOverflow is SQLite's error for a sum of integers that does not fit in 64 bits.
+var ErrOverflow = errors.New("integer overflow")
+
+func (p *aggregating) call(g *storage.Group, i int, rowKey string, row value.Row, sign int64) {
+	call, total := &p.spec.Calls[i], &g.Totals[i]
+	switch {
+	case !call.Filter.Passes(row, p.args):
+	case len(call.Args) == 0:
+		total.Count += sign
+	case call.Function == First:
+		if !call.Args[0].Of(row, p.args).IsNull() {
+			p.enter(p.entryKey(g, i, call.Order, row), rowKey, call.Args, row, sign)
+		}
+	case call.Distinct != nil:
+		p.callDistinct(g, i, rowKey, row, sign)
+	default:
+		p.accumulate(call, total, rowKey, row, sign)
+	}
+}
+
+// callDistinct counts only the first row of those that share a value, as SQLite does.
+func (p *aggregating) callDistinct(g *storage.Group, i int, rowKey string, row value.Row, sign int64) {
+	call, total := &p.spec.Calls[i], &g.Totals[i]
+	prefix := strings.Clone(p.entryKey(g, i, call.Distinct, row))
+	was, wasRow := p.entries.seek(&p.stateful, prefix)
+	if sign > 0 {
+		p.entries.set(&p.stateful, prefix+rowKey, row)
+	} else {
+		p.entries.remove(&p.stateful, prefix+rowKey)
+	}
+	if is, isRow := p.entries.seek(&p.stateful, prefix); is != was {
+		if wasRow != nil {
+			p.accumulate(call, total, was[len(prefix):], wasRow, -1)
+		}
+		if isRow != nil {
+			p.accumulate(call, total, is[len(prefix):], isRow, +1)
+		}
+	}
+}
+
+// pair holds the two arguments of group_concat or json_group_object as one item.
+var pair = &value.Names{List: []string{"", ""}}
+
+func (p *aggregating) accumulate(call *Call, total *storage.Total, rowKey string, row value.Row, sign int64) {
+	v := call.Args[0].Of(row, p.args)
+	if v.IsNull() && call.Function != Array {
+		return
+	}
+	total.Count += sign
+	switch call.Function {
+	case Count:
+		return
+	case Sum, Total, Avg:
+		addNumber(total, v, sign)
+		return
+	default:
+	}
+	if len(call.Order) > 0 {
+		p.buf = append(call.Order.Append(p.buf[:0], row, p.args), rowKey...)
+		rowKey = strings.Clone(key.Borrow(p.buf))
+	}
+	if sign < 0 {
+		total.Items.Delete(rowKey)
+		return
+	}
+	if len(call.Args) == 2 {
+		item, members := value.NewObject(pair)
+		members[0], members[1] = v, call.Args[1].Of(row, p.args)
+		v = item
+	}
+	total.Items.Set(rowKey, v)
+}
+
+// exactBits holds any sum of reals without rounding: their exponents span 2,098 bits.
+const exactBits = 2200
+
+func addNumber(total *storage.Total, v value.Value, sign int64) {
+	if v.Class() == value.KindText {
+		if number, whole := value.ParseNumber(v.Text()); whole {
+			v = number
+		}
+	}
+	if i, ok := v.AsInt(); ok {
+		step := bits.Add64
+		if sign < 0 {
+			step = bits.Sub64
+		}
+		low, carry := step(uint64(total.Low), uint64(i), 0)
+		high, _ := step(uint64(total.High), uint64(i>>63), carry)
+		total.High, total.Low = int64(high), int64(low)
+		return
+	}
+	total.Reals += sign
+	switch f := v.Real(); {
+	case math.IsInf(f, 1):
+		total.PosInf += sign
+	case math.IsInf(f, -1):
+		total.NegInf += sign
+	case total.Sum == nil:
+		total.Sum = big.NewFloat(f * float64(sign)).SetPrec(exactBits)
+	default:
+		total.Sum.Add(total.Sum, big.NewFloat(f*float64(sign)))
+	}
+}
+
+func fitsInt(total *storage.Total) bool { return total.High == total.Low>>63 }
+
+// realSum rounds the exact sum once.
+func realSum(total *storage.Total) float64 {
+	switch {
+	case total.PosInf > 0 && total.NegInf > 0:
+		return math.NaN()
+	case total.PosInf > 0:
+		return math.Inf(1)
+	case total.NegInf > 0:
+		return math.Inf(-1)
+	case total.Reals == 0 && fitsInt(total):
+		return float64(total.Low)
+	}
+	sum := new(big.Float).SetPrec(exactBits).SetInt64(total.High)
+	sum.Add(sum.SetMantExp(sum, 64), new(big.Float).SetUint64(uint64(total.Low)))
+	if total.Sum != nil {
+		sum.Add(sum, total.Sum)
+	}
+	f, _ := sum.Float64()
+	return f
+}
+
+func (p *aggregating) result(g *storage.Group, i int) value.Value {
+	total := &g.Totals[i]
+	switch function := p.spec.Calls[i].Function; {
+	case function == Count:
+		return value.Int(total.Count)
+	case function == Total:
+		return value.Real(realSum(total))
+	case function == Array:
+		return value.Array(&total.Items)
+	case function == Object:
+		return object(total)
+	case function == First:
+		if row := p.firstEntry(g, i); row != nil {
+			return row[0]
+		}
+		return value.Null
+	case total.Count == 0:
+		return value.Null
+	case function == Concat:
+		return concat(total)
+	case function == Avg:
+		return value.Real(realSum(total) / float64(total.Count))
+	case total.Reals > 0:
+		return value.Real(realSum(total))
+	case !fitsInt(total):
+		p.node.Graph().Reject(ErrOverflow)
+	}
+	return value.Int(total.Low)
+}
+
+func concat(total *storage.Total) value.Value {
+	var text strings.Builder
+	first := true
+	for _, item := range total.Items.All() {
+		_, members := item.Members()
+		if !first {
+			text.WriteString(members[1].Text())
+		}
+		text.WriteString(members[0].Text())
+		first = false
+	}
+	return value.Text(text.String())
+}
+
+func object(total *storage.Total) value.Value {
+	names := &value.Names{List: make([]string, total.Items.Len())}
+	result, values := value.NewObject(names)
+	i := 0
+	for _, item := range total.Items.All() {
+		_, members := item.Members()
+		names.List[i], _, _ = strings.Cut(members[0].Text(), "\x00") // SQLite reads the name as a C string
+		values[i] = members[1]
+		i++
+	}
+	return result
+}

@@ -1,0 +1,76 @@
+package operators
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// keptChanges bounds the buffers that an operator keeps between pushes.
+const keptChanges = 1024
+
+// inbox is where a partition's changes wait for its operator's turn: one more than its place in the mail.
+type inbox struct{ slot int }
+
+// mail holds the changes of one push for an operator's partitions, in buffers that the next push reuses.
+type mail[P any] struct{ boxes []box[P] }
+
+type box[P any] struct {
+	owner   P
+	inbox   *inbox
+	changes []graph.Change
+}
+
+func (m *mail[P]) post(node *graph.Node, owner P, in *inbox, c graph.Change) {
+	if in.slot == 0 {
+		m.boxes = slices.Grow(m.boxes, 1)[:len(m.boxes)+1]
+		in.slot = len(m.boxes)
+		m.boxes[in.slot-1].owner, m.boxes[in.slot-1].inbox = owner, in
+		node.Schedule()
+	}
+	b := &m.boxes[in.slot-1]
+	b.changes = append(b.changes, c)
+	node.Changes++
+}
+
+// deliver hands each partition its changes, and empties the mail.
+func (m *mail[P]) deliver(to func(P, []graph.Change)) {
+	for i := range m.boxes {
+		b := &m.boxes[i]
+		b.inbox.slot = 0
+		to(b.owner, b.changes)
+		*b = box[P]{changes: recycle(b.changes)}
+	}
+	if m.boxes = m.boxes[:0]; cap(m.boxes) > keptChanges/16 {
+		m.boxes = nil
+	}
+}
+
+// recycle empties a buffer, and lets go of what it pointed to.
+func recycle[T any](buffer []T) []T {
+	if cap(buffer) > keptChanges {
+		return nil
+	}
+	clear(buffer)
+	return buffer[:0]
+}
+
+// pushNet pushes the net effect of changes, given in the order in which they happened.
+func pushNet(out graph.Consumer, changes []graph.Change) {
+	slices.SortStableFunc(changes, func(a, b graph.Change) int { return strings.Compare(a.Key, b.Key) })
+	for i := 0; i < len(changes); {
+		net := changes[i]
+		for i++; i < len(changes) && changes[i].Key == net.Key; i++ {
+			net.New = changes[i].New
+		}
+		pushIfChanged(out, net)
+	}
+}
+
+func pushIfChanged(out graph.Consumer, c graph.Change) {
+	if (c.Old == nil) != (c.New == nil) || !value.SameRow(c.Old, c.New) {
+		out.Push(c)
+	}
+}

@@ -1,0 +1,179 @@
+package operators
+
+import (
+	"math/rand/v2"
+	"strings"
+
+	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Selection says which rows of an index belong to a partition, given its arguments.
+type Selection struct {
+	Bucket   expr.Keyer // of a row: the terms compared for equality
+	Order    expr.Keyer // of a row: its key within a bucket
+	Wanted   expr.Keyer // of the arguments: what Bucket must equal
+	Possible expr.Test  // of the arguments: false if no row can match, as with = NULL
+	Residual expr.Test  // of both: the rest of the condition
+	// Bounds, which may be nil, gives keys such that all rows that pass Residual lie in [from, to).
+	Bounds func(args value.Row) (from, to string)
+}
+
+// span is a lazy partition of an index: the rows of one bucket from a key up to a frontier.
+//
+// The spans of a bucket form a treap by their first key, in which each knows the furthest frontier
+// below it. So a changed row finds its partitions without visiting the others.
+type span struct {
+	out             graph.Consumer
+	args            value.Row
+	bucket          string
+	from, to        string
+	frontier, reach string // "" before the first read; to once exhausted
+	up, left, right *span
+	priority        uint32
+	stopped         bool // the last read ended at the consumer's wish
+}
+
+// router finds the spans that a changed row belongs to.
+type router struct {
+	Selection
+	buckets map[string]*span
+	buf     []byte
+}
+
+// open adds a span to the bucket that args select, among those that start with prefix.
+func (r *router) open(s *span, prefix string, args value.Row, out graph.Consumer) {
+	r.buf = r.Wanted.Append(append(r.buf[:0], prefix...), nil, args)
+	*s = span{out: out, args: args, bucket: string(r.buf), to: key.End, priority: rand.Uint32()}
+	if r.Bounds != nil {
+		s.from, s.to = r.Bounds(args)
+	}
+	if r.buckets == nil {
+		r.buckets = map[string]*span{}
+	}
+	r.buckets[s.bucket] = r.buckets[s.bucket].insert(s).under(nil)
+}
+
+func (r *router) close(s *span) {
+	switch rest, up := merge(s.left, s.right).under(s.up), s.up; {
+	case up == nil && rest == nil:
+		delete(r.buckets, s.bucket)
+	case up == nil:
+		r.buckets[s.bucket] = rest
+	case up.left == s:
+		up.left = rest
+	default:
+		up.right = rest
+	}
+	s.up.refresh()
+}
+
+func (s *span) under(up *span) *span {
+	if s != nil {
+		s.up = up
+	}
+	return s
+}
+
+func (s *span) link(left, right *span) *span {
+	s.left, s.right, s.reach = left.under(s), right.under(s), s.frontier
+	if left != nil {
+		s.reach = max(s.reach, left.reach)
+	}
+	if right != nil {
+		s.reach = max(s.reach, right.reach)
+	}
+	return s
+}
+
+func (s *span) refresh() {
+	for ; s != nil; s = s.up {
+		s.link(s.left, s.right)
+	}
+}
+
+func (s *span) insert(added *span) *span {
+	before, after := s.split(added.from)
+	return merge(merge(before, added), after)
+}
+
+func (s *span) split(from string) (before, after *span) {
+	switch {
+	case s == nil:
+		return nil, nil
+	case s.from <= from:
+		before, after = s.right.split(from)
+		return s.link(s.left, before), after
+	}
+	before, after = s.left.split(from)
+	return before, s.link(after, s.right)
+}
+
+func merge(a, b *span) *span {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	case a.priority > b.priority:
+		return a.link(a.left, merge(a.right, b))
+	}
+	return b.link(merge(a, b.left), b.right)
+}
+
+// route pushes a change to the spans of a bucket that have read as far as its key. The key may be
+// borrowed: it is copied for the first span that takes it.
+func (r *router) route(s *span, c *graph.Change, borrowed *bool) {
+	for ; s != nil && c.Key <= s.reach; s = s.right {
+		if r.route(s.left, c, borrowed); c.Key < s.from {
+			return
+		}
+		if c.Key > s.frontier {
+			continue
+		}
+		if passing, ok := filter(r.Residual, *c, s.args); ok {
+			if *borrowed {
+				c.Key, *borrowed = strings.Clone(c.Key), false
+			}
+			passing.Key = c.Key
+			s.out.Push(passing)
+		}
+	}
+}
+
+// next returns where the span's next read starts, and whether there is anything left to read.
+func (s *span) next() (from string, after, more bool) {
+	s.stopped = false
+	if s.frontier == "" {
+		return s.from, false, s.from < s.to
+	}
+	return s.frontier, true, s.frontier < s.to
+}
+
+// offer passes a row that a read found to the consumer, and reports whether to read on.
+func (r *router) offer(s *span, key string, row value.Row) bool {
+	if key >= s.to {
+		return false
+	}
+	if r.Residual.Passes(row, s.args) && !s.out.Row(key, row) {
+		s.frontier, s.stopped = key, true
+	}
+	return !s.stopped
+}
+
+// finish ends a read.
+func (s *span) finish() {
+	if !s.stopped {
+		s.frontier = s.to
+	}
+	s.refresh()
+}
+
+func (s *span) trim(key string) {
+	if key < s.frontier {
+		s.frontier = key
+		s.refresh()
+	}
+}

@@ -1,0 +1,158 @@
+package operators
+
+import (
+	"bytes"
+
+	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// Source serves a table's rows through one of its indexes. Its partitions are lazy.
+//
+// Rule:  a changed row goes to the partitions in its bucket that have read as far as its key.
+// State: none on the memory store. On a file, the rows up to each frontier (see recall).
+// Cost:  one missed lookup for a row that no partition wants, whatever their number.
+type Source struct {
+	base
+	router
+	spec   SourceSpec
+	recall *recall // nil where changes bring their old rows
+
+	changes        []table.Change
+	oldKey, newKey []byte
+	reading        *span
+}
+
+// SourceSpec describes a Source.
+type SourceSpec struct {
+	Selection
+	Reader table.Reader
+	Filter expr.Test // of a row alone: what every partition asks
+	// Filtered is set if Reader gives only rows that pass Filter and are in the bucket asked for.
+	Filtered bool
+	Used     []int // the columns that matter: a change to others is dropped
+}
+
+// NewSource returns a source whose changes bring their old rows.
+func NewSource(g *graph.Graph, spec SourceSpec) *Source {
+	s := &Source{base: base{g.Add("Source")}, router: router{Selection: spec.Selection}, spec: spec}
+	s.node.Run = s.run
+	return s
+}
+
+// Feed gives the source its table's changes for the next push.
+func (s *Source) Feed(changes []table.Change) {
+	s.changes = changes
+	s.node.Schedule()
+}
+
+func (s *Source) run() {
+	for _, c := range s.changes {
+		if s.recall != nil {
+			c = s.recall.complete(c)
+		}
+		if c.Old != nil && c.New != nil && sameOn(s.spec.Used, c.Old, c.New) {
+			continue
+		}
+		from, oldAt := s.locate(&s.oldKey, c.Old)
+		to, newAt := s.locate(&s.newKey, c.New)
+		if from == to && bytes.Equal(oldAt, newAt) {
+			s.send(from, oldAt, c.Old, c.New)
+		} else {
+			s.send(from, oldAt, c.Old, nil)
+			s.send(to, newAt, nil, c.New)
+		}
+	}
+	s.node.Changes += int64(len(s.changes))
+	s.changes = nil
+}
+
+func sameOn(columns []int, a, b value.Row) bool {
+	for _, at := range columns {
+		if !value.Same(a[at], b[at]) {
+			return false
+		}
+	}
+	return true
+}
+
+// locate returns the spans of a row's bucket and, if there are any, its key.
+func (s *Source) locate(buf *[]byte, row value.Row) (*span, []byte) {
+	if !s.spec.Filter.Passes(row, nil) {
+		return nil, nil
+	}
+	*buf = s.Bucket.Append((*buf)[:0], row, nil)
+	spans := s.buckets[string(*buf)]
+	if spans == nil {
+		return nil, nil
+	}
+	*buf = s.Order.Append((*buf)[:0], row, nil)
+	return spans, *buf
+}
+
+func (s *Source) send(spans *span, at []byte, old, row value.Row) {
+	if spans != nil {
+		borrowed := true
+		s.route(spans, &graph.Change{Key: key.Borrow(at), Old: old, New: row}, &borrowed)
+	}
+}
+
+// Open implements graph.Operator.
+func (s *Source) Open(args value.Row, out graph.Consumer) graph.Partition {
+	if !s.Possible.Passes(value.Row{}, args) {
+		return empty{}
+	}
+	s.node.Partitions++
+	if s.recall != nil {
+		return s.recall.open(s, args, out)
+	}
+	p := &sourcePartition{source: s}
+	s.open(&p.span, "", args, out)
+	return p
+}
+
+// Visit implements table.Visitor.
+func (s *Source) Visit(key string, row value.Row) bool {
+	const checkEvery = 256
+	if s.node.Read++; s.node.Read%checkEvery == 0 && s.node.Graph().Stopped() {
+		return false
+	}
+	if !s.spec.Filtered {
+		s.buf = s.Bucket.Append(s.buf[:0], row, nil)
+		if string(s.buf) != s.reading.bucket || !s.spec.Filter.Passes(row, nil) {
+			return key < s.reading.to
+		}
+	}
+	return s.offer(s.reading, key, row)
+}
+
+type sourcePartition struct {
+	span
+	source *Source
+}
+
+func (p *sourcePartition) Read() {
+	s := p.source
+	from, after, more := p.next()
+	if !more {
+		return
+	}
+	s.reading = &p.span
+	if err := s.spec.Reader.Read(table.Range{Bucket: p.bucket, From: from, After: after}, s); err != nil {
+		if g := s.node.Graph(); !g.Stopped() { // an interrupted read has done no damage
+			g.Fail(err)
+		}
+	}
+	s.reading = nil
+	p.finish()
+}
+
+func (p *sourcePartition) Trim(key string) { p.trim(key) }
+
+func (p *sourcePartition) Close() {
+	p.source.close(&p.span)
+	p.source.node.Partitions--
+}

@@ -1,0 +1,118 @@
+package operators
+
+import (
+	"math"
+
+	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Take is LIMIT and OFFSET over a lazy input. It is not lazy itself.
+//
+// Rule:  apply the whole delta, refill or evict, then trim the input to the last row held.
+// State: the rows skipped and the rows shown.
+// Cost:  a step for each changed row within the window, and a read for each row that moves in.
+type Take struct {
+	stateful
+	input   graph.Operator
+	window  func(args value.Row) (limit, offset int64)
+	mail    mail[*taking]
+	pushing bool
+	emitted []graph.Change
+}
+
+// NewTake returns a Take whose window depends on the arguments. A negative limit is none.
+func NewTake(g *graph.Graph, input graph.Operator, window func(args value.Row) (limit, offset int64)) *Take {
+	t := &Take{stateful: newStateful(g.Add("Take", input)), input: input, window: window}
+	t.node.Run = func() { t.mail.deliver((*taking).change) }
+	return t
+}
+
+// Open implements graph.Operator.
+func (t *Take) Open(args value.Row, out graph.Consumer) graph.Partition {
+	limit, offset := t.window(args)
+	if limit == 0 {
+		return empty{}
+	}
+	if limit < 0 {
+		limit = math.MaxInt
+	}
+	p := &taking{take: t, out: out, limit: int(min(limit, math.MaxInt)), offset: int(min(max(offset, 0), math.MaxInt))}
+	p.input = t.input.Open(args, p)
+	t.node.Partitions++
+	return p
+}
+
+type taking struct {
+	eager
+	inbox
+	take           *Take
+	out            graph.Consumer
+	input          graph.Partition
+	limit, offset  int
+	skipped, shown list
+}
+
+func (p *taking) Read() { p.input.Read() }
+
+func (p *taking) Row(key string, row value.Row) bool {
+	t := p.take
+	switch {
+	case p.skipped.len < p.offset:
+		p.skipped.set(&t.stateful, key, row)
+	case t.pushing:
+		p.show(graph.Change{Key: key, New: row})
+	default:
+		p.shown.set(&t.stateful, key, row)
+		p.out.Row(key, row)
+	}
+	return p.shown.len < p.limit
+}
+
+func (p *taking) Push(c graph.Change) { p.take.mail.post(p.take.node, p, &p.inbox, c) }
+
+func (p *taking) show(c graph.Change) {
+	p.shown.apply(&p.take.stateful, c)
+	p.take.emitted = append(p.take.emitted, c)
+}
+
+func (p *taking) change(changes []graph.Change) {
+	t, s := p.take, &p.take.stateful
+	lastSkipped := p.skipped.last(s).Key
+	for _, c := range changes {
+		if c.Key <= lastSkipped {
+			p.skipped.apply(s, c)
+		} else {
+			p.show(c)
+		}
+	}
+	for p.skipped.len > p.offset {
+		e := p.skipped.popLast(s)
+		p.show(graph.Change{Key: e.Key, New: e.Val})
+	}
+	for p.skipped.len < p.offset && p.shown.len > 0 {
+		e := p.shown.popFirst(s)
+		p.skipped.set(s, e.Key, e.Val)
+		t.emitted = append(t.emitted, graph.Change{Key: e.Key, Old: e.Val})
+	}
+	for p.shown.len > p.limit {
+		e := p.shown.popLast(s)
+		t.emitted = append(t.emitted, graph.Change{Key: e.Key, Old: e.Val})
+	}
+	if p.shown.len == p.limit {
+		p.input.Trim(p.shown.last(s).Key)
+	} else {
+		t.pushing = true
+		p.input.Read()
+		t.pushing = false
+	}
+	pushNet(p.out, t.emitted)
+	t.emitted = recycle(t.emitted)
+}
+
+func (p *taking) Close() {
+	p.skipped.cut(&p.take.stateful, "", nil)
+	p.shown.cut(&p.take.stateful, "", nil)
+	p.input.Close()
+	p.take.node.Partitions--
+}

@@ -1,0 +1,169 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/operators"
+	"github.com/freshet-db/freshet/pipeline/plan"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// fileSource reads through the file's best index. Where none serves the arguments, it indexes the table itself.
+func (b *builder) fileSource(scan *plan.Scan, req request, c conditions, order []expr.Term) stream {
+	list := accesses(scan, c, order)
+	a := best(list, req.lazy)
+	// An index for the order alone may pass many rows for each that it keeps. One that leaves few is better.
+	if narrow := best(list, false); len(a.seek) < len(narrow.seek) && b.leavesFew(scan, c, narrow) {
+		a = narrow
+	}
+	if req.lazy && !a.sorts && a.served > 0 && b.tiesAreFew(scan, c, a, order) {
+		a.rest, a.sorts = c.varying(slices.Concat(order, a.rest)), true
+	}
+	ranged, hasRange := c.ranged()
+	walks := req.lazy && a.sorts && (len(order) > 0 || !req.anyOrder) // it stops early, so a range is not needed
+	switch unsorted := req.lazy && !a.sorts; {
+	case a.unique:
+	case len(c.equal) > 0 && !a.seeksBy, !a.seeksBy && unsorted && c.bounds(order):
+		b.advise(scan, c, order)
+		return b.ownIndex(scan, req, c, a.rest)
+	case !a.seeksBy && hasRange && !c.bounds(a.rest) && !walks:
+		b.advise(scan, c, []expr.Term{ranged})
+		return b.ownIndex(scan, req, c, a.rest)
+	case unsorted:
+		b.advise(scan, c, order)
+	}
+
+	// The bucket starts with what the index seeks. The source routes by the other equalities too.
+	equal := slices.Clone(a.seek)
+	for _, compared := range c.equal {
+		if !slices.Contains(equal, compared) {
+			equal = append(equal, compared)
+		}
+	}
+	terms, sought := keyTerms(scan, c, a.rest)
+	if a.unique {
+		sought = 0
+	}
+	columns := b.used(scan, req, terms)
+	layout := mapped(columns, func(at int) expr.ID { return scan.Columns[at].ID })
+	// What can fail is tested last, so that a row that no view has cannot raise an error.
+	fallible, constant := partition(c.constant, (*expr.Expr).CanFail)
+	c.constant, c.residual = constant, append(c.residual, fallible...)
+	rows := b.compiler(layout, nil)
+	spec := operators.SourceSpec{Selection: b.selection(c, equal, terms[:sought], layout, req.args), Filter: rows.Test(constant)}
+	spec.Bucket, spec.Order = rows.Keyer(rowTerms(equal)), rows.Keyer(terms)
+	if r := boundsOf(slices.Concat(constant, c.residual), terms[:sought], c.own); r != nil {
+		spec.Bounds = r.compile(b.compiler(nil, req.args))
+	}
+	for at := range layout {
+		spec.Used = append(spec.Used, at)
+	}
+	path := filePath(scan, a, terms[:sought], columns, spec.Order)
+	if spec.Bounds == nil { // with a filter, SQLite would run on past the end of a range
+		pushDown(&path, scan, constant)
+	}
+	spec.Reader = table.NewFileReader(b.session, path)
+	locator := rows.Keyer(locatorTerms(scan))
+	op := operators.NewFileSource(b.graph, spec, operators.RecallSpec{
+		Columns: columns, Locator: locator, Whole: len(req.args) == 0 && (!req.lazy || !a.sorts),
+	})
+	how := "via its rowid"
+	if a.index != nil {
+		how = "via index " + a.index.Name
+	}
+	describe(op, "%s %s %s", scan.Table.Name, how, c.describe(c.equal, terms[:sought]))
+	b.sources = append(b.sources, wiredSource{op, scan, columns})
+	return stream{op: op, layout: layout, lazy: len(req.args) > 0 || req.lazy && a.sorts, ordered: a.sorts, single: a.unique}
+}
+
+// locatorTerms are written as the key of a scan in the table's own order is, which saves a copy of it.
+func locatorTerms(scan *plan.Scan) []expr.Term {
+	terms := slices.Clone(scan.Locator)
+	for i := range terms {
+		terms[i].Identity = true
+	}
+	return terms
+}
+
+func filePath(scan *plan.Scan, a access, order []expr.Term, columns []int, key expr.Keyer) table.Path {
+	sql := func(t expr.Term) string {
+		if at := position(scan, t.Expr); at == scan.Table.Rowid && at >= 0 {
+			return raw.Quote(scan.Table.Columns[at].Name)
+		} else if at >= 0 {
+			return table.Collated(raw.Quote(scan.Table.Columns[at].Name), t.Collation.String())
+		}
+		at := slices.IndexFunc(a.index.Keys, func(k expr.Term) bool { return sameTerm(k, t) })
+		return table.Collated(a.index.Terms[at].SQL, t.Collation.String())
+	}
+	path := table.Path{Table: scan.Table, Index: a.name(), Columns: columns, Equal: mapped(rowTerms(a.seek), sql), Key: key}
+	for _, t := range order {
+		path.Order = append(path.Order, table.Term{SQL: sql(t), Desc: t.Desc, NotNull: !nullable(scan, t.Expr)})
+	}
+	if a.index != nil && a.index.Where != "" {
+		path.Where = append(path.Where, "("+a.index.Where+"\n)")
+	}
+	return path
+}
+
+// pushDown has SQLite test the simple conditions, so that the rows that fail them are never decoded.
+// The source still tests them all.
+func pushDown(path *table.Path, scan *plan.Scan, conditions []*expr.Expr) {
+	const mostTerms = 64
+	var render func(*expr.Expr) string
+	render = func(e *expr.Expr) string {
+		switch {
+		case e.Op == expr.And || e.Op == expr.Or:
+			if a, b := render(e.Args[0]), render(e.Args[1]); a != "" && b != "" {
+				return "(" + a + " " + e.Op.Symbol() + " " + b + ")"
+			}
+		case e.Op.IsComparison() && position(scan, e.Args[0]) >= 0 && e.Args[1].Op == expr.Const:
+			// The plus keeps SQLite from converting the constant again, and from changing its way.
+			path.Args = append(path.Args, e.Args[1].Value)
+			column := "+" + raw.Quote(scan.Table.Columns[position(scan, e.Args[0])].Name)
+			return table.Collated(column, e.By.String()) + " " + e.Op.Symbol() + " ?"
+		}
+		return ""
+	}
+	for _, e := range conditions {
+		if before := len(path.Args); before+e.Size() > mostTerms {
+			continue
+		} else if sql := render(e); sql != "" {
+			path.Where = append(path.Where, sql)
+		} else {
+			path.Args = path.Args[:before]
+		}
+	}
+}
+
+// advise notes the index that would serve the equalities and the order, if those are plain columns.
+func (b *builder) advise(scan *plan.Scan, c conditions, order []expr.Term) {
+	var names, columns []string
+	for _, t := range slices.Concat(rowTerms(c.equal), rowTerms(c.fixed), order) {
+		at := position(scan, t.Expr)
+		if at < 0 || at == scan.Table.Rowid || t.NullsHigh && nullable(scan, t.Expr) || !builtIn(t.Collation) {
+			break
+		}
+		column := scan.Table.Columns[at]
+		sql := raw.Quote(column.Name)
+		if t.Collation.String() != column.Collation {
+			sql += " COLLATE " + t.Collation.String()
+		}
+		if t.Desc {
+			sql += " DESC"
+		}
+		names, columns = append(names, column.Name), append(columns, sql)
+	}
+	advice := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", raw.Quote(scan.Table.Name+"_"+strings.Join(names, "_")),
+		raw.Quote(scan.Table.Name), strings.Join(columns, ", "))
+	helps := len(columns) > len(c.equal)+len(c.fixed) || len(c.equal) > 0 && len(columns) > 0
+	if helps && !slices.Contains(b.advice, advice) {
+		b.advice = append(b.advice, advice)
+	}
+}
+
+func builtIn(c *value.Collation) bool { return c == nil || c == value.NoCase || c == value.RTrim }

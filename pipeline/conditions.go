@@ -1,0 +1,154 @@
+package pipeline
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/operators"
+	"github.com/freshet-db/freshet/pipeline/plan"
+)
+
+// conditions is a filter without subqueries, sorted by how an index can use it.
+type conditions struct {
+	own      expr.Set
+	constant []*expr.Expr // on the row alone
+	possible []*expr.Expr // on the arguments alone
+	equal    []comparison // of the row with arguments
+	fixed    []comparison // of the row with constants; these are among constant too
+	residual []*expr.Expr // the rest
+}
+
+// comparison is a condition that compares an expression of the row with one that has none of it.
+type comparison struct {
+	whole      *expr.Expr
+	op         expr.Op // with the row on the left
+	row, other *expr.Expr
+}
+
+var mirrored = map[expr.Op]expr.Op{
+	expr.Eq: expr.Eq, expr.Is: expr.Is, expr.Lt: expr.Gt, expr.Le: expr.Ge, expr.Gt: expr.Lt, expr.Ge: expr.Le,
+}
+
+func asComparison(e *expr.Expr, own expr.Set) (comparison, bool) {
+	mirror, ok := mirrored[e.Op]
+	if !ok {
+		return comparison{}, false
+	}
+	for _, c := range []comparison{{e, e.Op, e.Args[0], e.Args[1]}, {e, mirror, e.Args[1], e.Args[0]}} {
+		if row := plan.Mentions(c.row); len(row) > 0 && row.Within(own) && !plan.Mentions(c.other).Meets(own) {
+			return c, true
+		}
+	}
+	return comparison{}, false
+}
+
+func (c comparison) isEquality() bool { return c.op == expr.Eq || c.op == expr.Is }
+
+func (c comparison) term() expr.Term {
+	return expr.Term{Expr: c.row, Term: key.Term{Collation: c.whole.By}}
+}
+
+// on reports whether an index's term can answer the comparison. A seek in SQLite gives the sought value
+// the term's affinity, which must then be what the comparison did: not so for +a, or for TEXT against an
+// untyped column.
+func (c comparison) on(t expr.Term) bool {
+	affinity := min(t.Expr.Affinity, value.NumericAffinity)
+	return sameTerm(c.term(), t) && min(c.row.Affinity, value.NumericAffinity) == affinity &&
+		(affinity != value.TextAffinity || c.other.Affinity != value.BlobAffinity)
+}
+
+// sameTerm ignores direction.
+func sameTerm(a, b expr.Term) bool { return a.Collation == b.Collation && expr.Equal(a.Expr, b.Expr) }
+
+func hasTerm(list []expr.Term, t expr.Term) bool {
+	return slices.ContainsFunc(list, func(other expr.Term) bool { return sameTerm(other, t) })
+}
+
+func rowTerms(list []comparison) []expr.Term { return mapped(list, comparison.term) }
+
+func (b *builder) classify(filter []*expr.Expr, own expr.Set) conditions {
+	c := conditions{own: own}
+	for _, e := range filter {
+		refs := plan.Mentions(e)
+		compared, ok := asComparison(e, own)
+		switch equality := ok && compared.isEquality(); {
+		case !refs.Meets(own):
+			c.possible = append(c.possible, e)
+		case refs.Within(own):
+			if c.constant = append(c.constant, e); equality && compared.other.Op == expr.Const {
+				c.fixed = append(c.fixed, compared)
+			}
+		case equality:
+			c.equal = append(c.equal, compared)
+		default:
+			c.residual = append(c.residual, e)
+		}
+	}
+	return c
+}
+
+// pins returns the equality that fixes a term.
+func (c conditions) pins(t expr.Term) (comparison, bool) {
+	for _, compared := range slices.Concat(c.equal, c.fixed) {
+		if compared.on(t) {
+			return compared, true
+		}
+	}
+	return comparison{}, false
+}
+
+// varying drops from an order the terms that an equality fixes, and repeats.
+func (c conditions) varying(order []expr.Term) (rest []expr.Term) {
+	for _, t := range order {
+		if _, pinned := c.pins(t); !pinned && !hasTerm(rest, t) {
+			rest = append(rest, t)
+		}
+	}
+	return rest
+}
+
+// ranged returns a term that an argument bounds.
+func (c conditions) ranged() (term expr.Term, found bool) {
+	for _, e := range c.residual {
+		e.Any(func(e *expr.Expr) bool {
+			compared, ok := asComparison(e, c.own)
+			if !found && ok && c.bounds([]expr.Term{compared.term()}) {
+				term, found = compared.term(), true
+			}
+			return found
+		})
+	}
+	return term, found
+}
+
+// bounds reports whether arguments confine the rows to a range in this order.
+func (c conditions) bounds(order []expr.Term) bool { return boundsOf(c.residual, order, c.own) != nil }
+
+// selection compiles how partitions select from an index whose buckets are the given equalities.
+func (b *builder) selection(c conditions, equal []comparison, order []expr.Term, layout, args []expr.ID) operators.Selection {
+	possible, wanted := slices.Clone(c.possible), rowTerms(equal)
+	for i, compared := range equal {
+		if wanted[i].Expr = compared.other; compared.op == expr.Eq {
+			possible = append(possible, expr.New(expr.IsNot, compared.other, expr.Constant(value.Null)))
+		}
+	}
+	rows, arguments := b.compiler(layout, args), b.compiler(nil, args)
+	s := operators.Selection{Wanted: arguments.Keyer(wanted), Possible: arguments.Test(possible), Residual: rows.Test(c.residual)}
+	if r := boundsOf(c.residual, order, c.own); r != nil {
+		s.Bounds = r.compile(arguments)
+	}
+	return s
+}
+
+// describe says how partitions are selected, and flags a condition that a change cannot be routed by.
+func (c conditions) describe(equal []comparison, order []expr.Term) string {
+	where := slices.Concat(mapped(equal, func(c comparison) *expr.Expr { return c.whole }), c.constant, c.possible, c.residual)
+	text := clause("where ", where, " AND ") + clause(" by ", order, ", ")
+	if len(c.residual) > 0 && !c.bounds(order) {
+		text += " (not routed: a change is tested against each partition)"
+	}
+	return strings.TrimSpace(text)
+}

@@ -1,0 +1,288 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sqlc-dev/meyer/ast"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Unsupported says why a valid query cannot be maintained incrementally.
+type Unsupported struct{ Reason string }
+
+func (u *Unsupported) Error() string { return u.Reason }
+
+// Views and common tables are expanded where they are used, so a short text can make a vast plan.
+const (
+	maxRelations = 2000
+	maxExprSize  = 200_000
+)
+
+type binder struct {
+	*Plan
+	catalog            *Catalog
+	lifted             map[*ast.Literal]expr.ID
+	relations, ordinal int
+}
+
+// failure carries an error up through the binder's recursion.
+type failure struct{ error }
+
+func unsupported(format string, args ...any) {
+	panic(failure{&Unsupported{fmt.Sprintf(format, args...)}})
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(failure{err})
+	}
+	return v
+}
+
+func try(work func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	work()
+	return nil
+}
+
+// Bind resolves the statement. The lifted constants become parameters after the statement's own. The
+// error is an *Unsupported if the statement can only be rerun.
+func (s *Statement) Bind(catalog *Catalog, lifted []Constant) (*Plan, error) {
+	params := len(s.Params) + len(lifted)
+	p := (&Plan{Params: params, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
+	b := &binder{Plan: p, catalog: catalog, lifted: map[*ast.Literal]expr.ID{}}
+	for i, constant := range lifted {
+		b.lifted[constant.literal] = expr.ID(len(s.Params) + i)
+	}
+	return p, try(func() {
+		if p.Query = b.query(s.tree, &scope{}).Query; len(p.Outputs) != len(s.Columns) {
+			unsupported("its * cannot be expanded")
+		}
+		for i, output := range p.Outputs {
+			p.Outputs[i] = expr.AsResult(output)
+		}
+	})
+}
+
+// Value returns the constant's value.
+func (c Constant) Value(catalog *Catalog) (value.Value, error) { return catalog.literal(c.literal) }
+
+// selection is a bound SELECT.
+type selection struct {
+	Query
+	names []string
+}
+
+func (b *binder) query(stmt *ast.SelectStmt, outer *scope) selection {
+	if b.relations++; b.relations > maxRelations {
+		unsupported("it expands to more than %d subqueries", maxRelations)
+	}
+	if stmt.With != nil {
+		outer = outer.withTables(stmt.With)
+	}
+	last, _ := stmt.Cores[len(stmt.Cores)-1].(*ast.SelectQuery)
+	var s selection
+	if last != nil && len(stmt.Cores) == 1 {
+		s, _ = b.core(last, last.OrderBy, outer)
+	} else {
+		s = b.compound(stmt, last, outer)
+	}
+	if last != nil && last.Limit != nil {
+		s.Rel = &Limit{s.Rel, b.bound(last.Limit.Count, outer), b.bound(last.Limit.Offset, outer)}
+	}
+	return s
+}
+
+func (b *binder) bound(e ast.Expr, outer *scope) *expr.Expr {
+	if e == nil {
+		return nil
+	}
+	bound := b.expr(e, &scope{tables: outer.tables})
+	if b.HasSubquery(bound) {
+		unsupported("its LIMIT or OFFSET holds a subquery")
+	}
+	return bound
+}
+
+// core binds one SELECT without its LIMIT.
+func (b *binder) core(q *ast.SelectQuery, orderBy []*ast.OrderingTerm, outer *scope) (selection, *scope) {
+	sc := outer.inner()
+	from, pending := b.from(q.From, sc)
+	s := b.columns(q.Columns, sc)
+	grouped := len(sc.calls) > 0 || len(q.GroupBy) > 0
+	for _, condition := range append(pending, q.Where) {
+		from.Where = append(from.Where, b.condition(condition, sc)...)
+	}
+	var keys []expr.Term
+	for _, e := range q.GroupBy {
+		keys = append(keys, term(b.resultOr(e, s.Outputs, sc)))
+	}
+	having := b.condition(q.Having, sc)
+	order := b.order(orderBy, func(e ast.Expr) *expr.Expr {
+		if at := sc.alias(e); at >= 0 {
+			return s.Outputs[at]
+		}
+		return b.resultOr(e, s.Outputs, sc)
+	})
+	if s.Rel = from; grouped {
+		groups, columns := b.GroupBy(from, keys)
+		groups.Calls = sc.calls
+		regroup(keys, columns, s.Outputs, having, order)
+		s.Rel = &Join{Items: []Item{b.item(groups)}, Where: having}
+	}
+	if q.Distinct == ast.DistinctDistinct {
+		keys := terms(s.Outputs)
+		s.Query = b.distinct(s.Query)
+		regroup(keys, s.Outputs, nil, nil, order)
+	}
+	if len(order) > 0 {
+		s.Rel = &Order{s.Rel, order}
+	}
+	return s, sc
+}
+
+// regroup makes what is computed from groups read their keys, and not compute those again from a row.
+func regroup(keys []expr.Term, columns, outputs, having []*expr.Expr, order []expr.Term) {
+	asColumn := func(e *expr.Expr) *expr.Expr {
+		if at := slices.IndexFunc(keys, func(k expr.Term) bool { return expr.Equal(k.Expr, e) }); at >= 0 && e.Op != expr.Const {
+			return columns[at]
+		}
+		return nil
+	}
+	for _, list := range [][]*expr.Expr{outputs, having} {
+		for i, e := range list {
+			list[i] = e.Replace(asColumn)
+		}
+	}
+	for i, t := range order {
+		order[i].Expr = t.Expr.Replace(asColumn)
+	}
+}
+
+func (b *binder) distinct(q Query) Query {
+	groups, columns := b.GroupBy(q.Rel, terms(q.Outputs))
+	groups.Distinct = true
+	return Query{groups, columns}
+}
+
+func (b *binder) columns(list []*ast.ResultColumn, sc *scope) selection {
+	var (
+		s       selection
+		aliases []column
+	)
+	for _, c := range list {
+		if star, ok := c.Expr.(*ast.Star); ok {
+			for _, column := range sc.expand(star) {
+				s.Outputs, s.names = append(s.Outputs, column.merged), append(s.names, column.name)
+				aliases = append(aliases, column)
+			}
+			continue
+		}
+		output := column{merged: b.expr(c.Expr, sc)}
+		if c.Alias != nil {
+			output.name = c.Alias.Name
+		}
+		s.Outputs, s.names = append(s.Outputs, output.merged), append(s.names, columnName(c))
+		output.hidden = c.Alias == nil
+		aliases = append(aliases, output)
+	}
+	sc.aliases = aliases
+	return s
+}
+
+// columnName returns the name by which an enclosing query knows a column.
+func columnName(c *ast.ResultColumn) string {
+	if c.Alias != nil {
+		return c.Alias.Name
+	}
+	switch e := bare(c.Expr).(type) {
+	case *ast.Ident:
+		return e.Name
+	case *ast.QualifiedRef:
+		return e.Parts[len(e.Parts)-1].Name
+	}
+	return ast.String(c.Expr)
+}
+
+// bare strips parentheses and COLLATE.
+func bare(e ast.Expr) ast.Expr {
+	if collated, ok := unparen(e).(*ast.CollateExpr); ok {
+		return bare(collated.X)
+	}
+	return unparen(e)
+}
+
+// resultOr binds a term of ORDER BY or GROUP BY, where an integer means a result column.
+func (b *binder) resultOr(e ast.Expr, outputs []*expr.Expr, sc *scope) *expr.Expr {
+	if at := b.position(e); at >= 0 && at < len(outputs) {
+		return b.collateAs(e, outputs[at])
+	}
+	return b.expr(e, sc)
+}
+
+// position returns the result column that an integer stands for, or -1.
+func (b *binder) position(e ast.Expr) int {
+	operand := bare(e)
+	for {
+		signed, ok := operand.(*ast.UnaryExpr)
+		if !ok || signed.Op != ast.OpPlus && signed.Op != ast.OpMinus {
+			break
+		}
+		operand = unparen(signed.X)
+	}
+	if literal, ok := operand.(*ast.Literal); !ok || literal.Kind != ast.LitInteger {
+		return -1
+	}
+	return int(b.expr(e, nil).Value.Int() - 1)
+}
+
+// collateAs gives a result column the COLLATE of the term that names it.
+func (b *binder) collateAs(e ast.Expr, column *expr.Expr) *expr.Expr {
+	if collated, ok := unparen(e).(*ast.CollateExpr); ok {
+		return b.collate(column, collated.Name.Name)
+	}
+	return column
+}
+
+func (b *binder) order(list []*ast.OrderingTerm, bind func(ast.Expr) *expr.Expr) []expr.Term {
+	var order []expr.Term
+	for _, o := range list {
+		t := term(b.collateAs(o.Expr, bind(o.Expr)))
+		t.Desc = o.Order == ast.SortDesc
+		t.NullsHigh = o.Nulls != ast.NullsDefault && t.Desc == (o.Nulls == ast.NullsFirst)
+		order = append(order, t)
+	}
+	return order
+}
+
+// term returns e as an ascending term under its own collation.
+func term(e *expr.Expr) expr.Term {
+	return expr.Term{Expr: e, Term: key.Term{Collation: usable(e.Collation)}}
+}
+
+func terms(list []*expr.Expr) []expr.Term {
+	terms := make([]expr.Term, len(list))
+	for i, e := range list {
+		terms[i] = term(e)
+	}
+	return terms
+}
+
+func usable(c *value.Collation) *value.Collation {
+	if c != nil && c.Key == nil {
+		unsupported("collation %s has no sort key", c.Name)
+	}
+	return c
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/sqlc-dev/meyer/ast"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/operators"
+)
+
+var aggregates = map[string]operators.Function{
+	"count": operators.Count, "sum": operators.Sum, "total": operators.Total, "avg": operators.Avg,
+	"min": operators.First, "max": operators.First, "group_concat": operators.Concat, "string_agg": operators.Concat,
+	"json_group_array": operators.Array, "json_group_object": operators.Object,
+}
+
+func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
+	name := value.Lower(e.Name.Name)
+	if e.Over != nil {
+		unsupported("it calls the window function %s()", name)
+	}
+	f := b.catalog.function(name, len(e.Args))
+	if !f.aggregate {
+		return b.scalar(name, b.exprs(e.Args, sc))
+	}
+	if _, ok := aggregates[name]; !ok || !f.builtin {
+		unsupported("it calls the aggregate %s()", name)
+	}
+	return b.aggregate(name, e, sc)
+}
+
+func (b *binder) scalar(name string, args []*expr.Expr) *expr.Expr {
+	switch {
+	case !b.catalog.function(name, len(args)).builtin:
+		return expr.Foreign(name, args)
+	case name == "sqlite_offset":
+		unsupported("it calls %s()", name)
+	case name == "likely" || name == "unlikely" || name == "likelihood":
+		return expr.New(expr.Coalesce, args[0])
+	}
+	return expr.Function(name, args)
+}
+
+func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
+	own, outer := sc.hits, sc.outerHits()
+	call := Call{Name: name, Function: aggregates[name], Args: b.exprs(e.Args, sc), Filter: b.condition(e.Filter, sc)}
+	order := b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
+	if sc.hits == own && sc.outerHits() > outer {
+		unsupported("its %s() in a subquery aggregates the rows of the enclosing query", name)
+	}
+	traits := expr.New(expr.Call, call.Args...).Traits
+	if e.Distinct && call.Function != operators.First {
+		call.Distinct = terms(call.Args)
+	}
+	switch call.Function {
+	case operators.First:
+		call.Args[0] = expr.Embed(call.Args[0]).With(call.Args[0].Traits)
+		call.Order, traits.JSON = terms(call.Args), call.Args[0].JSON
+		call.Order[0].Desc = name == "max"
+	case operators.Concat:
+		if call.Order = order; len(call.Args) == 1 {
+			call.Args = append(call.Args, expr.Constant(value.Text(",")))
+		}
+	case operators.Array, operators.Object:
+		last := len(call.Args) - 1
+		call.Args[last], call.Order, traits.JSON = expr.AsElement(call.Args[last]), order, true
+	default:
+	}
+	at := slices.IndexFunc(sc.calls, call.same)
+	if at < 0 {
+		call.ID = b.NewID()
+		at, sc.calls = len(sc.calls), append(sc.calls, call)
+	}
+	return expr.Ref(sc.calls[at].ID, name, traits)
+}
+
+func (c Call) same(other Call) bool {
+	sameTerm := func(a, b expr.Term) bool { return a.Term == b.Term && expr.Equal(a.Expr, b.Expr) }
+	return c.Name == other.Name && slices.EqualFunc(c.Args, other.Args, expr.Equal) &&
+		slices.EqualFunc(c.Filter, other.Filter, expr.Equal) && slices.EqualFunc(c.Order, other.Order, sameTerm) &&
+		slices.EqualFunc(c.Distinct, other.Distinct, sameTerm)
+}

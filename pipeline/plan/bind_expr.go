@@ -1,0 +1,285 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/sqlc-dev/meyer/ast"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+var (
+	null = expr.Constant(value.Null)
+	zero = expr.Constant(value.Int(0))
+	one  = expr.Constant(value.Int(1))
+)
+
+var binaryOps = map[ast.Operator]expr.Op{
+	ast.OpOr: expr.Or, ast.OpAnd: expr.And, ast.OpEq: expr.Eq, ast.OpNe: expr.Ne, ast.OpLt: expr.Lt, ast.OpLe: expr.Le,
+	ast.OpGt: expr.Gt, ast.OpGe: expr.Ge, ast.OpBitAnd: expr.BitAnd, ast.OpBitOr: expr.BitOr, ast.OpLShift: expr.ShiftLeft,
+	ast.OpRShift: expr.ShiftRight, ast.OpAdd: expr.Add, ast.OpSub: expr.Sub, ast.OpMul: expr.Mul, ast.OpDiv: expr.Div,
+	ast.OpMod: expr.Mod, ast.OpConcat: expr.Concat,
+}
+
+// condition binds a clause, which may be nil, that only asks whether it is true.
+func (b *binder) condition(e ast.Expr, sc *scope) []*expr.Expr {
+	if e == nil {
+		return nil
+	}
+	return b.positive(e, sc).Conjuncts()
+}
+
+// positive binds an expression for which NULL and false are alike, so that IN needs no search for NULLs.
+func (b *binder) positive(e ast.Expr, sc *scope) *expr.Expr {
+	switch e := unparen(e).(type) {
+	case *ast.BinaryExpr:
+		if e.Op == ast.OpAnd || e.Op == ast.OpOr {
+			return b.finish(expr.New(binaryOps[e.Op], b.positive(e.X, sc), b.positive(e.Y, sc)))
+		}
+	case *ast.InExpr:
+		if !e.Not {
+			return b.finish(b.in(e, sc, true))
+		}
+	}
+	return b.expr(e, sc)
+}
+
+func (b *binder) exprs(list []ast.Expr, sc *scope) []*expr.Expr {
+	bound := make([]*expr.Expr, len(list))
+	for i, e := range list {
+		bound[i] = b.expr(e, sc)
+	}
+	return bound
+}
+
+func (b *binder) expr(e ast.Expr, sc *scope) *expr.Expr { return b.finish(b.node(unparen(e), sc)) }
+
+// finish checks a new expression, and computes it now if it is constant.
+func (b *binder) finish(e *expr.Expr) *expr.Expr {
+	if usable(e.By); e.Size() > maxExprSize {
+		unsupported("an expression expands to more than %d terms", maxExprSize)
+	}
+	if e.Op <= expr.Column || e.Any(func(part *expr.Expr) bool { return part.Op == expr.Column }) {
+		return e
+	}
+	var failed error
+	v := expr.Compiler{SQLite: b.catalog.Evaluate, Fail: func(err error) { failed = err }}.Eval(e).Of(nil, nil)
+	if errors.Is(failed, ErrClock) {
+		unsupported("%v", ErrClock)
+	}
+	if failed != nil {
+		return e // it may never be reached
+	}
+	return expr.Constant(v).With(e.Traits)
+}
+
+func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
+	switch e := e.(type) {
+	case *ast.Literal:
+		return b.literal(e)
+	case *ast.BindParam:
+		return expr.Ref(expr.ID(e.Number-1), "?"+strconv.Itoa(e.Number), expr.Traits{})
+	case *ast.Ident:
+		return word(e, sc)
+	case *ast.QualifiedRef:
+		parts := e.Parts[len(e.Parts)-2:]
+		if column := sc.resolve(parts[0].Name, parts[1].Name); column != nil {
+			return column
+		}
+	case *ast.UnaryExpr:
+		return b.unary(e, sc)
+	case *ast.BinaryExpr:
+		return b.binary(e, sc)
+	case *ast.IsExpr:
+		return b.is(e, sc)
+	case *ast.NullCheckExpr:
+		if e.Test == ast.TestIsNull {
+			return isNull(b.expr(e.X, sc))
+		}
+		return expr.New(expr.IsNot, b.expr(e.X, sc), null)
+	case *ast.BetweenExpr:
+		x := b.vector(e.X, sc)
+		return negated(e.Not, expr.New(expr.And, compareRows(expr.Ge, x, b.vector(e.Lo, sc)), compareRows(expr.Le, x, b.vector(e.Hi, sc))))
+	case *ast.InExpr:
+		return negated(e.Not, b.in(e, sc, false))
+	case *ast.LikeExpr:
+		args := []ast.Expr{e.Y, e.X}
+		if e.Escape != nil {
+			args = append(args, e.Escape)
+		}
+		return negated(e.Not, b.scalar(value.Lower(e.Op.Name), b.exprs(args, sc)))
+	case *ast.CaseExpr:
+		return b.choice(e, sc)
+	case *ast.CastExpr:
+		affinity := value.NumericAffinity
+		if e.Type != nil && e.Type.Name != "" {
+			affinity = value.AffinityOf(e.Type.Name)
+		}
+		return expr.CastTo(b.expr(e.X, sc), affinity)
+	case *ast.CollateExpr:
+		return b.collate(b.expr(e.X, sc), e.Name.Name)
+	case *ast.FuncCall:
+		return b.call(e, sc)
+	case *ast.ExistsExpr:
+		return b.subquery(b.query(e.Select, sc).Rel, nil)
+	case *ast.SubqueryExpr:
+		return b.vector(e, sc)[0]
+	}
+	unsupported("its expression %.80s cannot be resolved", ast.String(e))
+	return nil
+}
+
+func (b *binder) literal(e *ast.Literal) *expr.Expr {
+	if id, ok := b.lifted[e]; ok {
+		return expr.Ref(id, "?"+strconv.Itoa(int(id)+1), expr.Traits{})
+	}
+	if e.Kind >= ast.LitCurrentDate {
+		unsupported("%v", ErrClock)
+	}
+	return expr.Constant(must(b.catalog.literal(e)))
+}
+
+// literal leaves reals, blobs and unusual integers to SQLite.
+func (c *Catalog) literal(e *ast.Literal) (value.Value, error) {
+	if e.Kind == ast.LitString {
+		return value.Text(e.Value), nil
+	}
+	if i, err := strconv.ParseInt(e.Raw, 10, 64); err == nil {
+		return value.Int(i), nil
+	}
+	return c.Evaluate("SELECT "+e.Raw, nil)
+}
+
+// word binds a name, which SQLite reads as a string or a truth value if nothing has it.
+func word(e *ast.Ident, sc *scope) *expr.Expr {
+	switch column := sc.resolve("", e.Name); {
+	case column != nil:
+		return column
+	case e.Quote == ast.QuoteDouble:
+		return expr.Constant(value.Text(e.Name))
+	case sameName(e.Raw, "true"):
+		return one
+	case !sameName(e.Raw, "false"):
+		unsupported("its column %q cannot be resolved", e.Name)
+	}
+	return zero
+}
+
+func (b *binder) unary(e *ast.UnaryExpr, sc *scope) *expr.Expr {
+	if literal, ok := unparen(e.X).(*ast.Literal); ok && e.Op == ast.OpMinus && literal.Kind == ast.LitInteger {
+		// The least integer has no positive twin.
+		return expr.Constant(must(b.catalog.literal(&ast.Literal{Kind: literal.Kind, Raw: "-" + literal.Raw})))
+	}
+	switch x := b.expr(e.X, sc); e.Op {
+	case ast.OpNot:
+		return expr.New(expr.Not, x)
+	case ast.OpBitNot:
+		return expr.New(expr.BitNot, x)
+	case ast.OpMinus:
+		return expr.New(expr.Sub, zero, x)
+	default:
+		traits := x.Traits
+		traits.Affinity = value.NoAffinity
+		return x.With(traits)
+	}
+}
+
+func (b *binder) binary(e *ast.BinaryExpr, sc *scope) *expr.Expr {
+	switch op, ok := binaryOps[e.Op]; {
+	case !ok:
+		return b.scalar(e.Op.String(), b.exprs([]ast.Expr{e.X, e.Y}, sc))
+	case op.IsComparison():
+		return compareRows(op, b.vector(e.X, sc), b.vector(e.Y, sc))
+	default:
+		return expr.New(op, b.expr(e.X, sc), b.expr(e.Y, sc))
+	}
+}
+
+func (b *binder) is(e *ast.IsExpr, sc *scope) *expr.Expr {
+	not, x, y := e.Not != e.Distinct, b.vector(e.X, sc), b.vector(e.Y, sc)
+	if name, ok := bare(e.Y).(*ast.Ident); ok && name.Quote != ast.QuoteDouble && sc.resolve("", name.Name) == nil {
+		return negated(not, expr.New(expr.Truth, negated(!y[0].Value.True(), x[0])))
+	}
+	if not {
+		return compareRows(expr.IsNot, x, y)
+	}
+	return compareRows(expr.Is, x, y)
+}
+
+func (b *binder) collate(e *expr.Expr, name string) *expr.Expr {
+	traits := e.Traits
+	traits.Collation, traits.Collated = b.catalog.collation(name), expr.Explicit
+	return e.With(traits)
+}
+
+func (b *binder) choice(e *ast.CaseExpr, sc *scope) *expr.Expr {
+	var operand, parts []*expr.Expr
+	if e.Operand != nil {
+		operand = b.vector(e.Operand, sc)
+	}
+	for _, when := range e.Whens {
+		condition := b.vector(when.When, sc)
+		if operand != nil {
+			condition[0] = compareRows(expr.Eq, operand, condition)
+		}
+		parts = append(parts, condition[0], b.expr(when.Then, sc))
+	}
+	if e.Else == nil {
+		return expr.New(expr.Case, append(parts, null)...)
+	}
+	return expr.New(expr.Case, append(parts, b.expr(e.Else, sc))...)
+}
+
+// vector binds a row value. Anything else is a row of one.
+func (b *binder) vector(e ast.Expr, sc *scope) []*expr.Expr {
+	switch e := unparen(e).(type) {
+	case *ast.VectorExpr:
+		return b.exprs(e.List, sc)
+	case *ast.SubqueryExpr:
+		s := b.query(e.Select, sc)
+		row := slices.Clone(s.Outputs)
+		for i, output := range row {
+			row[i] = b.subquery(s.Rel, output)
+		}
+		return row
+	}
+	return []*expr.Expr{b.expr(e, sc)}
+}
+
+func negated(not bool, e *expr.Expr) *expr.Expr {
+	if not {
+		return expr.New(expr.Not, e)
+	}
+	return e
+}
+
+func isNull(e *expr.Expr) *expr.Expr { return expr.New(expr.Is, e, null) }
+
+func compare(op expr.Op, x, y *expr.Expr) *expr.Expr {
+	e := expr.Compare(op, x, y)
+	usable(e.By)
+	return e
+}
+
+// compareRows spells a comparison of row values out, column by column.
+func compareRows(op expr.Op, x, y []*expr.Expr) *expr.Expr {
+	if len(x) == 1 {
+		return compare(op, x[0], y[0])
+	}
+	rest := compareRows(op, x[1:], y[1:])
+	switch op {
+	case expr.Eq, expr.Is:
+		return expr.New(expr.And, compare(op, x[0], y[0]), rest)
+	case expr.Ne, expr.IsNot:
+		return expr.New(expr.Or, compare(op, x[0], y[0]), rest)
+	case expr.Le:
+		op = expr.Lt
+	case expr.Ge:
+		op = expr.Gt
+	default:
+	}
+	return expr.New(expr.Or, compare(op, x[0], y[0]), expr.New(expr.And, compare(expr.Eq, x[0], y[0]), rest))
+}

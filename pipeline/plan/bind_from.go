@@ -1,0 +1,252 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/sqlc-dev/meyer/ast"
+	"github.com/sqlc-dev/meyer/parser"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/wire"
+)
+
+func (b *binder) item(rel Rel) Item {
+	b.ordinal++
+	return Item{Rel: rel, Ordinal: b.ordinal}
+}
+
+// from binds a FROM clause into sc. It leaves the ON clauses of inner joins for the caller to bind
+// with the WHERE clause, since they may name any table or alias.
+func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []ast.Expr) {
+	join = &Join{}
+	for _, ref := range refs {
+		left := slices.Clip(sc.sources)
+		rel, right := b.tableRef(ref, sc)
+		var kind ast.JoinType
+		if ref.Join != nil {
+			kind = ref.Join.Type
+		}
+		if kind&ast.JoinRight != 0 {
+			for _, condition := range pending {
+				join.Where = append(join.Where, b.condition(condition, sc)...)
+			}
+			pending = nil
+		}
+		sc.sources = append(sc.sources, right...)
+		pairs, on := b.using(ref, kind, left, right)
+		if kind&(ast.JoinLeft|ast.JoinRight) == 0 {
+			join.Items, join.Where = append(join.Items, b.item(rel)), append(join.Where, on...)
+			pending = append(pending, ref.On)
+			continue
+		}
+		switch on = append(on, b.condition(ref.On, sc)...); {
+		case kind&ast.JoinRight == 0:
+			join.Items = append(join.Items, b.optional(rel, right, on))
+		case kind&ast.JoinLeft == 0:
+			join = &Join{Items: []Item{b.item(rel), b.optional(join, left, on)}}
+			for _, pair := range pairs {
+				pair[0].merged = pair[1].own
+			}
+		default:
+			join = &Join{Items: []Item{b.item(b.fullJoin(join, rel, left, right, on))}}
+			for _, pair := range pairs {
+				pair[0].merged = coalesced(pair[0].merged, pair[1].own)
+			}
+		}
+	}
+	return join, pending
+}
+
+// coalesced is the column that a full join's USING makes. It compares as the left one does.
+func coalesced(left, right *expr.Expr) *expr.Expr {
+	traits := left.Traits
+	traits.Conforms, traits.JSON = left.Conforms && right.Conforms && left.Affinity == right.Affinity, left.JSON || right.JSON
+	return expr.New(expr.Coalesce, left, right).With(traits)
+}
+
+// using returns the columns that USING or NATURAL pairs up, and their equalities.
+func (b *binder) using(ref *ast.TableRef, kind ast.JoinType, left, right []*source) (pairs [][2]*column, on []*expr.Expr) {
+	var names []string
+	for _, name := range ref.Using {
+		names = append(names, name.Name)
+	}
+	if kind&ast.JoinNatural != 0 {
+		for _, c := range (&scope{sources: right}).expand(&ast.Star{}) {
+			if match := find(left, "", c.name); match != nil && !match.hidden {
+				names = append(names, c.name)
+			}
+		}
+	}
+	for _, name := range names {
+		l, r := find(left, "", name), find(right, "", name)
+		if l == nil || r == nil {
+			unsupported("its USING column %q cannot be resolved", name)
+		}
+		pairs, on = append(pairs, [2]*column{l, r}), append(on, compare(expr.Eq, l.merged, r.merged))
+		r.joined = true
+	}
+	return pairs, on
+}
+
+// optional returns the item for the nullable side of an outer join. Its computed columns become NULL
+// along with its stored ones.
+func (b *binder) optional(rel Rel, sources []*source, on []*expr.Expr) Item {
+	item := b.item(rel)
+	item.Left, item.On, item.Present = true, on, b.NewID()
+	present, stored := expr.Ref(item.Present, "matched", expr.Traits{}), b.Defines(rel)
+	rewrite(sources, func(e *expr.Expr) *expr.Expr {
+		if e.Op == expr.Column && stored.Has(e.ID) {
+			return e
+		}
+		return expr.New(expr.Case, present, e, null).With(e.Traits)
+	})
+	return item
+}
+
+// fullJoin returns the left join, and after it the right rows that match nothing.
+func (b *binder) fullJoin(left *Join, right Rel, leftSources, rightSources []*source, on []*expr.Expr) Rel {
+	union := &Union{Inputs: make([]Query, 2)}
+	matched, unmatched := &union.Inputs[0], &union.Inputs[1]
+	rewrite(leftSources, func(e *expr.Expr) *expr.Expr {
+		unmatched.Outputs = append(unmatched.Outputs, null)
+		return e
+	})
+	rewrite(rightSources, func(e *expr.Expr) *expr.Expr {
+		unmatched.Outputs = append(unmatched.Outputs, e)
+		return e
+	})
+	exists := b.subquery(&Join{Items: []Item{b.item(left)}, Where: on}, nil)
+	unmatched.Rel = &Join{Items: []Item{b.item(right)}, Where: []*expr.Expr{expr.New(expr.Not, exists)}}
+	matched.Rel = &Join{Items: []Item{b.item(left), b.optional(right, rightSources, on)}}
+	rewrite(slices.Concat(leftSources, rightSources), func(e *expr.Expr) *expr.Expr {
+		column := expr.Ref(b.NewID(), label(e), e.Traits)
+		matched.Outputs, union.Columns = append(matched.Outputs, e), append(union.Columns, column.ID)
+		return column
+	})
+	return union
+}
+
+func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
+	var (
+		rel Rel
+		src *source
+	)
+	switch {
+	case ref.HasArgs:
+		unsupported("it reads the table-valued function %s", ref.Name.Name.Name)
+	case ref.Select != nil:
+		s := b.query(ref.Select, sc.outer)
+		rel, src = s.Rel, derived("", s.Outputs, s.names)
+	case ref.Name != nil:
+		rel, src = b.named(ref.Name, sc.outer)
+	default:
+		inner := sc.outer.inner()
+		join, pending := b.from(ref.List, inner)
+		for _, condition := range pending {
+			join.Where = append(join.Where, b.condition(condition, inner)...)
+		}
+		if ref.Alias == nil {
+			return join, inner.sources
+		}
+		if len(inner.sources) > 1 {
+			unsupported("it gives an alias to a join in parentheses")
+		}
+		rel, src = join, inner.sources[0]
+	}
+	if ref.Alias != nil {
+		src.name = ref.Alias.Name
+	}
+	return rel, []*source{src}
+}
+
+// named binds a common table, a view or a table.
+func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
+	name := ref.Name.Name
+	for _, common := range slices.Backward(outer.tables) {
+		if ref.Schema != nil || !sameName(common.Name.Name, name) {
+			continue
+		}
+		if common.binding {
+			unsupported("its common table %s is recursive", name)
+		}
+		common.binding = true
+		defer func() { common.binding = false }()
+		s := b.query(common.Select, &scope{outer: outer, tables: common.tables})
+		for i, column := range common.Columns {
+			s.names[i] = column.Name
+		}
+		return s.Rel, derived(name, s.Outputs, s.names)
+	}
+	table := must(b.catalog.Table(name))
+	switch {
+	case table != nil && table.Kind == schema.View:
+		s := b.query(must(parseSelect(table.SQL)), &scope{})
+		for i, column := range table.Columns {
+			s.names[i] = column.Name
+		}
+		return s.Rel, derived(name, s.Outputs, s.names)
+	case table == nil || table.Kind != schema.Ordinary:
+		unsupported("it reads %s, which is not an ordinary table", name)
+	}
+	return b.scan(table)
+}
+
+// derived returns a subquery's results as columns, which have a collation even if that is BINARY.
+func derived(name string, outputs []*expr.Expr, names []string) *source {
+	src := &source{name: name}
+	for i, name := range wire.Names(names) {
+		traits := outputs[i].Traits
+		traits.Collated, traits.Opaque = expr.Implicit, true
+		e := outputs[i].With(traits)
+		src.columns = append(src.columns, column{name: name, own: e, merged: e})
+	}
+	return src
+}
+
+func (b *binder) scan(table *schema.Table) (*Scan, *source) {
+	scan, src := &Scan{Table: table}, &source{name: table.Name, table: table}
+	for i, c := range table.Columns {
+		traits := expr.Traits{Affinity: c.Affinity, Conforms: true, Collation: b.catalog.collation(c.Collation)}
+		if i != table.Rowid {
+			traits.Collated = expr.Implicit
+		}
+		e := expr.Ref(b.NewID(), c.Name, traits)
+		scan.Columns = append(scan.Columns, e)
+		src.columns = append(src.columns, column{name: c.Name, own: e, merged: e, hidden: c.Hidden})
+	}
+	sc := &scope{sources: []*source{src}}
+	if scan.Locator = b.indexTerms(table.Locator(), scan, sc); len(scan.Locator) == 0 {
+		unsupported("the rows of %s cannot be told apart", table.Name)
+	}
+	for _, declared := range table.Indexes {
+		// An index that cannot be bound is merely not used.
+		_ = try(func() {
+			index := Index{Index: declared, Keys: b.indexTerms(declared.Terms, scan, sc)}
+			if declared.Where != "" {
+				index.Condition = b.condition(must(parser.ParseExpr(declared.Where)), sc)
+			}
+			scan.Indexes = append(scan.Indexes, index)
+		})
+	}
+	return scan, src
+}
+
+func (b *binder) indexTerms(declared []schema.Term, scan *Scan, sc *scope) []expr.Term {
+	terms := make([]expr.Term, len(declared))
+	for i, t := range declared {
+		if t.Column >= 0 {
+			terms[i].Expr = scan.Columns[t.Column]
+		} else {
+			terms[i].Expr = b.expr(must(parser.ParseExpr(t.SQL)), sc)
+		}
+		// To seek in an index, a key must be read back as a value, which only SQLite's collations allow.
+		collation := b.catalog.collation(t.Collation)
+		if collation != nil && collation != value.NoCase && collation != value.RTrim {
+			unsupported("the key of %s has the collation %s", scan.Table.Name, collation)
+		}
+		terms[i].Collation, terms[i].Desc = collation, t.Desc
+	}
+	return terms
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"errors"
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Catalog is what names mean: tables, functions and collations.
+type Catalog struct {
+	// Table describes a table or view, or returns nil if there is none.
+	Table      func(name string) (*schema.Table, error)
+	functions  map[string][]function
+	collations map[string]*value.Collation
+
+	mu   sync.Mutex // covers conn
+	conn *raw.Conn
+}
+
+type function struct {
+	args                              int // negative for any number
+	builtin, aggregate, deterministic bool
+}
+
+// NewCatalog returns a catalog of the functions that conn has. It keeps conn to evaluate them on.
+// Collations are the user's own, by their names in upper case.
+func NewCatalog(conn *raw.Conn, collations map[string]*value.Collation) (*Catalog, error) {
+	c := &Catalog{conn: conn, functions: map[string][]function{}, collations: map[string]*value.Collation{
+		"BINARY": nil, "NOCASE": value.NoCase, "RTRIM": value.RTrim,
+	}}
+	maps.Copy(c.collations, collations)
+	const deterministic = "0x800"
+	rows, err := conn.Rows(`SELECT name, narg, builtin, type <> 's', flags & ` + deterministic +
+		` FROM pragma_function_list ORDER BY builtin, narg DESC`) // the order in which SQLite looks
+	for _, r := range rows {
+		name := value.Lower(r[0].Text())
+		c.functions[name] = append(c.functions[name], function{int(r[1].Int()), r[2].True(), r[3].True(), r[4].True()})
+	}
+	return c, err
+}
+
+func (c *Catalog) function(name string, args int) function {
+	for _, f := range c.functions[name] {
+		if f.args == args || f.args < 0 {
+			return f
+		}
+	}
+	return function{}
+}
+
+// collation returns a collation without a Key for one that only SQLite knows.
+func (c *Catalog) collation(name string) *value.Collation {
+	name = strings.ToUpper(name)
+	if _, ok := c.collations[name]; !ok {
+		c.collations[name] = &value.Collation{Name: name}
+	}
+	return c.collations[name]
+}
+
+// ErrClock means that an expression read the clock, so that its value will not last.
+var ErrClock = errors.New("it reads the clock")
+
+// Evaluate has SQLite compute a SELECT of one value. Any goroutine may call it.
+func (c *Catalog) Evaluate(sql string, args value.Row) (v value.Value, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stmt, err := c.conn.Cached(sql)
+	if err != nil {
+		return v, err
+	}
+	err = stmt.Each(args, func(s *raw.Stmt) bool {
+		v = s.Column(0)
+		return false
+	})
+	if err == nil && stmt.Clock {
+		err = ErrClock
+	}
+	return v, err
+}

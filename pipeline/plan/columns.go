@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
+)
+
+// Exprs returns the expressions of terms.
+func Exprs(terms []expr.Term) []*expr.Expr {
+	list := make([]*expr.Expr, len(terms))
+	for i, t := range terms {
+		list[i] = t.Expr
+	}
+	return list
+}
+
+// IDs returns the IDs of the table's columns.
+func (s *Scan) IDs() []expr.ID {
+	ids := make([]expr.ID, len(s.Columns))
+	for i, column := range s.Columns {
+		ids[i] = column.ID
+	}
+	return ids
+}
+
+// Exprs returns all that the call evaluates on a row.
+func (c *Call) Exprs() []*expr.Expr { return slices.Concat(c.Args, c.Filter, Exprs(c.Order)) }
+
+func (s *Scan) parts() ([]Rel, []*expr.Expr, []expr.ID) { return nil, nil, s.IDs() }
+
+func (v *Values) parts() ([]Rel, []*expr.Expr, []expr.ID) {
+	return nil, slices.Concat(v.Rows...), v.Columns
+}
+
+func (j *Join) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
+	exprs = slices.Clone(j.Where)
+	for _, item := range j.Items {
+		if inputs = append(inputs, item.Rel); item.Left {
+			exprs, added = append(exprs, item.On...), append(added, item.Present)
+		}
+	}
+	return inputs, exprs, added
+}
+
+func (a *Aggregate) parts() ([]Rel, []*expr.Expr, []expr.ID) {
+	exprs, added := Exprs(a.Keys), slices.Clone(a.Columns)
+	for _, call := range a.Calls {
+		exprs, added = append(exprs, call.Exprs()...), append(added, call.ID)
+	}
+	return []Rel{a.Input}, exprs, added
+}
+
+func (o *Order) parts() ([]Rel, []*expr.Expr, []expr.ID) { return []Rel{o.Input}, Exprs(o.Terms), nil }
+
+func (l *Limit) parts() ([]Rel, []*expr.Expr, []expr.ID) {
+	return []Rel{l.Input}, []*expr.Expr{l.Count, l.Offset}, nil
+}
+
+func (u *Union) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
+	for _, input := range u.Inputs {
+		inputs, exprs = append(inputs, input.Rel), append(exprs, input.Outputs...)
+	}
+	return inputs, exprs, u.Columns
+}
+
+// Defines returns the columns that a relation and its inputs give.
+func (p *Plan) Defines(rel Rel) expr.Set {
+	set, ok := p.defines[rel]
+	if !ok {
+		inputs, _, added := rel.parts()
+		set = expr.SetOf(added...)
+		for _, input := range inputs {
+			set = set.Union(p.Defines(input))
+		}
+		p.defines[rel] = set
+	}
+	return set
+}
+
+// Free returns what a relation needs from outside: parameters, and the columns of enclosing queries.
+func (p *Plan) Free(rel Rel) expr.Set {
+	set, ok := p.free[rel]
+	if !ok {
+		inputs, exprs, _ := rel.parts()
+		set = p.Refs(exprs...).Minus(p.Defines(rel))
+		for _, input := range inputs {
+			set = set.Union(p.Free(input))
+		}
+		p.free[rel] = set
+	}
+	return set
+}
+
+// Refs returns the columns and parameters that expressions read, themselves or through subqueries.
+func (p *Plan) Refs(exprs ...*expr.Expr) expr.Set {
+	var ids []expr.ID
+	for _, id := range Mentions(exprs...) {
+		if sub := p.Subqueries[id]; sub != nil {
+			ids = append(ids, p.Needs(sub)...)
+		} else {
+			ids = append(ids, id)
+		}
+	}
+	return expr.SetOf(ids...)
+}
+
+// Needs returns a subquery's arguments.
+func (p *Plan) Needs(sub *Subquery) expr.Set {
+	set, ok := p.needs[sub]
+	if !ok {
+		set = p.Free(sub.Rel).Union(p.Refs(sub.Output).Minus(p.Defines(sub.Rel)))
+		p.needs[sub] = set
+	}
+	return set
+}
+
+// Mentions returns the IDs that stand in expressions, of which any may be nil.
+func Mentions(exprs ...*expr.Expr) expr.Set {
+	var ids []expr.ID
+	for _, e := range exprs {
+		if e == nil {
+			continue
+		}
+		e.Any(func(e *expr.Expr) bool {
+			if e.Op == expr.Column {
+				ids = append(ids, e.ID)
+			}
+			return false
+		})
+	}
+	return expr.SetOf(ids...)
+}
+
+// HasSubquery reports whether e holds a subquery.
+func (p *Plan) HasSubquery(e *expr.Expr) bool {
+	return e.Any(func(e *expr.Expr) bool { return e.Op == expr.Column && p.Subqueries[e.ID] != nil })
+}
+
+// NewID returns an ID that is not in use.
+func (p *Plan) NewID() expr.ID {
+	p.nextID++
+	return p.nextID - 1
+}
+
+// Scratch returns a copy of the plan that may be extended and analysed without changing p.
+func (p *Plan) Scratch() *Plan {
+	return &Plan{
+		Query: p.Query, Params: p.Params, Subqueries: p.Subqueries, nextID: p.nextID,
+		defines: map[Rel]expr.Set{}, free: map[Rel]expr.Set{}, needs: map[*Subquery]expr.Set{},
+	}
+}
+
+// GroupBy returns the groups of input under keys, and the keys as columns of the result.
+func (p *Plan) GroupBy(input Rel, keys []expr.Term) (*Aggregate, []*expr.Expr) {
+	a, columns := &Aggregate{Input: input, Keys: keys}, make([]*expr.Expr, len(keys))
+	for i, key := range keys {
+		if columns[i] = key.Expr; key.Expr.Op != expr.Column || !p.Defines(input).Has(key.Expr.ID) {
+			columns[i] = expr.Ref(p.NewID(), label(key.Expr), key.Expr.Traits)
+		}
+		a.Columns = append(a.Columns, columns[i].ID)
+	}
+	return a, columns
+}
+
+// label names a computed column for people.
+func label(e *expr.Expr) string {
+	const largest = 8
+	if e.Size() > largest {
+		return "expression"
+	}
+	return e.String()
+}

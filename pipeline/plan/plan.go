@@ -1,0 +1,121 @@
+// Package plan turns SQL text into a logical plan: a tree of relations with every name resolved.
+// The parser's syntax tree goes no further than this package.
+//
+// There is no projection. A subquery in FROM contributes its relation, and its columns stand in the
+// outer query as the expressions that define them. So such subqueries are flat from the start, and a
+// select list is computed last, after any LIMIT.
+package plan
+
+import (
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/operators"
+)
+
+// Plan is a bound query. Its parameters are the IDs below Params.
+type Plan struct {
+	Query
+	Params int
+	// Subqueries gives the meaning of the IDs that stand for a subquery's value. Such an ID may be
+	// used wherever the columns that its subquery refers to are at hand.
+	Subqueries map[expr.ID]*Subquery
+
+	nextID        expr.ID
+	defines, free map[Rel]expr.Set
+	needs         map[*Subquery]expr.Set
+}
+
+// Query is a relation and what to compute from each of its rows.
+type Query struct {
+	Rel     Rel
+	Outputs []*expr.Expr
+}
+
+// Subquery is the value of Output in a relation's first row, or whether it has one if Output is nil.
+type Subquery struct {
+	Rel    Rel
+	Output *expr.Expr
+}
+
+// Rel is a *Scan, *Values, *Join, *Aggregate, *Order, *Limit or *Union. It is immutable.
+type Rel interface {
+	// parts returns its inputs, the expressions that it evaluates, and the columns that it adds.
+	parts() ([]Rel, []*expr.Expr, []expr.ID)
+}
+
+// Scan is a table's rows.
+type Scan struct {
+	Table   *schema.Table
+	Columns []*expr.Expr // one for each of the table's, with consecutive IDs
+	Locator []expr.Term  // what a row is stored under
+	Indexes []Index
+}
+
+// Index is an index of a table, bound to a Scan's columns.
+type Index struct {
+	*schema.Index
+	Keys      []expr.Term
+	Condition []*expr.Expr
+}
+
+// Values is rows that are written out.
+type Values struct {
+	Rows    [][]*expr.Expr
+	Columns []expr.ID
+}
+
+// Join is the combinations of its items' rows that pass Where. With no items it has one empty row.
+type Join struct {
+	Items []Item
+	Where []*expr.Expr
+}
+
+// Item is one relation of a Join.
+type Item struct {
+	Rel     Rel
+	Ordinal int // its place in the text
+	// A Left item contributes its rows that pass On, or else one row of NULLs. Present is NULL in that row.
+	Left    bool
+	On      []*expr.Expr
+	Present expr.ID
+}
+
+// Aggregate is one row for each group. The input's columns stay in reach, with the values of one of its rows.
+type Aggregate struct {
+	Input    Rel
+	Keys     []expr.Term
+	Columns  []expr.ID // the value of each key
+	Calls    []Call
+	Distinct bool // it stands for DISTINCT or a set operation
+	// Auxiliary is set if its rows only lead to others, and so add nothing to their identity.
+	Auxiliary bool
+}
+
+// Call is one use of an aggregate function.
+type Call struct {
+	ID       expr.ID
+	Name     string
+	Function operators.Function
+	Args     []*expr.Expr
+	Filter   []*expr.Expr
+	Order    []expr.Term
+	Distinct []expr.Term
+}
+
+// Order is its input, sorted.
+type Order struct {
+	Input Rel
+	Terms []expr.Term
+}
+
+// Limit is a window of its input. Offset may be nil.
+type Limit struct {
+	Input         Rel
+	Count, Offset *expr.Expr
+}
+
+// Union is the rows of all its inputs.
+type Union struct {
+	Inputs  []Query
+	Columns []expr.ID
+}

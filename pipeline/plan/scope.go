@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/sqlc-dev/meyer/ast"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// scope is what names mean within one SELECT.
+type scope struct {
+	outer   *scope
+	tables  []*commonTable // the innermost last
+	sources []*source
+	aliases []column // the result columns; hidden if they have no name of their own
+	calls   []Call
+	hits    int // names resolved here
+}
+
+type commonTable struct {
+	*ast.CTE
+	tables  []*commonTable // those that its body sees
+	binding bool
+}
+
+// source is a table or subquery in FROM.
+type source struct {
+	name    string
+	table   *schema.Table // nil for a subquery
+	columns []column
+}
+
+type column struct {
+	name        string
+	own, merged *expr.Expr // with the source's name, and without: USING can make them differ
+	hidden      bool       // left out of *
+	joined      bool       // USING has merged it into a column on its left
+}
+
+func (sc *scope) inner() *scope { return &scope{outer: sc, tables: sc.tables} }
+
+func (sc *scope) withTables(with *ast.With) *scope {
+	inner, first := sc.inner(), len(sc.tables)
+	inner.tables = slices.Clone(sc.tables)
+	for _, cte := range with.CTEs {
+		inner.tables = append(inner.tables, &commonTable{CTE: cte})
+	}
+	for _, t := range inner.tables[first:] {
+		t.tables = inner.tables
+	}
+	return inner
+}
+
+func sameName(a, b string) bool { return len(a) == len(b) && value.Lower(a) == value.Lower(b) }
+
+func (s *source) column(name string) *column {
+	at := slices.IndexFunc(s.columns, func(c column) bool { return sameName(c.name, name) })
+	if at < 0 {
+		return nil
+	}
+	return &s.columns[at]
+}
+
+// find returns a column of the sources, in any of them if table is "". A declared column wins over a rowid.
+func find(sources []*source, table, name string) *column {
+	var rowid *column
+	for _, s := range sources {
+		if table != "" && !sameName(s.name, table) {
+			continue
+		}
+		c := s.column(name)
+		if c != nil && !c.hidden && (table != "" || !c.joined) {
+			return c
+		}
+		if s.table != nil && rowid == nil && (c == nil || c.hidden) && s.table.Column(name) >= 0 {
+			rowid = &s.columns[s.table.Column(name)]
+		}
+	}
+	return rowid
+}
+
+// resolve returns nil for an unknown name.
+func (sc *scope) resolve(table, name string) *expr.Expr {
+	for ; sc != nil; sc = sc.outer {
+		c := find(sc.sources, table, name)
+		if at := sc.aliasNamed(name); c == nil && table == "" && at >= 0 {
+			c = &sc.aliases[at]
+		}
+		if c == nil {
+			continue
+		}
+		if sc.hits++; table == "" {
+			return c.merged
+		}
+		return c.own
+	}
+	return nil
+}
+
+func (sc *scope) aliasNamed(name string) int {
+	return slices.IndexFunc(sc.aliases, func(c column) bool { return !c.hidden && sameName(c.name, name) })
+}
+
+// alias returns the result column that an ORDER BY term names, or -1.
+func (sc *scope) alias(e ast.Expr) int {
+	if word, ok := bare(e).(*ast.Ident); ok {
+		return sc.aliasNamed(word.Name)
+	}
+	return -1
+}
+
+// outerHits counts the names resolved in enclosing queries.
+func (sc *scope) outerHits() (hits int) {
+	for sc = sc.outer; sc != nil; sc = sc.outer {
+		hits += sc.hits
+	}
+	return hits
+}
+
+func (sc *scope) expand(star *ast.Star) (columns []column) {
+	for _, s := range sc.sources {
+		for _, c := range s.columns {
+			if !c.hidden && (star.Table == nil && !c.joined || star.Table != nil && sameName(s.name, star.Table.Name)) {
+				columns = append(columns, c)
+			}
+		}
+	}
+	return columns
+}
+
+// rewrite replaces every column of the sources.
+func rewrite(sources []*source, with func(*expr.Expr) *expr.Expr) {
+	for _, s := range sources {
+		for i, c := range s.columns {
+			own := with(c.own)
+			if s.columns[i].own, s.columns[i].merged = own, own; c.merged != c.own {
+				s.columns[i].merged = with(c.merged)
+			}
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sqlc-dev/meyer/ast"
+	"github.com/sqlc-dev/meyer/lexer"
+	"github.com/sqlc-dev/meyer/parser"
+	"github.com/sqlc-dev/meyer/token"
+
+	"github.com/freshet-db/freshet/internal/raw"
+)
+
+// Limits on a query's text. SQLite adds its own: 64 tables in a join, and 1,000 levels in an expression.
+const (
+	MaxLength  = 1 << 20 // bytes
+	MaxNesting = 200     // parentheses
+)
+
+// Errors of queries that are refused.
+var (
+	ErrNotSelect    = errors.New("not one SELECT statement")
+	ErrTooLarge     = errors.New("query too large")
+	ErrUnfollowable = errors.New("the query's result cannot be followed")
+)
+
+// Statement is one SELECT that SQLite accepts.
+type Statement struct {
+	SQL     string
+	Columns []string // as SQLite names them
+	Params  []string // with their sigils; "" for a bare question mark
+	tree    *ast.SelectStmt
+}
+
+// Parse checks a query, and has SQLite prepare it on conn for its errors and names.
+func Parse(conn *raw.Conn, sql string) (*Statement, error) {
+	if len(sql) > MaxLength {
+		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, len(sql), MaxLength)
+	}
+	sql = strings.TrimPrefix(sql, "\ufeff")
+	// Preparing is not harmless for every statement: many pragmas take effect right then.
+	if err := checkTokens(sql); err != nil {
+		return nil, err
+	}
+	stmt, err := conn.Prepare(sql)
+	if err != nil {
+		return nil, err
+	}
+	defer stmt.Close()
+	if !stmt.ReadOnly() {
+		return nil, fmt.Errorf("%w: it writes", ErrNotSelect)
+	}
+	s := &Statement{SQL: sql[:len(sql)-len(stmt.Tail)], Columns: stmt.Columns(), Params: stmt.Params()}
+	if s.tree, err = parseSelect(s.SQL); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func checkTokens(sql string) error {
+	depth, started, ended := 0, false, false
+	for _, t := range lexer.Lex(sql) {
+		switch {
+		case t.Kind == token.SEMI || t.Kind == token.EOF:
+			ended = started
+		case ended:
+			return fmt.Errorf("%w: more follows the first semicolon", ErrNotSelect)
+		case !started && t.Kind != token.SELECT && t.Kind != token.WITH && t.Kind != token.VALUES:
+			return fmt.Errorf("%w: it starts with %.40q", ErrNotSelect, t.Text(sql))
+		case t.Kind == token.LP:
+			if depth++; depth > MaxNesting {
+				return fmt.Errorf("%w: parentheses nest deeper than %d", ErrTooLarge, MaxNesting)
+			}
+		case t.Kind == token.RP:
+			depth--
+		default:
+			started = true
+		}
+	}
+	if !started {
+		return fmt.Errorf("%w: it is empty", ErrNotSelect)
+	}
+	return nil
+}
+
+// parseSelect returns the SELECT that sql is, or that defines it if it is a CREATE VIEW.
+func parseSelect(sql string) (*ast.SelectStmt, error) {
+	stmts, err := parser.ParseString(sql)
+	if err != nil {
+		return nil, err
+	}
+	if mended := mendNotNull(sql, stmts[0]); mended != sql {
+		return parseSelect(mended)
+	}
+	switch stmt := stmts[0].(type) {
+	case *ast.SelectStmt:
+		return stmt, nil
+	case *ast.CreateViewStmt:
+		return stmt.Select, nil
+	}
+	return nil, ErrNotSelect
+}
+
+// mendNotNull respells the postfix NOT NULL as NOTNULL, at the same length. They mean the same, and the
+// parser groups `NOT a NOT NULL` wrongly.
+func mendNotNull(sql string, tree ast.Node) string {
+	var ends []int
+	ast.Walk(tree, func(n ast.Node) bool {
+		if check, ok := n.(*ast.NullCheckExpr); ok && check.Test == ast.TestNotNullWords {
+			ends = append(ends, check.End())
+		}
+		return true
+	})
+	if ends == nil {
+		return sql
+	}
+	text, tokens := []byte(sql), lexer.Lex(sql)
+	for _, end := range ends {
+		i, _ := slices.BinarySearchFunc(tokens, end, func(t token.Token, end int) int { return t.End - end })
+		from := tokens[i-1].Pos
+		copy(text[from:end], fmt.Sprintf("%-*s", end-from, "NOTNULL"))
+	}
+	return string(text)
+}
+
+// Constant is a literal that a condition compares a column with for equality.
+type Constant struct {
+	Text    string
+	literal *ast.Literal
+}
+
+// Template returns the statement's text without such constants. Queries with one template differ only
+// in them, and can share operators if those that differ are bound as further parameters.
+func (s *Statement) Template() (string, []Constant) {
+	var constants []Constant
+	var visit func(ast.Expr)
+	visit = func(e ast.Expr) {
+		binary, ok := unparen(e).(*ast.BinaryExpr)
+		switch {
+		case ok && binary.Op == ast.OpAnd:
+			visit(binary.X)
+			visit(binary.Y)
+		case ok && binary.Op == ast.OpEq:
+			for _, side := range []ast.Expr{binary.X, binary.Y} {
+				if literal, ok := side.(*ast.Literal); ok && (literal.Kind == ast.LitInteger || literal.Kind == ast.LitString) {
+					constants = append(constants, Constant{literal.Raw, literal})
+				}
+			}
+		}
+	}
+	ast.Walk(s.tree, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.SelectQuery:
+			visit(n.Where)
+		case *ast.TableRef:
+			visit(n.On)
+		}
+		return true
+	})
+	slices.SortFunc(constants, func(a, b Constant) int { return a.literal.Pos() - b.literal.Pos() })
+	var template strings.Builder
+	at := 0
+	for _, c := range constants {
+		template.WriteString(s.SQL[at:c.literal.Pos()] + "\x00")
+		at = c.literal.End()
+	}
+	return template.String() + s.SQL[at:], constants
+}
+
+func unparen(e ast.Expr) ast.Expr {
+	for {
+		paren, ok := e.(*ast.ParenExpr)
+		if !ok {
+			return e
+		}
+		e = paren.X
+	}
+}

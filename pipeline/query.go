@@ -1,0 +1,103 @@
+package pipeline
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/plan"
+)
+
+// Query is a SELECT, checked and bound against the present schema. It is immutable.
+type Query struct {
+	*plan.Statement
+	plan.Reads
+	// Unsupported says why the query cannot be maintained incrementally, or is nil.
+	Unsupported error
+
+	plan     *plan.Plan
+	shapeKey string    // the same for queries that can share operators
+	lifted   value.Row // its constants that have become arguments
+}
+
+// family is the queries that differ only in constants compared for equality.
+type family struct {
+	seen  []map[string]bool // the first few values of each constant
+	plans map[string]*plan.Plan
+}
+
+const (
+	// A constant that keeps one of a few values, as in open = 1, allows a smaller index. One that takes
+	// more than this is an argument in all but name.
+	fewValues   = 3
+	mostQueries = 1024
+)
+
+// Prepare returns a query, which is cached until the schema changes.
+func (p *Pipeline) Prepare(sql string) (*Query, error) {
+	if q := p.queries[sql]; q != nil {
+		return q, nil
+	}
+	statement, err := plan.Parse(p.conn, sql)
+	if err != nil {
+		return nil, err
+	}
+	q := &Query{Statement: statement}
+	if q.Reads, err = statement.Reads(p.catalog); err != nil {
+		return nil, err
+	}
+	var unsupported *plan.Unsupported
+	if err := p.bind(q); errors.As(err, &unsupported) {
+		q.Unsupported = err
+	} else if err != nil {
+		return nil, err
+	}
+	if len(p.queries) >= mostQueries {
+		clear(p.queries)
+	}
+	p.queries[sql] = q
+	return q, nil
+}
+
+func (p *Pipeline) bind(q *Query) error {
+	template, constants := q.Template()
+	f := p.families[template]
+	if f == nil {
+		if len(p.families) >= mostQueries {
+			clear(p.families)
+		}
+		f = &family{seen: make([]map[string]bool, len(constants)), plans: map[string]*plan.Plan{}}
+		p.families[template] = f
+	}
+	var (
+		lifted []plan.Constant
+		kept   strings.Builder
+	)
+	for i, constant := range constants {
+		if f.seen[i] == nil {
+			f.seen[i] = map[string]bool{}
+		}
+		if len(f.seen[i]) <= fewValues {
+			f.seen[i][constant.Text] = true
+		}
+		if kept.WriteByte(0); len(f.seen[i]) <= fewValues {
+			kept.WriteString(constant.Text)
+			continue
+		}
+		v, err := constant.Value(p.catalog)
+		if err != nil {
+			return err
+		}
+		lifted, q.lifted = append(lifted, constant), append(q.lifted, v)
+	}
+	q.shapeKey, q.plan = template+kept.String(), f.plans[kept.String()]
+	if q.plan != nil {
+		return nil
+	}
+	bound, err := q.Bind(p.catalog, lifted)
+	if err == nil && lifted != nil && len(f.plans) < fewValues {
+		f.plans[kept.String()] = bound
+	}
+	q.plan = bound
+	return err
+}

@@ -1,0 +1,116 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Listener hears what becomes of a Result. It must not call the pipeline back.
+type Listener interface {
+	// Changed follows a push that changed Rows. If not visible, only their keys differ.
+	Changed(visible bool)
+	// Lost means that the result is no longer kept up. The cause is nil if nothing failed.
+	Lost(cause error)
+}
+
+// Result is one partition of a shape, and its rows.
+type Result struct {
+	// Rows only ever holds the outcome of a whole push that had no error.
+	Rows seq.Tree[value.Row]
+
+	shape     *shape // nil once closed or lost
+	partition graph.Partition
+	listener  Listener
+	pending   []graph.Change
+	openTime  time.Duration
+}
+
+// Row implements graph.Consumer.
+func (r *Result) Row(key string, row value.Row) bool {
+	r.Rows.Set(key, row)
+	return true
+}
+
+// Push implements graph.Consumer.
+func (r *Result) Push(c graph.Change) {
+	if len(r.pending) == 0 {
+		r.shape.changed = append(r.shape.changed, r)
+	}
+	r.pending = append(r.pending, c)
+}
+
+func (r *Result) publish() {
+	var before seq.Tree[value.Row]
+	visible := r.plainlyVisible()
+	if !visible {
+		before = r.Rows.Freeze()
+	}
+	for _, c := range r.pending {
+		if c.New == nil {
+			r.Rows.Delete(c.Key)
+		} else {
+			r.Rows.Set(c.Key, c.New)
+		}
+	}
+	visible = visible || r.differsFrom(&before)
+	const kept = 64
+	clear(r.pending)
+	if r.pending = r.pending[:0]; cap(r.pending) > kept {
+		r.pending = nil
+	}
+	r.listener.Changed(visible)
+}
+
+// plainlyVisible spots nearly every push that changes what a reader sees: the number of rows
+// changes, or the first new row is like none of the old ones.
+func (r *Result) plainlyVisible() bool {
+	var (
+		first  value.Row
+		growth int
+	)
+	for _, c := range r.pending {
+		if c.Old == nil {
+			growth++
+		} else if c.New == nil {
+			growth--
+		}
+		if first == nil {
+			first = c.New
+		}
+	}
+	return growth != 0 || !slices.ContainsFunc(r.pending, func(c graph.Change) bool { return value.SameRow(c.Old, first) })
+}
+
+// differsFrom compares the rows between the first and last changed keys, place by place.
+func (r *Result) differsFrom(before *seq.Tree[value.Row]) bool {
+	first, last := r.pending[0].Key, r.pending[0].Key
+	for _, c := range r.pending {
+		first, last = min(first, c.Key), max(last, c.Key)
+	}
+	for i, end := before.Rank(first), min(before.Rank(last)+1, before.Len()); i < end; i++ {
+		_, old := before.At(i)
+		if _, row := r.Rows.At(i); !value.SameRow(old, row) {
+			return true
+		}
+	}
+	return false
+}
+
+// Close frees the partition, and with the last one its shape. It reads no table.
+func (r *Result) Close() {
+	s := r.shape
+	if s == nil {
+		return
+	}
+	r.shape = nil
+	if delete(s.results, r); len(s.results) == 0 {
+		s.teardown()
+	} else if err := s.graph.Do(context.Background(), r.partition.Close); s.graph.Damaged() {
+		s.drop(err)
+	}
+}

@@ -1,0 +1,97 @@
+package memtable
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// IndexSpec describes an index that a source needs. Its expressions cannot fail.
+type IndexSpec struct {
+	Name          string // the same for equal indexes, which are shared
+	Filter        expr.Test
+	Bucket, Order expr.Keyer
+	// Declared is the CREATE INDEX that it stands for, if any. The latest index to stand for one is
+	// kept up while nothing reads it, so that the next view opens at once.
+	Declared string
+}
+
+// Index is the rows that pass a filter, hashed into buckets and ordered within each.
+type Index struct {
+	spec     IndexSpec
+	table    *Table
+	users    int
+	buckets  map[string]*seq.Tree[int32]
+	old, new []byte
+}
+
+// Index returns an index, which it builds if no equal one exists. The caller must Release it.
+func (t *Table) Index(spec IndexSpec) *Index {
+	at := slices.IndexFunc(t.indexes, func(x *Index) bool { return x.spec.Name == spec.Name })
+	if at < 0 {
+		x := &Index{spec: spec, table: t, buckets: map[string]*seq.Tree[int32]{}}
+		for i, s := range t.slots {
+			x.change(int32(i), table.Change{New: s.row})
+		}
+		at, t.indexes = len(t.indexes), append(t.indexes, x)
+	}
+	t.indexes[at].users++
+	return t.indexes[at]
+}
+
+// Release ends one use of the index.
+func (x *Index) Release() {
+	if x.users--; x.users > 0 {
+		return
+	}
+	x.table.indexes = slices.DeleteFunc(x.table.indexes, func(other *Index) bool {
+		return other.users == 0 && other.spec.Declared == x.spec.Declared && (other != x || x.spec.Declared == "")
+	})
+}
+
+// place writes a row's bucket and key into buf, and returns the bucket's length.
+func (x *Index) place(buf *[]byte, row value.Row) int {
+	if *buf = (*buf)[:0]; !x.spec.Filter.Passes(row, nil) {
+		return 0
+	}
+	*buf = x.spec.Bucket.Append(*buf, row, nil)
+	split := len(*buf)
+	*buf = x.spec.Order.Append(*buf, row, nil)
+	return split
+}
+
+func (x *Index) change(slot int32, c table.Change) {
+	oldSplit, newSplit := x.place(&x.old, c.Old), x.place(&x.new, c.New)
+	if bytes.Equal(x.old, x.new) {
+		return
+	}
+	if len(x.new) > 0 {
+		bucket := x.buckets[string(x.new[:newSplit])]
+		if bucket == nil {
+			bucket = &seq.Tree[int32]{}
+			x.buckets[string(x.new[:newSplit])] = bucket
+		}
+		bucket.Set(string(x.new[newSplit:]), slot)
+	}
+	if len(x.old) > 0 {
+		bucket := x.buckets[string(x.old[:oldSplit])]
+		if bucket.Delete(key.Borrow(x.old[oldSplit:])); bucket.Len() == 0 {
+			delete(x.buckets, string(x.old[:oldSplit]))
+		}
+	}
+}
+
+// Read implements table.Reader.
+func (x *Index) Read(span table.Range, to table.Visitor) error {
+	if bucket := x.buckets[span.Bucket]; bucket != nil {
+		bucket.After(span.From, !span.After, func(key string, slot int32) bool {
+			return to.Visit(key, x.table.slots[slot].row)
+		})
+	}
+	return nil
+}

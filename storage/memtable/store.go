@@ -1,0 +1,153 @@
+// Package memtable is the memory store: tables held in RAM, for data that lives elsewhere.
+//
+// It enforces primary keys and NOT NULL, and applies affinity, defaults and generated columns. The
+// schema lives in an empty SQLite database, which checks definitions and queries.
+package memtable
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sqlc-dev/meyer/ast"
+	"github.com/sqlc-dev/meyer/parser"
+
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Store is a set of tables. One goroutine may use it at a time.
+type Store struct {
+	conn    *raw.Conn
+	tables  map[string]*Table // by name in lower case
+	layouts map[*mutation.Target]*layout
+	changed []*Table
+}
+
+// New returns an empty store that keeps its schema in conn, an empty database.
+func New(conn *raw.Conn) (*Store, error) {
+	s := &Store{conn: conn, tables: map[string]*Table{}, layouts: map[*mutation.Target]*layout{}}
+	return s, conn.Script("PRAGMA foreign_keys = OFF; PRAGMA ignore_check_constraints = ON")
+}
+
+// ErrDefinition is the error of a statement that the memory store does not take.
+var ErrDefinition = errors.New("the memory store takes only CREATE TABLE, CREATE INDEX and CREATE VIEW")
+
+// Define runs CREATE statements, all or none.
+func (s *Store) Define(sql string) error {
+	stmts, err := parser.ParseString(sql)
+	if err != nil {
+		return err
+	}
+	var created []string
+	for _, stmt := range stmts {
+		name, ok := defines(stmt)
+		if !ok {
+			return fmt.Errorf("%w, not %.60q", ErrDefinition, sql[stmt.Pos():stmt.End()])
+		}
+		created = append(created, name)
+	}
+	if err := s.conn.Script("BEGIN;" + sql + "\n;COMMIT"); err != nil {
+		return errors.Join(err, s.conn.Script("ROLLBACK"))
+	}
+	for _, name := range created {
+		if err := s.load(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// defines returns the table that an allowed statement creates or indexes.
+func defines(stmt ast.Stmt) (table string, ok bool) {
+	inMain := func(name *ast.QualifiedName) bool {
+		return name.Schema == nil || value.Lower(name.Schema.Name) == "main"
+	}
+	switch stmt := stmt.(type) {
+	case *ast.CreateTableStmt:
+		return stmt.Name.Name.Name, !stmt.Temp && stmt.Select == nil && inMain(stmt.Name)
+	case *ast.CreateIndexStmt:
+		return stmt.Table.Name, true
+	case *ast.CreateViewStmt:
+		return "", !stmt.Temp && inMain(stmt.Name)
+	}
+	return "", false
+}
+
+func (s *Store) load(name string) error {
+	described, err := schema.Load(s.conn, name)
+	if err != nil || described == nil || described.Kind != schema.Ordinary {
+		return err
+	}
+	if len(described.PrimaryKey) > 0 && described.Rowid >= 0 && described.Columns[described.Rowid].Hidden {
+		described.Columns, described.Rowid = described.Columns[:described.Rowid], -1 // the key serves alone
+	}
+	for _, term := range described.PrimaryKey {
+		described.Columns[term.Column].NotNull = true
+	}
+	for _, index := range described.Indexes {
+		index.Unique = index.Primary // no other is checked, so no other may be relied on
+	}
+	if t := s.tables[value.Lower(name)]; t != nil {
+		t.Schema = described
+		return nil
+	}
+	t := &Table{Schema: described, keyAt: []int{described.Rowid}}
+	if described.Rowid >= 0 {
+		t.byRowid = map[int64]int32{}
+	} else {
+		t.byKey, t.keyAt = map[string]int32{}, nil
+		for _, term := range described.PrimaryKey {
+			collation := map[string]*value.Collation{"NOCASE": value.NoCase, "RTRIM": value.RTrim}[term.Collation]
+			t.keyAt, t.keyTerms = append(t.keyAt, term.Column), append(t.keyTerms, key.Term{Collation: collation, Identity: true})
+		}
+	}
+	s.tables[value.Lower(name)] = t
+	return nil
+}
+
+// Table returns the named table, or nil.
+func (s *Store) Table(name string) *Table { return s.tables[value.Lower(name)] }
+
+// Describe returns the named table or view, or nil.
+func (s *Store) Describe(name string) (*schema.Table, error) {
+	if t := s.Table(name); t != nil {
+		return t.Schema, nil
+	}
+	return schema.Load(s.conn, name)
+}
+
+// Indexes returns the number of indexes being kept up.
+func (s *Store) Indexes() (n int) {
+	for _, t := range s.tables {
+		n += len(t.indexes)
+	}
+	return n
+}
+
+// Apply makes all of the changes or none. It returns the tables that it touched, each with its Changes.
+func (s *Store) Apply(changes []mutation.Change) (touched []*Table, err error) {
+	for _, t := range s.changed {
+		t.forget()
+	}
+	s.changed = s.changed[:0]
+	for i := 0; i < len(changes) && err == nil; i++ {
+		var l *layout
+		if l, err = s.layout(changes[i].Target); err != nil {
+			break
+		}
+		if !slices.Contains(s.changed, l.table) {
+			s.changed = append(s.changed, l.table)
+		}
+		if err = s.apply(l, &changes[i]); err != nil {
+			err = fmt.Errorf("table %q: %w", l.table.Schema.Name, err)
+		}
+	}
+	for _, t := range s.changed {
+		t.end(err == nil)
+	}
+	return s.changed, err
+}

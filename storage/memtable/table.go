@@ -1,0 +1,180 @@
+package memtable
+
+import (
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// Table is the rows of one table, by primary key.
+type Table struct {
+	Schema *schema.Table
+	// Changes is the net effect of the last transaction, until the next one starts.
+	Changes []table.Change
+
+	slots []slot
+	free  []int32
+	// One of these finds a row's slot: the first if the key is the rowid.
+	byRowid  map[int64]int32
+	byKey    map[string]int32
+	keyAt    []int
+	keyTerms []key.Term
+	maxRowid int64
+
+	indexes []*Index
+	touched []int32 // the slot of each of Changes
+	buf     []byte
+}
+
+// slot is a row's fixed place, so that an index need not change when the row's other columns do.
+type slot struct {
+	row     value.Row // nil if the slot is free, or its row was deleted in this transaction
+	touched bool
+}
+
+// Len returns the number of rows.
+func (t *Table) Len() int { return len(t.slots) - len(t.free) }
+
+// Sample passes up to n rows, evenly spread, to visit.
+func (t *Table) Sample(n int, visit func(value.Row)) {
+	for i, step := 0, len(t.slots)/n+1; i < len(t.slots); i += step {
+		if row := t.slots[i].row; row != nil {
+			visit(row)
+		}
+	}
+}
+
+func (t *Table) keyOf(row value.Row) []byte {
+	t.buf = t.buf[:0]
+	for i, at := range t.keyAt {
+		t.buf = t.keyTerms[i].Append(t.buf, row[at])
+	}
+	return t.buf
+}
+
+func (t *Table) find(row value.Row) (at int32, ok bool) {
+	if t.byRowid == nil {
+		at, ok = t.byKey[string(t.keyOf(row))]
+	} else if rowid, isInt := row[t.Schema.Rowid].AsInt(); isInt {
+		at, ok = t.byRowid[rowid]
+	}
+	return at, ok
+}
+
+// allot returns a new slot for a row's key.
+func (t *Table) allot(row value.Row) int32 {
+	at := int32(len(t.slots))
+	if last := len(t.free) - 1; last >= 0 {
+		at, t.free = t.free[last], t.free[:last]
+	} else {
+		t.slots = append(t.slots, slot{})
+	}
+	if t.byRowid == nil {
+		t.byKey[string(t.keyOf(row))] = at
+	} else {
+		rowid, _ := row[t.Schema.Rowid].AsInt()
+		t.byRowid[rowid], t.maxRowid = at, max(t.maxRowid, rowid)
+	}
+	return at
+}
+
+// put changes a slot's row, and notes what it held when the transaction began.
+func (t *Table) put(at int32, row value.Row) {
+	s := &t.slots[at]
+	if !s.touched {
+		// Until the end, New holds a row that has the slot's key, whatever becomes of it.
+		s.touched, t.touched = true, append(t.touched, at)
+		t.Changes = append(t.Changes, table.Change{Old: s.row, New: row})
+	}
+	s.row = row
+}
+
+// end commits or undoes the transaction.
+func (t *Table) end(commit bool) {
+	net := t.Changes[:0]
+	for i, at := range t.touched {
+		c, s := t.Changes[i], &t.slots[at]
+		if s.touched = false; !commit {
+			s.row = c.Old
+		}
+		if s.row == nil {
+			t.vacate(at, c)
+		}
+		if c.New = s.row; commit && (c.Old != nil || c.New != nil) {
+			net = append(net, c)
+			for _, index := range t.indexes {
+				index.change(at, c)
+			}
+		}
+	}
+	clear(t.Changes[len(net):])
+	t.Changes, t.touched = net, t.touched[:0]
+}
+
+func (t *Table) vacate(at int32, c table.Change) {
+	row := c.Old
+	if row == nil {
+		row = c.New
+	}
+	if t.free = append(t.free, at); t.byRowid == nil {
+		delete(t.byKey, string(t.keyOf(row)))
+	} else {
+		delete(t.byRowid, row[t.Schema.Rowid].Int())
+	}
+}
+
+// forget lets go of the last transaction's rows.
+func (t *Table) forget() {
+	const kept = 4096
+	clear(t.Changes)
+	if t.Changes = t.Changes[:0]; cap(t.Changes) > kept {
+		t.Changes, t.touched = nil, nil
+	}
+}
+
+// ByKey returns a reader whose buckets are primary keys, each written as identity terms. A row's key is its bucket.
+func (t *Table) ByKey() table.Reader { return keyReader{t} }
+
+type keyReader struct{ *Table }
+
+func (r keyReader) Read(span table.Range, to table.Visitor) error {
+	var (
+		at int32
+		ok bool
+	)
+	if r.byRowid == nil {
+		at, ok = r.byKey[span.Bucket]
+	} else if rowid, isInt := key.Int(span.Bucket); isInt {
+		at, ok = r.byRowid[rowid]
+	}
+	if ok && !span.After {
+		to.Visit(span.Bucket, r.slots[at].row)
+	}
+	return nil
+}
+
+// Whole returns a reader of all rows that pass a filter, in no order. It suits a partition that is
+// read once to its end, and costs writes nothing, as an index would.
+func (t *Table) Whole(filter expr.Test, order expr.Keyer) table.Reader {
+	return wholeReader{t, filter, order}
+}
+
+type wholeReader struct {
+	*Table
+	filter expr.Test
+	order  expr.Keyer
+}
+
+func (r wholeReader) Read(_ table.Range, to table.Visitor) error {
+	var buf []byte
+	for _, s := range r.slots {
+		if r.filter.Passes(s.row, nil) {
+			if buf = r.order.Append(buf[:0], s.row, nil); !to.Visit(string(buf), s.row) {
+				break
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,33 @@
+// Package storage is where operators keep their scratch state: an ordered key-value interface that
+// returns no errors, with one backend in memory and one in a temporary SQLite database.
+//
+// Its subpackages hold the data itself: the SQLite connections, change capture, and tables in memory.
+package storage
+
+import "iter"
+
+// Storage is one operator's store. One goroutine may use it at a time, and it never calls back into
+// the graph, except to park an error. A call that fails returns a safe value: absent, empty, nothing done.
+type Storage interface {
+	// Set inserts or overwrites.
+	Set(key string, value Value)
+	// Get returns a value that the caller may keep past any later Set. A caller that changes the
+	// value must Set it again.
+	Get(key string) (Value, bool)
+	// Del removes key. An absent key is fine.
+	Del(key string)
+	// Scan yields the keys that start with prefix, ascending by bytes. Keys are any bytes, and "" is
+	// everything. The store must not be changed during a scan.
+	Scan(prefix string) iter.Seq2[string, Value]
+	// Clear empties the store and leaves it usable.
+	Clear()
+}
+
+// Backend makes stores. Different stores may be used from different goroutines.
+type Backend interface {
+	// Store returns the store of an operator, which parks its failures on fail. An opID may be used
+	// again once its store has been cleared.
+	Store(opID int, fail func(error)) Storage
+	// Close frees all stores.
+	Close() error
+}

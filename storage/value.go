@@ -1,0 +1,126 @@
+package storage
+
+import (
+	"encoding/binary"
+	"math/big"
+
+	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Value is an operator's state: a *Page, a *Group or a Member.
+type Value interface {
+	appendTo(dst []byte) []byte
+	weight() int // roughly, the rows held
+}
+
+// Page is a run of rows in key order.
+type Page struct{ Rows seq.Run[value.Row] }
+
+// Member is the key of a row that belongs to a set.
+type Member string
+
+// Group is the state of one group of an aggregate.
+type Group struct {
+	Key     string // what it is stored under, so that writing it back allocates nothing
+	Rows    int64
+	Totals  []Total   // one for each aggregate function
+	Carried value.Row // values that all of its rows share
+	Out     value.Row // the row last passed on; nil if none was
+}
+
+// Total is the running state of one aggregate function. Sums are exact, so retraction leaves no trace.
+type Total struct {
+	Count, Reals   int64 // values taken, and how many of them were not integers
+	High, Low      int64 // the 128-bit sum of the integers
+	PosInf, NegInf int64
+	Sum            *big.Float // of the finite reals; nil if there is none
+	Items          seq.Tree[value.Value]
+}
+
+const (
+	tagPage = iota
+	tagMember
+	tagGroup
+)
+
+func (p *Page) weight() int  { return 1 + len(p.Rows) }
+func (m Member) weight() int { return 1 }
+func (g *Group) weight() int { return 1 + len(g.Totals) }
+
+func (p *Page) appendTo(dst []byte) []byte {
+	dst = binary.AppendVarint(append(dst, tagPage), int64(len(p.Rows)))
+	for _, e := range p.Rows {
+		dst = value.AppendRow(value.AppendString(dst, e.Key), e.Val)
+	}
+	return dst
+}
+
+func (m Member) appendTo(dst []byte) []byte {
+	return value.AppendString(append(dst, tagMember), string(m))
+}
+
+func (t *Total) counters() [6]*int64 {
+	return [...]*int64{&t.Count, &t.Reals, &t.High, &t.Low, &t.PosInf, &t.NegInf}
+}
+
+func (g *Group) appendTo(dst []byte) []byte {
+	dst = binary.AppendVarint(value.AppendString(append(dst, tagGroup), g.Key), g.Rows)
+	dst = value.AppendRow(dst, g.Carried)
+	dst = value.AppendRow(value.Append(dst, value.Bool(g.Out != nil)), g.Out)
+	dst = binary.AppendVarint(dst, int64(len(g.Totals)))
+	for i := range g.Totals {
+		t := &g.Totals[i]
+		for _, counter := range t.counters() {
+			dst = binary.AppendVarint(dst, *counter)
+		}
+		sum, _ := t.Sum.GobEncode() // it cannot fail, and gives nothing for nil
+		dst = value.Append(value.AppendString(dst, string(sum)), value.Array(&t.Items))
+	}
+	return dst
+}
+
+func decode(data []byte) (Value, error) {
+	if len(data) == 0 {
+		return nil, value.ErrCorrupt
+	}
+	d := &value.Decoder{Data: data[1:]}
+	switch data[0] {
+	case tagPage:
+		n := d.Len()
+		page := &Page{make(seq.Run[value.Row], 0, n)}
+		for i := range n {
+			page.Rows.Insert(i, d.Text(), d.Row())
+		}
+		return page, d.Err
+	case tagMember:
+		member := Member(d.Text())
+		return member, d.Err
+	default:
+		return decodeGroup(d)
+	}
+}
+
+func decodeGroup(d *value.Decoder) (Value, error) {
+	g := &Group{Key: d.Text(), Rows: d.Int(), Carried: d.Row()}
+	if present, out := d.Value(), d.Row(); present.True() {
+		g.Out = out
+	}
+	g.Totals = make([]Total, d.Len())
+	for i := range g.Totals {
+		t := &g.Totals[i]
+		for _, counter := range t.counters() {
+			*counter = d.Int()
+		}
+		if sum := d.Text(); sum != "" {
+			t.Sum = new(big.Float)
+			if err := t.Sum.GobDecode([]byte(sum)); err != nil {
+				return nil, err
+			}
+		}
+		if items := d.Value(); items.Kind() == value.KindArray {
+			t.Items = items.Elements().Freeze()
+		}
+	}
+	return g, d.Err
+}
