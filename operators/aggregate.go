@@ -24,6 +24,9 @@ type Aggregate struct {
 	inHand []*storage.Group
 	byKey  map[string]*storage.Group // of inHand, once it is long
 	buf    []byte
+
+	spares      spares[aggregating]
+	spareGroups spares[storage.Group]
 }
 
 // AggregateSpec describes an Aggregate.
@@ -46,7 +49,8 @@ func NewAggregate(g *graph.Graph, input graph.Operator, spec AggregateSpec) *Agg
 
 // Open implements graph.Operator.
 func (a *Aggregate) Open(args value.Row, out graph.Consumer) graph.Partition {
-	p := &aggregating{Aggregate: a, id: a.newID(), args: args, out: out}
+	p := a.spares.get()
+	p.Aggregate, p.id, p.args, p.out = a, a.newID(), args, out
 	p.source = a.input.Open(args, p)
 	a.node.Partitions++
 	return p
@@ -60,8 +64,9 @@ type aggregating struct {
 	args    value.Row
 	out     graph.Consumer
 	source  graph.Partition
-	entries list // by group, call, terms and the row's key
-	spilled bool // the first read has had to write groups back
+	entries list           // by group, call, terms and the row's key
+	sole    *storage.Group // the one group of a partition without keys, if it is resident
+	spilled bool           // the first read has had to write groups back
 }
 
 const (
@@ -71,6 +76,9 @@ const (
 
 // group returns the group of a row, and takes it in hand.
 func (p *aggregating) group(row value.Row, mayBeStored bool) *storage.Group {
+	if len(p.spec.Keys) == 0 && len(p.inHand) > 0 {
+		return p.inHand[0]
+	}
 	p.buf = p.spec.Keys.Append(append(p.buf[:0], p.id...), row, p.args)
 	if p.byKey != nil {
 		if g := p.byKey[string(p.buf)]; g != nil {
@@ -83,13 +91,18 @@ func (p *aggregating) group(row value.Row, mayBeStored bool) *storage.Group {
 			}
 		}
 	}
-	var g *storage.Group
-	if mayBeStored {
+	g := p.sole
+	if g == nil && mayBeStored {
 		stored, _ := p.store.Get(key.Borrow(p.buf))
 		g, _ = stored.(*storage.Group)
 	}
 	if g == nil {
-		g = &storage.Group{Key: string(p.buf), Totals: make([]storage.Total, len(p.spec.Calls))}
+		if g = p.spareGroups.get(); g.Totals == nil {
+			g.Totals = make([]storage.Total, len(p.spec.Calls))
+		}
+		if g.Key = p.id; len(p.spec.Keys) > 0 {
+			g.Key = string(p.buf)
+		}
 		p.node.Held++
 	}
 	if p.inHand = append(p.inHand, g); p.byKey != nil {
@@ -107,9 +120,18 @@ func (a *Aggregate) letGo() { a.inHand, a.byKey = recycle(a.inHand), nil }
 
 func (p *aggregating) writeBack() {
 	for _, g := range p.inHand {
-		p.store.Set(g.Key, g)
+		p.save(g)
 	}
 	p.letGo()
+}
+
+func (p *aggregating) save(g *storage.Group) {
+	if g.Resident() {
+		return
+	}
+	if p.store.Set(g.Key, g); g.Resident() && len(p.spec.Keys) == 0 {
+		p.sole = g
+	}
 }
 
 func (p *aggregating) Row(key string, row value.Row) bool {
@@ -225,7 +247,7 @@ func (p *aggregating) settle(g *storage.Group) graph.Change {
 		copy(c.New[calls:], g.Carried)
 	}
 	g.Out = c.New
-	p.store.Set(g.Key, g)
+	p.save(g)
 	return c
 }
 
@@ -240,5 +262,9 @@ func (p *aggregating) Close() {
 	p.node.Held -= len(keys)
 	p.entries.cut(&p.stateful, "", nil)
 	p.source.Close()
-	p.node.Partitions--
+	if p.node.Partitions--; p.sole != nil {
+		clear(p.sole.Totals)
+		p.spareGroups.put(p.sole, storage.Group{Totals: p.sole.Totals})
+	}
+	p.spares.put(p, aggregating{})
 }

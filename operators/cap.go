@@ -15,9 +15,10 @@ import (
 // Cost:  at most one read a push, however many rows match.
 type Cap struct {
 	stateful
-	input graph.Operator
-	mail  mail[*capping]
-	found string
+	input  graph.Operator
+	mail   mail[*capping]
+	found  string
+	spares spares[capping]
 }
 
 // soleKey is the key of the row of a stream that has at most one.
@@ -32,7 +33,8 @@ func NewCap(g *graph.Graph, input graph.Operator) *Cap {
 
 // Open implements graph.Operator.
 func (c *Cap) Open(args value.Row, out graph.Consumer) graph.Partition {
-	p := &capping{cap: c, out: out}
+	p := c.spares.get()
+	p.cap, p.out = c, out
 	p.input = c.input.Open(args, p)
 	c.node.Partitions++
 	return p
@@ -114,4 +116,5 @@ func (p *capping) Close() {
 	p.setMember("")
 	p.input.Close()
 	p.cap.node.Partitions--
+	p.cap.spares.put(p, capping{})
 }

@@ -20,6 +20,7 @@ type stateful struct {
 	base
 	store  storage.Storage
 	lastID uint64
+	pages  spares[storage.Page]
 }
 
 func newStateful(node *graph.Node) stateful {

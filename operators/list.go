@@ -16,9 +16,14 @@ type entry = seq.Entry[value.Row]
 // list is rows in key order, kept as pages in an operator's store. Storage can only scan by prefix;
 // the list adds seeking and both ends, for one directory entry in memory to each page.
 type list struct {
-	first string          // the store's key of the first page; "" while the list is empty
-	rest  seq.Run[string] // the other pages, by their lower bounds
+	first pageRef          // has no id while the list is empty
+	rest  seq.Run[pageRef] // the other pages, by their lower bounds
 	len   int
+}
+
+type pageRef struct {
+	id       string        // its key in the store
+	resident *storage.Page // nil if it must be fetched
 }
 
 // pageOf returns the number of the page that key belongs to.
@@ -30,16 +35,30 @@ func (l *list) pageOf(key string) int {
 	return i
 }
 
-func (l *list) id(page int) string {
+func (l *list) ref(page int) *pageRef {
 	if page == 0 {
-		return l.first
+		return &l.first
 	}
-	return l.rest[page-1].Val
+	return &l.rest[page-1].Val
 }
 
-func (l *list) load(s *stateful, page int) *storage.Page {
-	stored, _ := s.store.Get(l.id(page))
+func (l *list) load(s *stateful, at int) *storage.Page {
+	ref := l.ref(at)
+	if ref.resident != nil {
+		return ref.resident
+	}
+	stored, _ := s.store.Get(ref.id)
 	return stored.(*storage.Page) // a store that has failed gives nil: the panic ends the step
+}
+
+func (l *list) save(s *stateful, at int, page *storage.Page) {
+	if page.Resident() {
+		return
+	}
+	ref := l.ref(at)
+	if s.store.Set(ref.id, page); page.Resident() {
+		ref.resident = page
+	}
 }
 
 func (l *list) grow(s *stateful, by int) {
@@ -51,8 +70,8 @@ func (l *list) grow(s *stateful, by int) {
 func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 	var page *storage.Page
 	at := l.pageOf(key)
-	if l.first == "" {
-		l.first, page = s.newID(), &storage.Page{}
+	if l.len == 0 {
+		l.first.id, page = s.newID(), s.pages.get()
 	} else {
 		page = l.load(s, at)
 	}
@@ -61,12 +80,12 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 	} else {
 		l.grow(s, 1)
 		if page.Rows.Insert(i, key, row); len(page.Rows) > pageRows {
-			upper, id := &storage.Page{Rows: page.Rows.Split(i)}, s.newID()
-			l.rest.Insert(at, upper.Rows[0].Key, id)
-			s.store.Set(id, upper)
+			upper := &storage.Page{Rows: page.Rows.Split(i)}
+			l.rest.Insert(at, upper.Rows[0].Key, pageRef{id: s.newID()})
+			l.save(s, at+1, upper)
 		}
 	}
-	s.store.Set(l.id(at), page)
+	l.save(s, at, page)
 	return old
 }
 
@@ -99,14 +118,17 @@ func (l *list) take(s *stateful, at int, page *storage.Page, i int) entry {
 	if at > 0 && len(page.Rows) > 0 && len(page.Rows) < pageRows/8 {
 		if before := l.load(s, at-1); len(before.Rows)+len(page.Rows) < pageRows {
 			before.Rows, page.Rows = append(before.Rows, page.Rows...), nil
-			s.store.Set(l.id(at-1), before)
+			l.save(s, at-1, before)
 		}
 	}
 	if len(page.Rows) > 0 {
-		s.store.Set(l.id(at), page)
+		l.save(s, at, page)
 		return e
 	}
-	s.store.Del(l.id(at))
+	s.store.Del(l.ref(at).id)
+	if cap(page.Rows) <= pageRows/8+1 {
+		s.pages.put(page, storage.Page{Rows: page.Rows})
+	}
 	switch {
 	case at > 0:
 		l.rest.Remove(at - 1)

@@ -18,6 +18,8 @@ type Nest struct {
 	subqueries []*pool[*cell]
 	changed    []*cell
 	users      []user
+	cells      spares[cell]
+	spares     spares[nesting]
 }
 
 // Subquery is an Inner of at most one row, and the value that it stands for.
@@ -47,7 +49,9 @@ func NewNest(g *graph.Graph, input graph.Operator, subqueries []Subquery) *Nest 
 	n := &Nest{correlator: newCorrelator(g.Add("Nest", inputs...), input)}
 	for _, s := range subqueries {
 		n.subqueries = append(n.subqueries, newPool(n.node, s.Inner, func() *cell {
-			return &cell{nest: n, subquery: &s, value: s.Absent}
+			c := n.cells.get()
+			c.nest, c.subquery, c.value = n, &s, s.Absent
+			return c
 		}))
 	}
 	n.node.Run, n.node.Sweep = n.run, n.sweep
@@ -72,7 +76,7 @@ func (c *cell) Push(change graph.Change) {
 	}
 }
 
-func (c *cell) drop() {}
+func (c *cell) drop() { c.nest.cells.put(c, cell{}) }
 
 func (n *Nest) run() {
 	n.mail.deliver(n.changeRows)
@@ -149,7 +153,8 @@ func (n *Nest) refresh(u user) {
 
 // Open implements graph.Operator.
 func (n *Nest) Open(args value.Row, out graph.Consumer) graph.Partition {
-	p := &nesting{outer{args: args, out: out}, n}
+	p := n.spares.get()
+	p.nest, p.args, p.out = n, args, out
 	p.input = n.input.Open(args, p)
 	n.node.Partitions++
 	return p
@@ -177,4 +182,7 @@ func (p *nesting) Trim(key string) {
 	p.rows.cut(&p.nest.stateful, key, p.detach)
 }
 
-func (p *nesting) Close() { p.nest.close(&p.outer, p.detach) }
+func (p *nesting) Close() {
+	p.nest.close(&p.outer, p.detach)
+	p.nest.spares.put(p, nesting{})
+}

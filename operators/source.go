@@ -24,6 +24,7 @@ type Source struct {
 	changes        []table.Change
 	oldKey, newKey []byte
 	reading        *span
+	spares         spares[sourcePartition]
 }
 
 // SourceSpec describes a Source.
@@ -109,7 +110,8 @@ func (s *Source) Open(args value.Row, out graph.Consumer) graph.Partition {
 	if s.recall != nil {
 		return s.recall.open(s, args, out)
 	}
-	p := &sourcePartition{source: s}
+	p := s.spares.get()
+	p.source = s
 	s.open(&p.span, "", args, out)
 	return p
 }
@@ -153,6 +155,9 @@ func (p *sourcePartition) Read() {
 func (p *sourcePartition) Trim(key string) { p.trim(key) }
 
 func (p *sourcePartition) Close() {
-	p.source.close(&p.span)
-	p.source.node.Partitions--
+	s := p.source
+	s.close(&p.span)
+	if s.node.Partitions--; s.recall == nil {
+		s.spares.put(p, sourcePartition{})
+	}
 }

@@ -19,6 +19,7 @@ type Take struct {
 	mail    mail[*taking]
 	pushing bool
 	emitted []graph.Change
+	spares  spares[taking]
 }
 
 // NewTake returns a Take whose window depends on the arguments. A negative limit is none.
@@ -37,7 +38,8 @@ func (t *Take) Open(args value.Row, out graph.Consumer) graph.Partition {
 	if limit < 0 {
 		limit = math.MaxInt
 	}
-	p := &taking{take: t, out: out, limit: int(min(limit, math.MaxInt)), offset: int(min(max(offset, 0), math.MaxInt))}
+	p := t.spares.get()
+	p.take, p.out, p.limit, p.offset = t, out, int(min(limit, math.MaxInt)), int(min(max(offset, 0), math.MaxInt))
 	p.input = t.input.Open(args, p)
 	t.node.Partitions++
 	return p
@@ -115,4 +117,5 @@ func (p *taking) Close() {
 	p.shown.cut(&p.take.stateful, "", nil)
 	p.input.Close()
 	p.take.node.Partitions--
+	p.take.spares.put(p, taking{})
 }

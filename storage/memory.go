@@ -18,7 +18,16 @@ func (Memory) Close() error { return nil }
 
 type memoryStore struct{ tree btree.Map[string, Value] }
 
-func (s *memoryStore) Set(key string, value Value)  { s.tree.Set(key, value) }
+func (s *memoryStore) Set(key string, value Value) {
+	switch value := value.(type) {
+	case *Page:
+		value.resident = true
+	case *Group:
+		value.resident = true
+	}
+	s.tree.Set(key, value)
+}
+
 func (s *memoryStore) Get(key string) (Value, bool) { return s.tree.Get(key) }
 func (s *memoryStore) Del(key string)               { s.tree.Delete(key) }
 func (s *memoryStore) Clear()                       { s.tree.Clear() }

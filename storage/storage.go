@@ -12,7 +12,7 @@ type Storage interface {
 	// Set inserts or overwrites.
 	Set(key string, value Value)
 	// Get returns a value that the caller may keep past any later Set. A caller that changes the
-	// value must Set it again.
+	// value must Set it again, unless it is Resident.
 	Get(key string) (Value, bool)
 	// Del removes key. An absent key is fine.
 	Del(key string)

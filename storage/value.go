@@ -14,14 +14,25 @@ type Value interface {
 	weight() int // roughly, the rows held
 }
 
+// Residence is embedded in the values that operators change in place.
+type Residence struct{ resident bool }
+
+// Resident reports whether the store holds this very value, and will until its key is set or deleted.
+// Its operator may then keep it, and change it with no Get or Set.
+func (r *Residence) Resident() bool { return r.resident }
+
 // Page is a run of rows in key order.
-type Page struct{ Rows seq.Run[value.Row] }
+type Page struct {
+	Residence
+	Rows seq.Run[value.Row]
+}
 
 // Member is the key of a row that belongs to a set.
 type Member string
 
 // Group is the state of one group of an aggregate.
 type Group struct {
+	Residence
 	Key     string // what it is stored under, so that writing it back allocates nothing
 	Rows    int64
 	Totals  []Total   // one for each aggregate function
@@ -88,7 +99,7 @@ func decode(data []byte) (Value, error) {
 	switch data[0] {
 	case tagPage:
 		n := d.Len()
-		page := &Page{make(seq.Run[value.Row], 0, n)}
+		page := &Page{Rows: make(seq.Run[value.Row], 0, n)}
 		for i := range n {
 			page.Rows.Insert(i, d.Text(), d.Row())
 		}

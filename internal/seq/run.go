@@ -64,7 +64,7 @@ func (r Run[V]) floor(prefix uint64, key string) int {
 func (r *Run[V]) Insert(i int, key string, val V) {
 	s := *r
 	if cap(s) == 0 {
-		s = make(Run[V], 0, 2)
+		s = make(Run[V], 0, 4)
 	}
 	s = append(s, Entry[V]{})
 	copy(s[i+1:], s[i:])
