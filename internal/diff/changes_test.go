@@ -140,7 +140,7 @@ func churn[V any](r *rand.Rand, list *seq.Tree[V], n int, fresh func(id int) V, 
 		if op < 4 {
 			next.Delete(k)
 			terms, _ := key.Values(k, 2)
-			k = keyOf(r.IntN(100), int(terms[1].Int()))
+			k = keyOf(r.IntN(100), int(terms[len(terms)-1].Int()))
 		}
 		if op > 1 {
 			next.Set(k, v)

@@ -186,15 +186,8 @@ func (g values) edit(v value.Value) value.Value {
 		return value.JSON(string(wire.AppendValue(nil, v)))
 	case kind == value.KindJSON && wire.Parsed(v).Kind() == value.KindObject:
 		return value.JSON(string(wire.AppendValue(nil, g.edit(wire.Parsed(v)))))
-	case kind == value.KindArray || wire.Parsed(v).Kind() == value.KindArray:
-		list := v
-		if kind == value.KindJSON {
-			var keyed seq.Tree[value.Value]
-			for _, element := range wire.Parsed(v).Elements().All() {
-				keyed.Set(keyOf(10*keyed.Len(), g.Int()), element)
-			}
-			list = value.Array(&keyed)
-		}
+	case wire.Parsed(v).Kind() == value.KindArray:
+		list := wire.Parsed(v)
 		list = value.Array(churn(g.Rand, list.Elements(), 1+g.IntN(3), func(int) value.Value { return g.fresh(1) }, g.edit))
 		if kind == value.KindJSON {
 			return value.JSON(string(wire.AppendValue(nil, list)))
