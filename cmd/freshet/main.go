@@ -1,30 +1,67 @@
-// Command freshet watches SQL queries on a SQLite file, and replays recorded streams of changes.
+// Command freshet watches SQL queries on a SQLite file, and records and replays streams of changes.
 package main
 
 import (
 	"context"
-	"fmt"
+	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
+// version is set by the linker in a release build.
+var version string
+
 func newRoot() *cobra.Command {
-	root := &cobra.Command{Use: "freshet", Short: "Live SQL queries on SQLite", SilenceUsage: true, SilenceErrors: true}
+	root := &cobra.Command{
+		Use:   "freshet",
+		Short: "Live SQL queries on SQLite",
+		Long:  "Freshet keeps a SELECT on a SQLite file up to date, whichever program writes to the file.",
+		Example: `  freshet demo
+  freshet watch app.db 'SELECT status, count(*) FROM issue GROUP BY status'`,
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		root.Version = info.Main.Version
+	}
+	root.AddCommand(newWatchCommand())
+	root.AddCommand(newReplayCommand())
 	// commands
 	return root
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := newRoot().ExecuteContext(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "freshet:", wire.Readable(err.Error()))
-		os.Exit(1)
+// run runs a command line, without the program's name, and returns the exit status.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root, started := newRoot(), false
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		unshield(args)
+		if err := cmd.ValidateRequiredFlags(); err != nil {
+			return err
+		}
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
 	}
+	root.SetArgs(shield(args))
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		err = usageError{err}
+	}
+	return exit(ctx, cmd, err)
+}
+
+func main() {
+	// Signals end the context and a closed pipe fails the write, so that the database is always closed.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

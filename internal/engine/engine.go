@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -47,6 +48,7 @@ type Engine struct {
 	work    sync.WaitGroup  // calls that read with mu released, and background goroutines
 	life    context.Context // ends with Close
 	end     context.CancelFunc
+	failed  atomic.Int64 // times that an open view has failed
 
 	mu       sync.Mutex // covers the rest, the stores and the pipeline
 	memory   *memtable.Store

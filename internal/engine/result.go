@@ -151,6 +151,7 @@ func (r *result) publishLocked(before *seq.Tree[value.Row], q *pipeline.Query, e
 	failureChanged := (err == nil) != (r.err == nil) || err != nil && err.Error() != r.err.Error()
 	if failureChanged {
 		if r.err, r.snapshot = err, nil; err != nil && r.views > 0 {
+			r.engine.failed.Add(1)
 			r.engine.log.Warn("freshet: a view has failed", "query", r.id.sql, "error", err)
 		}
 		r.wake()

@@ -72,6 +72,9 @@ func (e *Engine) Stats() Stats {
 	return s
 }
 
+// Failures counts the times that an open view has failed. It takes no lock.
+func (e *Engine) Failures() int64 { return e.failed.Load() }
+
 // Updates returns Stats().Updates, cheaply.
 func (e *Engine) Updates() int64 {
 	e.mu.Lock()

@@ -1,0 +1,75 @@
+package sqlitedb
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+)
+
+// ExecWhole runs a script on a connection of a DB's pool so that a failure leaves nothing half done, and
+// reports whether a transaction is then open.
+//
+// Each run of queries, row changes and DDL is all or nothing. If a script that begins or ends
+// transactions or savepoints itself fails, the open transaction is rolled back.
+func ExecWhole(ctx context.Context, conn *sql.Conn, script string) (open bool, err error) {
+	list, err := split(nil, script)
+	failure := conn.Raw(func(driverConn any) error {
+		s := driverConn.(*session)
+		defer func() { open = s.inTransaction() }()
+		if err != nil {
+			return nil
+		}
+		nested := s.inTransaction()
+		guarded, failed := s.runGuarded(ctx, list)
+		switch err = failed; {
+		case err == nil:
+		case nested && s.inTransaction() && !slices.ContainsFunc(list, func(st statement) bool { return st.verb.controls() }):
+			if guarded {
+				_, failed = s.ExecContext(context.Background(), "ROLLBACK TO freshet_whole; RELEASE freshet_whole", nil)
+				return failed
+			}
+		default:
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if s.tx != nil {
+				failed, s.tx = s.rollBack(), nil
+				return failed
+			}
+		}
+		return nil
+	})
+	return open, also(err, failure)
+}
+
+// runGuarded puts a savepoint around each run of statements that mean the same inside one. After a
+// failure, it reports whether that savepoint is open.
+func (s *session) runGuarded(ctx context.Context, list []statement) (guarded bool, err error) {
+	guard := func(want bool) (err error) {
+		if want != guarded {
+			text := "RELEASE freshet_whole"
+			if want {
+				text = "SAVEPOINT freshet_whole"
+			}
+			if _, err = s.ExecContext(ctx, text, nil); err == nil {
+				guarded = want
+			}
+		}
+		return err
+	}
+	for _, st := range list {
+		if err = guard(st.verb == verbSelect || st.verb == verbChange || st.verb == verbDDL); err == nil {
+			_, err = s.ExecContext(ctx, st.text, nil)
+		}
+		if err != nil {
+			return guarded, err
+		}
+	}
+	err = guard(false)
+	return guarded, err
+}
+
+func (s *session) inTransaction() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tx != nil && s.tx.ended == nil
+}
