@@ -20,6 +20,9 @@ type Query struct {
 	lifted   value.Row // its constants that have become arguments
 }
 
+// ShapeKey is the same for queries that can share operators.
+func (q *Query) ShapeKey() string { return q.shapeKey }
+
 // family is the queries that differ only in constants compared for equality.
 type family struct {
 	seen  []map[string]bool // the first few values of each constant
