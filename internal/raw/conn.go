@@ -44,7 +44,7 @@ func Open(dsn string) (*Conn, error) {
 func Wrap(conn driver.Conn) (*Conn, error) {
 	handle := reflect.ValueOf(conn).Elem().FieldByName("db") // the driver has no accessor for it
 	if handle.Kind() != reflect.Uintptr {
-		return nil, errors.Join(errors.New("this version of modernc.org/sqlite is not supported"), conn.Close())
+		return nil, errors.Join(errDriverVersion, conn.Close())
 	}
 	return &Conn{conn, libc.NewTLS(), uintptr(handle.Uint()), map[string]*Stmt{}, map[*Stmt]struct{}{}}, nil
 }

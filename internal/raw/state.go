@@ -37,6 +37,26 @@ func (c *Conn) SwapBusyTimeout(wait time.Duration) time.Duration {
 	return time.Duration(before) * time.Millisecond
 }
 
+// FixPlans sets whether plans are made without regard to the values bound. Otherwise, in a file with
+// STAT4 statistics, SQLite compiles a statement again each time that it gets new ones.
+func (c *Conn) FixPlans(fixed bool) {
+	list := c.tls.Alloc(16)
+	defer c.tls.Free(16)
+	sqlite3.Xsqlite3_db_config(c.tls, c.db, sqlite3.SQLITE_DBCONFIG_ENABLE_QPSG, libc.VaList(list, libc.Bool32(fixed), uintptr(0)))
+}
+
+// Recompiles counts the times that SQLite has compiled the open statements again.
+func (c *Conn) Recompiles() (n int) {
+	for stmt := range c.open {
+		n += int(sqlite3.Xsqlite3_stmt_status(c.tls, stmt.handle, sqlite3.SQLITE_STMTSTATUS_REPREPARE, 0))
+	}
+	return n
+}
+
+// NoticeSchema has the connection load the schema again if another has changed it. Compiling a
+// statement does that only after some errors.
+func (c *Conn) NoticeSchema() error { return c.Exec(`SELECT 1 FROM main.sqlite_schema LIMIT 1`) }
+
 var interrupters sync.Map // a connection's handle to its func() bool
 
 func progress(_ *libc.TLS, db uintptr) int32 {

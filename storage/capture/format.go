@@ -77,6 +77,12 @@ func Check(conn *raw.Conn) error {
 	return err
 }
 
+// Installed reports whether the file holds any table or trigger of capture's. It only reads.
+func Installed(conn *raw.Conn) (bool, error) {
+	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema WHERE name = '` + logTable + `' OR name GLOB '` + stateTable + `*'`)
+	return !found.IsNull(), err
+}
+
 func schemaVersion(conn *raw.Conn) (int64, error) {
 	version, err := conn.Value(`PRAGMA main.schema_version`)
 	return version.Int(), err

@@ -39,6 +39,17 @@ func NewReader() *Reader { return &Reader{} }
 // Covers reports whether, as of the last Read, every later change to the table will be logged.
 func (r *Reader) Covers(table string) bool { return r.covered[value.Lower(table)] != nil }
 
+// Stale reports whether, as of the last Read, the file has triggers of capture's that are not right.
+// They may be in a writer's way.
+func (r *Reader) Stale() bool {
+	for _, p := range r.covered {
+		if p == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Read tells what happened between from and the snapshot of the read transaction open on conn. A table
 // with more than most entries, or whose triggers were installed on the way, is reported as All.
 // From the zero Position it reports a Reset.

@@ -25,7 +25,7 @@ type DB struct {
 	pool  pool
 	slot  *slot
 	wal   *trimmer     // nil if the WAL is not this DB's to cut back
-	calls atomic.Int64 // of Update and Write, under way
+	calls atomic.Int64 // of Write and the like, under way
 
 	// The slot covers these two.
 	writer *link // the engine's own; nil after it had to be closed
@@ -44,6 +44,8 @@ type Hooks struct {
 	// through SQL(), on its connection and in one savepoint with it. AfterDDL runs whenever BeforeDDL
 	// has succeeded. If any of the three fails, all are undone.
 	BeforeDDL, AfterDDL func(conn *raw.Conn) error
+	// Closing is called by Close once all other work has ended. It may write through Upkeep.
+	Closing func() error
 }
 
 // SetHooks must be called before the DB is used, and at most once.
@@ -90,8 +92,9 @@ func (db *DB) release(committed bool) {
 }
 
 // Close refuses new work with ErrClosed, waits for what is under way, and closes the file. It waits
-// without limit for running calls, Update included. Rows or a transaction from SQL() that then go
-// unused for the busy timeout count as forgotten, and are closed or rolled back. Close may be called twice.
+// without limit for a running statement. Rows or a transaction that then go unused for the busy timeout
+// count as forgotten, and are closed or rolled back: Close may have been called by their owner.
+// Close may be called twice.
 func (db *DB) Close() error { return db.close() }
 
 func (db *DB) shutDown() error {
@@ -103,6 +106,9 @@ func (db *DB) shutDown() error {
 		time.Sleep(time.Millisecond)
 	}
 	err := errors.Join(db.sql.Close(), db.pool.close())
+	if db.hooks.Closing != nil {
+		err = errors.Join(err, db.hooks.Closing())
+	}
 	if db.writer != nil {
 		err = errors.Join(err, db.writer.close())
 	}

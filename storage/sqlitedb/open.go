@@ -54,7 +54,9 @@ func (db *DB) open(ctx context.Context, path string, opts Options) (err error) {
 		db.readOnly = cannotWrite(err) && exists(db.path)
 	}
 	if db.readOnly {
-		err = db.openReadOnly(ctx)
+		if err = db.openReadOnly(ctx); err == nil && opts.Accept != nil {
+			err = typed(opts.Accept(db.writer.Conn))
+		}
 	}
 	if err != nil {
 		return err
@@ -117,7 +119,7 @@ func (db *DB) prepareFile(ctx context.Context, l *link, accept func(*raw.Conn) e
 		if err := insist(l.Conn, pragma{"journal_mode", "wal"}); err != nil {
 			return err
 		}
-		return l.Exec(readSchema) // joins the WAL, which keeps others from leaving WAL mode
+		return l.NoticeSchema() // joins the WAL, which keeps others from leaving WAL mode
 	})
 }
 
@@ -137,9 +139,6 @@ func (db *DB) openReadOnly(ctx context.Context) (err error) {
 	}
 	return nil
 }
-
-// readSchema makes a connection notice changes to the schema.
-const readSchema = `SELECT 1 FROM main.sqlite_schema LIMIT 1`
 
 // connect opens a connection and applies the settings, then any extra pragmas.
 func (db *DB) connect(ctx context.Context, extra ...pragma) (*raw.Conn, error) {

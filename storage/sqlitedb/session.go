@@ -107,7 +107,6 @@ func (s *session) busy(patience time.Duration) bool {
 	switch open := s.tx != nil && s.tx.ended == nil; {
 	case !open && len(s.reading) == 0:
 		return false
-	case open && s.tx.update != nil:
 	case s.quietSince.IsZero():
 		s.quietSince = time.Now()
 	case time.Since(s.quietSince) > patience:

@@ -32,10 +32,9 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context, tx *sql.T
 	if db.slot.owner(ctx) != nil {
 		return ErrLockHeldByOwner
 	}
-	if err := db.enter(); err != nil {
-		return wrap(ErrBegin, err)
+	if db.closing.Load() {
+		return wrap(ErrBegin, ErrClosed)
 	}
-	defer db.leave()
 
 	u := &update{finished: make(chan error, 1)}
 	ctx = context.WithValue(ctx, db.slot, u)

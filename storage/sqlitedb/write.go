@@ -14,6 +14,19 @@ func (db *DB) Write(ctx context.Context, fn func(conn *raw.Conn) error) error {
 		return err
 	}
 	defer db.leave()
+	return db.Upkeep().Write(ctx, fn)
+}
+
+// Upkeep writes for the DB's owner. Close neither refuses it nor waits for it, so its user must stop
+// before Close, except in the Closing hook.
+type Upkeep struct{ db *DB }
+
+// Upkeep returns the owner's writer.
+func (db *DB) Upkeep() Upkeep { return Upkeep{db} }
+
+// Write is as [DB.Write].
+func (u Upkeep) Write(ctx context.Context, fn func(conn *raw.Conn) error) error {
+	db := u.db
 	if db.readOnly {
 		return ErrReadOnly
 	}
@@ -30,6 +43,12 @@ func (db *DB) TryWrite(fn func(conn *raw.Conn) error) error {
 		return err
 	}
 	defer db.leave()
+	return db.Upkeep().TryWrite(fn)
+}
+
+// TryWrite is as [DB.TryWrite].
+func (u Upkeep) TryWrite(fn func(conn *raw.Conn) error) error {
+	db := u.db
 	if db.readOnly {
 		return ErrReadOnly
 	}
