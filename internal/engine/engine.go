@@ -18,6 +18,7 @@ import (
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/pipeline/plan"
@@ -35,6 +36,10 @@ type Config struct {
 	NoReruns bool          // refuse a query that cannot be maintained incrementally
 	Refresh  time.Duration // of views that read the clock; 0 is a second
 	Logger   *slog.Logger  // nil is slog.Default
+	// Record, if set, is given what the engine sees, as the steps of a stream.
+	Record func(stream.Step) error
+	// CheckDDL, if set, runs after each CREATE, ALTER or DROP sent through SQL(). Its error undoes the statement.
+	CheckDDL func(*raw.Conn) error
 }
 
 // Engine is the views on one database.
@@ -63,6 +68,8 @@ type Engine struct {
 	reruns   int64
 	behind   bool // the last attempt to follow the file failed
 	closed   bool
+
+	recording *recording // nil unless asked for
 }
 
 // Errors of the engine's own.
@@ -142,6 +149,7 @@ func (e *Engine) start(conn, functions *raw.Conn, tables func(string) (*schema.T
 	}
 	e.closers = append(e.closers, scratch.Close)
 	e.pipeline = pipeline.New(conn, catalog, e.memory, scratch)
+	e.startRecording(conn, tables)
 	return nil
 }
 
@@ -197,6 +205,7 @@ func (e *Engine) Define(ctx context.Context, statements string) error {
 		return err
 	}
 	e.pipeline.Forget()
+	defer e.recording.definedLocked()
 	return e.memory.Define(statements)
 }
 
@@ -222,6 +231,7 @@ func (e *Engine) Apply(ctx context.Context, changes []mutation.Change) (uint64, 
 		return 0, err
 	}
 	e.version++
+	e.recording.appliedLocked(tables)
 	for _, t := range tables {
 		e.pipeline.Feed(t.Schema.Name, t.Changes)
 		e.touchLocked(t.Schema.Name)

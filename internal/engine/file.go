@@ -71,6 +71,9 @@ func Open(ctx context.Context, path string, config Config) (_ *Engine, err error
 			return nil, err
 		}
 		hooks.BeforeDDL, hooks.AfterDDL = f.capture.BeforeDDL, f.capture.AfterDDL
+		if config.CheckDDL != nil {
+			hooks.AfterDDL = func(conn *raw.Conn) error { return errors.Join(f.capture.AfterDDL(conn), config.CheckDDL(conn)) }
+		}
 		e.closers = append(e.closers, func() error { return f.capture.Close(context.Background()) })
 	}
 	f.db.SetHooks(hooks)
@@ -256,6 +259,7 @@ func (e *Engine) advanceLocked() error {
 		return err
 	}
 	f.position, f.dataVersion = batch.To, version
+	e.recording.advancedLocked()
 	e.version++
 	for name, w := range f.watched {
 		if logged := f.log.Covers(name); !logged || !w.logged {

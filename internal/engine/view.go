@@ -32,6 +32,7 @@ func (e *Engine) Watch(ctx context.Context, query string, args []any) (*View, er
 	defer e.mu.Unlock()
 	v.result = r
 	r.views++
+	e.recording.movedLocked(v, nil)
 	return v, nil
 }
 
@@ -201,6 +202,7 @@ func (v *View) moveLocked(to *result) {
 	}
 	from.views--
 	from.releaseLocked()
+	v.engine.recording.movedLocked(v, from)
 }
 
 // Close frees the view and ends every loop on it. Later calls do nothing.
