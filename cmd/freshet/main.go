@@ -31,6 +31,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(newWatchCommand())
 	root.AddCommand(newReplayCommand())
+	root.AddCommand(newServeCommand())
 	// commands
 	return root
 }

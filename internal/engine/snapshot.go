@@ -93,6 +93,12 @@ func (s *Snapshot) AppendJSON(dst []byte) []byte {
 	return wire.AppendRows(dst, s.Columns.JSON, &s.Rows)
 }
 
+// JSON returns what AppendJSON appends, encoded once for all who ask. The caller must not change it.
+func (s *Snapshot) JSON() []byte {
+	const nothing = 0 // no snapshot has this id
+	return s.patches.get(nothing, func() []byte { return s.AppendJSON(nil) })
+}
+
 // Patch returns the JSON Patch that turns from, or an empty array if that is nil, into s. It is empty if
 // they do not differ. The caller must not change it.
 func (s *Snapshot) Patch(from *Snapshot) []byte {

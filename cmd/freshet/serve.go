@@ -1,0 +1,114 @@
+package main
+
+import (
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freshet-db/freshet/internal/queryfile"
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/live"
+)
+
+func newServeCommand() *cobra.Command {
+	var (
+		s        server
+		readOnly bool
+	)
+	cmd := &cobra.Command{
+		Use:   "serve [flags] DATABASE QUERIES.sql",
+		Short: "Serve a file's named queries as Server-Sent Events",
+		Long: `Serve each named query of a file as an event stream, until Ctrl-C: first its rows, then a
+JSON Patch for each change, whichever program writes. The browser module is /client.js.
+
+  -- name: Board :many
+  SELECT id, title FROM issue WHERE project_id = :project ORDER BY id DESC LIMIT 50;
+
+is served at /Board?project=7. A parameter is :x, @x, $x, sqlc.arg(x) or, if it may be
+left out, sqlc.narg(x). Question marks are named 1, 2 and so on. Values are read as
+"freshet watch" reads its ARGs. Statements that write are left out.
+
+` + serverHelp,
+		Example: `  freshet serve app.db queries.sql
+  curl -N 'http://127.0.0.1:8080/Board?project=7'
+  freshet serve --allow-origin http://localhost:5173 --inspect app.db queries.sql`,
+		Args: needs(false, "DATABASE", "QUERIES.sql"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := s.check(); err != nil {
+				return err
+			}
+			queries, err := readQueries(cmd, args[1])
+			if err != nil {
+				return err
+			}
+			// Clients are not told why a view has failed, so the engine's warnings are wanted here.
+			options := []ivm.Option{ivm.Logger(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))}
+			if readOnly {
+				options = append(options, ivm.ReadOnly())
+			}
+			return withDatabase(cmd, args[0], options, func(db *ivm.DB) error { return s.serve(cmd, db, queries) })
+		},
+	}
+	s.addFlags(cmd)
+	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, and run queries again after each commit")
+	return cmd
+}
+
+// readQueries returns the named queries of a file, each taking its arguments from the URL.
+func readQueries(cmd *cobra.Command, path string) (live.Queries, error) {
+	text, err := readSQLFile(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	named, err := queryfile.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	queries := live.Queries{}
+	for _, q := range named {
+		if q.Writes {
+			cmd.PrintErrf("freshet: query %q writes, so it is not served\n", q.Name)
+		} else {
+			queries[q.Name] = live.Query{SQL: q.SQL, Args: argsFromURL(q.Params)}
+		}
+	}
+	if len(queries) == 0 {
+		return nil, fmt.Errorf("%s has no SELECT to serve", path)
+	}
+	return queries, nil
+}
+
+func argsFromURL(params []queryfile.Param) func(*http.Request, url.Values) ([]any, error) {
+	names := make([]string, len(params))
+	for i, p := range params {
+		names[i] = p.Name
+	}
+	refuse := func(name, fault string) error {
+		return live.Refuse(http.StatusBadRequest, fmt.Sprintf("parameter %.100q is %s; the query takes %q", name, fault, names))
+	}
+	return func(_ *http.Request, given url.Values) ([]any, error) {
+		for name, values := range given {
+			if !slices.Contains(names, name) {
+				return nil, refuse(name, "unknown")
+			} else if len(values) > 1 {
+				return nil, refuse(name, "repeated")
+			}
+		}
+		args := make([]any, len(params))
+		for i, p := range params {
+			var value any
+			if given.Has(p.Name) {
+				value = parseValue(given.Get(p.Name))
+			} else if !p.Optional {
+				return nil, refuse(p.Name, "missing")
+			}
+			args[i] = sql.Named(p.Name, value)
+		}
+		return args, nil
+	}
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freshet-db/freshet/internal/guard"
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/inspect"
+	"github.com/freshet-db/freshet/ivm/live"
+)
+
+// serverHelp ends the help of each command that has a server's flags.
+const serverHelp = `The server listens on loopback, and answers only requests with its own Host and Origin.
+To listen elsewhere it needs a token, which clients send as "Authorization: Bearer TOKEN"
+or as a password. It speaks plain HTTP: beyond a trusted network, put TLS in front of it.`
+
+// server is an HTTP server as its flags describe it. A command calls addFlags, then check before it opens
+// anything, then serve.
+type server struct {
+	listen  string
+	inspect bool
+	limits  live.Options
+	rules   guard.Rules
+	address *net.TCPAddr
+}
+
+const defaultListen = "127.0.0.1:8080"
+
+func (s *server) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.listen, "listen", defaultListen, "listen on `HOST:PORT`; port 0 is any that is free")
+	flags.StringVar(&s.rules.Token, "token", "", "the `SECRET` that clients must send; $FRESHET_TOKEN keeps it out of ps")
+	flags.StringSliceVar(&s.rules.Hosts, "allow-host", nil, "a host `NAME` that the server goes by")
+	flags.StringSliceVar(&s.rules.Origins, "allow-origin", nil, "an `ORIGIN` whose pages may connect, such as http://localhost:5173")
+	flags.BoolVar(&s.inspect, "inspect", false, "serve the inspector at /inspect/")
+	flags.IntVar(&s.limits.MaxConnections, "max-connections", live.DefaultMaxConnections, "the most event streams at once")
+	flags.IntVar(&s.limits.MaxViews, "max-views", live.DefaultMaxViews, "the most views on one stream")
+}
+
+// check completes the flags' values, and refuses those that are wrong or unsafe.
+func (s *server) check() (err error) {
+	if s.address, err = net.ResolveTCPAddr("tcp", s.listen); err != nil {
+		return usagef("--listen takes HOST:PORT: %w", err)
+	}
+	s.rules.Token = strings.TrimSpace(cmp.Or(s.rules.Token, os.Getenv("FRESHET_TOKEN")))
+	if s.rules.Exposed = !s.address.IP.IsLoopback(); s.rules.Exposed && s.rules.Token == "" {
+		return usagef("other machines could reach %q: set FRESHET_TOKEN or --token, or listen on 127.0.0.1", s.listen)
+	}
+	if host, _, _ := net.SplitHostPort(s.listen); host != "" {
+		s.rules.Hosts = append(s.rules.Hosts, host)
+	}
+	for i, origin := range s.rules.Origins {
+		if s.rules.Origins[i], err = guard.Origin(origin); err != nil {
+			return usagef("--allow-origin: %w", err)
+		}
+	}
+	return nil
+}
+
+// serve serves queries at the root until the command's context ends, and then returns nil.
+func (s *server) serve(cmd *cobra.Command, db *ivm.DB, queries live.Queries) error {
+	views, err := live.New(cmd.Context(), db, queries, s.limits)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/{$}", views)
+	mux.Handle("/{name}", views)
+	if s.inspect {
+		mux.Handle("/inspect/", inspect.Handler(db))
+
+	}
+	s.rules.Public = "/client.js" // an import statement cannot send a token
+	return s.run(cmd, mux)
+}
+
+// run prints the server's address, and serves a handler behind the guard until the command's context ends.
+func (s *server) run(cmd *cobra.Command, handler http.Handler) error {
+	listener, err := net.ListenTCP("tcp", s.address)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer listener.Close()
+	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "Serving on http://%s/\n", listener.Addr()); err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler:           s.rules.Wrap(handler),
+		BaseContext:       func(net.Listener) context.Context { return cmd.Context() }, // which ends the streams
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      time.Minute, // streams set their own deadlines
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(newLogger(cmd).Handler(), slog.LevelError),
+	}
+	defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

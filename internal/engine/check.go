@@ -1,0 +1,22 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+)
+
+// Check returns the number of a query's parameters, or why no view of it could be opened. It runs nothing.
+func (e *Engine) Check(ctx context.Context, query string) (params int, err error) {
+	err = e.current(ctx, func() error {
+		q, err := e.pipeline.Prepare(query)
+		if err != nil {
+			return err
+		}
+		if err := e.unsupported(q); err != nil && !e.mayRerun() {
+			return fmt.Errorf("%w: %w", ErrNotIncremental, err)
+		}
+		params = len(q.Params)
+		return nil
+	})
+	return params, err
+}

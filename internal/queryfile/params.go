@@ -1,0 +1,65 @@
+package queryfile
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sqlc-dev/meyer/token"
+)
+
+// respell sets the query's text and parameters from its tokens.
+func (q *Query) respell(text string, body []token.Token) error {
+	var sql strings.Builder
+	at, highest := body[0].Pos, 0
+	for i := 0; i < len(body); i++ {
+		t := body[i]
+		sql.WriteString(text[at:t.Pos])
+		switch macro, operand := macroAt(text, body[i:]); {
+		case t.Kind == token.VARIABLE:
+			name := t.Text(text)[1:]
+			if name == "" {
+				name = strconv.Itoa(highest + 1)
+			}
+			if n, err := strconv.Atoi(name); err == nil {
+				highest = max(highest, n)
+			}
+			sql.WriteString(q.use(Param{Name: name}))
+		case macro == "":
+			sql.WriteString(t.Text(text))
+		case macro == "arg" || macro == "narg":
+			sql.WriteString(q.use(Param{strings.Trim(operand, `'"`), macro == "narg"}))
+			i += macroLength - 1
+		case macro == "embed":
+			sql.WriteString(operand + ".*")
+			i += macroLength - 1
+		default:
+			return fmt.Errorf("sqlc.%s is not supported; for a list, pass a JSON array to json_each", macro)
+		}
+		at = body[i].End
+	}
+	q.SQL = sql.String()
+	return nil
+}
+
+// use notes a parameter, and returns its spelling.
+func (q *Query) use(p Param) string {
+	if i := slices.IndexFunc(q.Params, func(known Param) bool { return known.Name == p.Name }); i >= 0 {
+		q.Params[i].Optional = q.Params[i].Optional || p.Optional
+	} else {
+		q.Params = append(q.Params, p)
+	}
+	return ":" + p.Name
+}
+
+const macroLength = 6 // sqlc . arg ( x )
+
+// macroAt returns the name and the operand of the sqlc macro that tokens begin with, if they do.
+func macroAt(text string, tokens []token.Token) (macro, operand string) {
+	if len(tokens) < macroLength || !strings.EqualFold(tokens[0].Text(text), "sqlc") ||
+		tokens[1].Kind != token.DOT || tokens[3].Kind != token.LP || tokens[5].Kind != token.RP {
+		return "", ""
+	}
+	return strings.ToLower(tokens[2].Text(text)), tokens[4].Text(text)
+}

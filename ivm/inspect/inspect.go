@@ -1,0 +1,37 @@
+// Package inspect serves a read-only page that shows what a database's engine is doing: its open views,
+// their operators and the traffic through them, and indexes that would help.
+//
+// The page shows queries and their arguments, so mount it where only developers can reach it.
+package inspect
+
+import (
+	"embed"
+	"encoding/json"
+	"io/fs"
+	"net/http"
+
+	"github.com/freshet-db/freshet/internal/asset"
+	"github.com/freshet-db/freshet/ivm"
+)
+
+//go:embed page
+var embedded embed.FS
+
+// Handler returns the page of a database. Mount it on any path that ends in a slash. Its figures are those
+// of [ivm.DB.Stats], read once a second while the page is in sight.
+func Handler(db *ivm.DB) http.Handler {
+	page, _ := fs.Sub(embedded, "page") // the name is valid
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !asset.Reads(w, r) {
+			return
+		}
+		if name := asset.Name(r); name != "stats.json" {
+			asset.Serve(w, r, page, name)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		_ = json.NewEncoder(w).Encode(summarize(db.Stats()))
+	})
+}

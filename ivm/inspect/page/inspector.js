@@ -1,0 +1,107 @@
+// Shows the engine's figures, read once a second.
+
+import { byId, count, fill, html } from "./dom.js";
+import { drawGraph } from "./graph.js";
+
+/**
+ * @typedef {object} Query
+ * @property {string} SQL
+ * @property {"incremental" | "rerun" | "failed"} Mode
+ * @property {string} Reason
+ * @property {string} Error
+ * @property {import("./graph.js").Operator | null} Root
+ * @property {string[] | null} Advice
+ * @property {number} PushTime In nanoseconds.
+ * @property {number} Open
+ * @property {number} Subscribers
+ * @property {number} Rows
+ * @property {number} State
+ * @property {{ Args: string[] | null, Subscribers: number, Rows: number }[]} Views
+ */
+
+/** @typedef {"Version" | "Updates" | "Rebuilds" | "Reruns" | "Held" | "Open" | "Subscribers" | "Unlisted"} Total */
+/** @typedef {Record<Total, number> & { Queries: Query[], at: number }} Report */
+
+/** @type {Report[]} The last few, oldest first. Rates are taken across them. */
+let reports = [];
+let chosen = "";
+
+/** @param {Query} query */
+const identify = (query) => query.SQL + query.Error;
+
+/** @param {number} nanoseconds */
+const duration = (nanoseconds) => (nanoseconds < 1e6 ? `${count(nanoseconds / 1e3)} µs` : `${count(nanoseconds / 1e6)} ms`);
+
+function render() {
+  const earlier = reports[0], now = reports[reports.length - 1], seconds = (now.at - earlier.at) / 1000;
+  const rate = (/** @type {Total} */ total) => (seconds > 0 ? Math.max(0, now[total] - earlier[total]) / seconds : 0);
+  const totals = {
+    Views: now.Open, Subscribers: now.Subscribers, "State held": now.Held, "Pushes/s": rate("Version"),
+    "Updates/s": rate("Updates"), Rebuilds: now.Rebuilds, Reruns: now.Reruns,
+  };
+  fill(byId("totals"), Object.entries(totals).map(([name, n]) => html("div", html("dt", name), html("dd", count(n)))));
+
+  const query = now.Queries.find((q) => identify(q) === chosen) ?? now.Queries.at(0);
+  fill(byId("queries"), now.Queries.map((q) => listQuery(q, q === query)));
+  byId("note").textContent = !query ? "No views are open." : now.Unlisted > 0 ? `${count(now.Unlisted)} newer queries are not listed.` : "";
+  byId("detail").hidden = !query;
+  if (query) showQuery(query, earlier.Queries.find((q) => identify(q) === identify(query)), seconds);
+}
+
+/**
+ * @param {Query} query
+ * @param {boolean} current
+ */
+function listQuery(query, current) {
+  const mode = html("td", html(`span.badge.${query.Mode}`, query.Mode));
+  if (query.Advice?.length) mode.append(html("span.badge.rerun", "index"));
+  const figures = [query.Open, query.Subscribers, query.Rows, query.State].map((n) => html("td", count(n)));
+  const row = html("tr", html("td.sql", html("button", query.SQL.slice(0, 300))), mode, ...figures,
+    html("td", query.PushTime > 0 ? duration(query.PushTime) : "–"));
+  row.ariaCurrent = String(current);
+  return row;
+}
+
+/**
+ * @param {Query} query
+ * @param {Query | undefined} earlier
+ * @param {number} seconds
+ */
+function showQuery(query, earlier, seconds) {
+  const why = query.Error ? `This view has failed: ${query.Error}` : `SQLite runs this query again after each change: ${query.Reason}`;
+  fill(byId("graph"), [query.Root ? drawGraph(query.Root, earlier?.Root, seconds) : html("p", why)]);
+  fill(byId("sql"), [new Text(query.SQL)]);
+  const advice = (query.Advice ?? []).map((statement) => html("pre.advice", `${statement};`));
+  fill(byId("advice"), advice.length > 0 ? [html("h2", "Indexes that would help"), ...advice] : []);
+  const views = query.Views.map((view) =>
+    html("tr", html("td.sql", view.Args?.join(", ") ?? "none"), html("td", count(view.Subscribers)), html("td", count(view.Rows))));
+  if (query.Open > views.length) views.push(html("tr", html("td", `and ${count(query.Open - views.length)} more`)));
+  fill(byId("views"), views);
+}
+
+byId("queries").addEventListener("click", (event) => {
+  const row = /** @type {Element} */ (event.target).closest("tr");
+  if (!row) return;
+  chosen = identify(reports[reports.length - 1].Queries[row.sectionRowIndex]);
+  render();
+  byId("queries").children[row.sectionRowIndex]?.querySelector("button")?.focus();
+});
+
+async function poll() {
+  let status = "live";
+  try {
+    // The page's own address may hold a password, which fetch refuses.
+    const response = await fetch(new URL("stats.json", location.origin + location.pathname), { signal: AbortSignal.timeout(10_000) });
+    if (!response.ok) throw new Error(response.statusText);
+    reports = [...reports.slice(-4), { ...(await response.json()), at: performance.now() }];
+  } catch {
+    status = "reconnecting";
+  }
+  byId("status").textContent = byId("status").className = status;
+  if (status === "live") render();
+}
+
+for (;;) {
+  if (!document.hidden) await poll();
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+}

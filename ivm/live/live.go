@@ -1,0 +1,133 @@
+// Package live serves views as Server-Sent Events: the result, then a JSON Patch for each change. It also
+// serves the browser module that follows them.
+//
+// The application names the queries and supplies their arguments, so a client never sends SQL. Under
+// whatever path the [Handler] is mounted, it answers:
+//
+//	Board?project=7                          one view
+//	?view=Board%3Fproject%3D7&view=Totals    several, which change together
+//	client.js                                the browser module
+//
+// Since a view can be asked for in two ways, decide who may see it in its [Query]'s Args, not by its path.
+package live
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/freshet-db/freshet/internal/asset"
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/ivm"
+)
+
+// Query is a SELECT that clients may watch.
+type Query struct {
+	SQL string
+	// Args returns the query's arguments, or refuses the view with [Refuse]. It is called for each view of
+	// each connection. The request is as middleware left it, and params are this view's own, which the
+	// request's URL need not show. A nil Args means no arguments, and no refusals.
+	Args func(r *http.Request, params url.Values) ([]any, error)
+}
+
+// Queries are queries by name. A name has letters, digits, underscores and hyphens.
+type Queries map[string]Query
+
+// Options are a handler's limits. A zero field has its default.
+type Options struct {
+	MaxConnections int           // open at once; more get status 503
+	MaxViews       int           // on one connection; more get status 400
+	Heartbeat      time.Duration // between signs of life on a stream: 15 seconds
+	WriteTimeout   time.Duration // for a client to take 64 KB, or be dropped: 30 seconds
+}
+
+// The default limits.
+const (
+	DefaultMaxConnections = 10_000
+	DefaultMaxViews       = 100
+)
+
+// Handler serves named queries. A slow client skips versions, and one that is gone frees its views.
+// Failures are logged to the database's logger, and a client learns only that there was one.
+type Handler struct {
+	engine      *engine.Engine
+	queries     Queries
+	options     Options
+	connections atomic.Int64
+	life        context.Context // ends with Close
+	end         context.CancelFunc
+	noDeadlines sync.Once // of the warning
+}
+
+var validName = regexp.MustCompile(`^[\pL\pN_-]+$`)
+
+// New returns a handler of queries. It fails, naming the query, if one does not compile.
+func New(ctx context.Context, db *ivm.DB, queries Queries, options Options) (*Handler, error) {
+	if options.MaxConnections < 0 || options.MaxViews < 0 || options.Heartbeat < 0 || options.WriteTimeout < 0 {
+		return nil, errors.New("limits and intervals cannot be negative")
+	}
+	h := &Handler{engine: (*engine.Engine)(db), queries: maps.Clone(queries), options: Options{
+		MaxConnections: cmp.Or(options.MaxConnections, DefaultMaxConnections),
+		MaxViews:       cmp.Or(options.MaxViews, DefaultMaxViews),
+		Heartbeat:      cmp.Or(options.Heartbeat, 15*time.Second),
+		WriteTimeout:   cmp.Or(options.WriteTimeout, 30*time.Second),
+	}}
+	for _, name := range slices.Sorted(maps.Keys(queries)) {
+		if err := h.check(ctx, name); err != nil {
+			return nil, fmt.Errorf("query %q: %w", name, err)
+		}
+	}
+	h.life, h.end = context.WithCancel(context.Background())
+	return h, nil
+}
+
+func (h *Handler) check(ctx context.Context, name string) error {
+	if !validName.MatchString(name) {
+		return errors.New("a name may have only letters, digits, underscores and hyphens")
+	}
+	query := h.queries[name]
+	params, err := h.engine.Check(ctx, query.SQL)
+	if err == nil && params > 0 && query.Args == nil {
+		return fmt.Errorf("%w: it takes %d, and has no Args", ivm.ErrArguments, params)
+	}
+	return err
+}
+
+// Close ends every stream and refuses new ones. Streams never go idle, so give it to
+// [http.Server.RegisterOnShutdown]. Closing the database ends them too.
+func (h *Handler) Close() { h.end() }
+
+//go:embed client.js
+var client embed.FS
+
+// ServeHTTP implements [http.Handler].
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !asset.Reads(w, r) {
+		return
+	}
+	name := asset.Name(r)
+	if name == "client.js" {
+		asset.Serve(w, r, client, name)
+		return
+	}
+	w.Header().Set("Cache-Control", "no-store, no-transform")
+	if refused := h.serveStream(w, r, name); refused != nil {
+		if refused.status == http.StatusServiceUnavailable {
+			w.Header().Set("Retry-After", "1")
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.WriteHeader(refused.status)
+		_, _ = w.Write(append(refused.json(), '\n'))
+	}
+}

@@ -1,0 +1,49 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/freshet-db/freshet/internal/wire"
+	"github.com/freshet-db/freshet/ivm"
+)
+
+// Refuse returns an error for a [Query]'s Args, whose HTTP status (400 to 599) and message the client is
+// shown. Of any other error, it is told only that the view has failed.
+func Refuse(status int, message string) error {
+	if status < 400 || status > 599 {
+		return fmt.Errorf("a view was refused with status %d, which is not an error's: %s", status, message)
+	}
+	return &refusal{status, message}
+}
+
+// refusal is an error that is fit to be sent.
+type refusal struct {
+	status  int
+	message string
+}
+
+var (
+	errFailed   = &refusal{http.StatusInternalServerError, "the view has failed; the server's log says why"}
+	errStopping = &refusal{http.StatusServiceUnavailable, "the server is stopping"}
+)
+
+func (r *refusal) Error() string { return r.message }
+
+func (r *refusal) json() []byte {
+	return fmt.Appendf(wire.AppendString([]byte(`{"error":`), r.message), `,"status":%d}`, r.status)
+}
+
+// conceal returns what a client may know of the failure to open a view, and logs the rest.
+func (h *Handler) conceal(ctx context.Context, name string, err error) *refusal {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused
+	}
+	if ctx.Err() != nil || errors.Is(err, ivm.ErrClosed) {
+		return errStopping
+	}
+	h.engine.Logger().ErrorContext(ctx, "freshet: a view cannot be served", "view", name, "error", err)
+	return errFailed
+}
