@@ -28,6 +28,9 @@ func (s *Store) layout(target *mutation.Target) (*layout, error) {
 	if l := s.layouts[target]; l != nil {
 		return l, nil
 	}
+	if err := s.copied.admits(target); err != nil {
+		return nil, err
+	}
 	t := s.Table(target.Table)
 	if t == nil {
 		return nil, fmt.Errorf("%w %q", mutation.ErrUnknownTable, target.Table)

@@ -25,6 +25,7 @@ type Store struct {
 	tables  map[string]*Table // by name in lower case
 	layouts map[*mutation.Target]*layout
 	changed []*Table
+	copied  *copied // nil unless the store follows another database
 }
 
 // New returns an empty store that keeps its schema in conn, an empty database.
@@ -47,6 +48,9 @@ func (s *Store) Define(sql string) error {
 		name, ok := defines(stmt)
 		if !ok {
 			return fmt.Errorf("%w, not %.60q", ErrDefinition, sql[stmt.Pos():stmt.End()])
+		}
+		if err := s.copied.admits(&mutation.Target{Table: name}); err != nil {
+			return err
 		}
 		created = append(created, name)
 	}
@@ -95,6 +99,11 @@ func (s *Store) load(name string) error {
 		t.Schema = described
 		return nil
 	}
+	s.tables[value.Lower(name)] = newTable(described)
+	return nil
+}
+
+func newTable(described *schema.Table) *Table {
 	t := &Table{Schema: described, keyAt: []int{described.Rowid}}
 	if described.Rowid >= 0 {
 		t.byRowid = map[int64]int32{}
@@ -105,8 +114,7 @@ func (s *Store) load(name string) error {
 			t.keyAt, t.keyTerms = append(t.keyAt, term.Column), append(t.keyTerms, key.Term{Collation: collation, Identity: true})
 		}
 	}
-	s.tables[value.Lower(name)] = t
-	return nil
+	return t
 }
 
 // Table returns the named table, or nil.

@@ -1,0 +1,28 @@
+package mutation
+
+import (
+	"errors"
+
+	"github.com/freshet-db/freshet/internal/schema"
+)
+
+// ErrFollowed is the error of a local write to a table that is a copy of another database's.
+var ErrFollowed = errors.New("the table follows a primary database: write to the primary")
+
+// Feed is the two targets through which a copy of a table is kept up.
+type Feed struct {
+	Row Target // every column, with a rowid that has no alias
+	Key Target // the columns of the table's locator
+}
+
+// FeedOf returns a table's feed.
+func FeedOf(t *schema.Table) *Feed {
+	feed := &Feed{Target{Table: t.Name}, Target{Table: t.Name}}
+	for _, column := range t.Columns {
+		feed.Row.Columns = append(feed.Row.Columns, column.Name)
+	}
+	for _, term := range t.Locator() {
+		feed.Key.Columns = append(feed.Key.Columns, t.Columns[term.Column].Name)
+	}
+	return feed
+}

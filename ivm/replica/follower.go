@@ -1,0 +1,176 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/replica/internal/mirror"
+)
+
+// FollowOptions are the settings of [Follow]. The zero value has the defaults.
+type FollowOptions struct {
+	// Stream is the stream's name. The default is [DefaultStream].
+	Stream string
+	// Path is the follower's own SQLite file. The default is the memory store.
+	Path string
+	// Options open the follower's database. Give it the functions and collations that the primary's
+	// indexes and columns use.
+	Options []ivm.Option
+}
+
+// Follower keeps a database equal to the published part of the primary. It is safe for concurrent use.
+type Follower struct {
+	worker
+	db    *ivm.DB
+	store mirror.Store
+
+	// These are the worker's.
+	snapshotID string // of the newest snapshot that it has heard of
+	reload     bool   // the store needs a snapshot, whatever the stream has
+
+	mu     sync.Mutex  // covers the rest; only the worker writes
+	mark   mirror.Mark // of the last batch applied
+	goal   time.Time   // of the stream's last batch when an empty follower began
+	beat   time.Duration
+	status Status
+	moved  chan struct{} // closed when the mark moves
+}
+
+// Status is how a follower is doing.
+type Status struct {
+	// Position is what the follower has reached.
+	Position Position
+	// Lag is how long the last batch took from the primary to here. When the publisher's next sign of
+	// life is overdue, it grows with the clock. It compares two machines' clocks.
+	Lag time.Duration
+	// Rows counts the row changes applied from batches since Follow, and Snapshots the snapshots loaded.
+	Rows, Snapshots int64
+	// Err is why the follower is held up or has stopped, if it is or has.
+	Err error
+}
+
+// Follow starts a follower, and returns once it holds a state of the primary: at once on a file that has
+// followed before, and otherwise when it has caught up with the stream as it found it. The context
+// bounds only that. Close the follower before nc.
+func Follow(ctx context.Context, nc *nats.Conn, options FollowOptions) (*Follower, error) {
+	f := &Follower{moved: make(chan struct{})}
+	if err := f.init(nc, options.Stream); err != nil {
+		return nil, err
+	}
+	if err := f.open(ctx, options); err != nil {
+		return nil, err
+	}
+	f.start(f.db, f.attempt, func() {})
+	if err := f.await(ctx, func() (bool, error) { return f.mark.Seq > 0 && !f.mark.Time.Before(f.goal), nil }); err != nil {
+		_ = f.Close() // it would repeat err
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Follower) open(ctx context.Context, options FollowOptions) (err error) {
+	if options.Path == "" {
+		f.db, err = ivm.OpenMemory(ctx, "", options.Options...)
+		f.store = &mirror.Memory{Engine: (*engine.Engine)(f.db)}
+		return err
+	}
+	guarded := func(c *engine.Config) error {
+		c.CheckDDL = mirror.CheckDDL
+		return nil
+	}
+	if f.db, err = ivm.Open(ctx, options.Path, append(slices.Clone(options.Options), guarded)...); err != nil {
+		return err
+	}
+	if f.store, f.mark, err = mirror.OpenFile(ctx, (*engine.Engine)(f.db).File()); err != nil {
+		return errors.Join(err, f.db.Close())
+	}
+	return nil
+}
+
+// DB returns the follower's database, to watch and to serve. It refuses writes to followed tables, and
+// may have local tables besides.
+func (f *Follower) DB() *ivm.DB { return f.db }
+
+// Done is closed when the follower has stopped. Close then tells why. Until then, its views keep their last state.
+func (f *Follower) Done() <-chan struct{} { return f.done }
+
+// Close stops the follower and closes its database. It returns the error that had stopped the follower,
+// if any, and may be called twice.
+func (f *Follower) Close() error { return errors.Join(f.halt(), f.db.Close()) }
+
+// Status reports the follower's position and lag.
+func (f *Follower) Status() Status {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	status := f.status
+	status.Position, status.Lag = positionAt(f.mark.Position), max(0, status.Lag, time.Since(f.mark.Time)-f.beat)
+	select {
+	case <-f.done:
+		status.Err = cmp.Or(f.err, ErrStopped)
+	default:
+		if trouble := f.trouble.Load(); trouble != nil {
+			status.Err = *trouble
+		}
+	}
+	return status
+}
+
+// WaitFor returns once the follower has reached a position from [PositionOf]. Its views and queries then
+// include every commit that the position does.
+func (f *Follower) WaitFor(ctx context.Context, position Position) error {
+	if position == (Position{}) {
+		return nil
+	}
+	return f.await(ctx, func() (bool, error) {
+		at := positionAt(f.mark.Position)
+		// A log that has been made anew has another identity, and a higher schema version.
+		if at.log != position.log && position.log != f.mark.Source && at.schema >= position.schema {
+			return false, fmt.Errorf("position %v is not of the database followed: %w", position, ErrOtherDatabase)
+		}
+		return (at.log == position.log || position.log == f.mark.Source) && at.includes(position), nil
+	})
+}
+
+// await calls reached, with mu held, until it says yes.
+func (f *Follower) await(ctx context.Context, reached func() (bool, error)) error {
+	for {
+		f.mu.Lock()
+		ok, err := reached()
+		moved := f.moved
+		f.mu.Unlock()
+		if ok || err != nil {
+			return err
+		}
+		select {
+		case <-moved:
+		case <-f.done:
+			return cmp.Or(f.err, ErrStopped)
+		case <-ctx.Done():
+			if trouble := f.trouble.Load(); trouble != nil {
+				return fmt.Errorf("%w: stream %q: %s", ctx.Err(), f.stream, (*trouble).Error())
+			}
+			return ctx.Err()
+		}
+	}
+}
+
+// advance records that the store has reached a mark.
+func (f *Follower) advance(to mirror.Mark, beat time.Duration, rows, snapshots int) {
+	f.trouble.Store(nil)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.mark, f.beat, f.status.Lag = to, beat, time.Since(to.Time)
+	f.status.Rows += int64(rows)
+	f.status.Snapshots += int64(snapshots)
+	close(f.moved)
+	f.moved = make(chan struct{})
+}

@@ -1,0 +1,101 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/mirror"
+)
+
+// Batches that are already waiting are applied as one step, up to these limits.
+const (
+	stepBytes   = 256 << 10
+	stepBatches = 64
+)
+
+// errBreak ends a tail at a message that does not follow from the one before.
+var errBreak = errors.New("a break in the stream")
+
+// tail gathers parts into batches, and batches into steps.
+type tail struct {
+	*Follower
+	next uint64 // the number of the message expected
+	part int    // of that message, if its batch goes on
+
+	records []byte      // whole batches, then the parts of an unfinished one
+	whole   int         // bytes of records
+	batches int         // in those
+	to      mirror.Mark // after those
+	last    *journal.Head
+}
+
+// tail applies batches for as long as each follows from the last.
+func (f *Follower) tail(ctx context.Context, j *journal.Journal, lease time.Duration) error {
+	t := &tail{Follower: f, next: f.mark.Seq + 1, to: f.mark}
+	var failed error
+	ended := j.Tail(ctx, t.next, max(lease*3/journal.Beats, time.Second), func(m *journal.Message, waiting bool) error {
+		if err := t.take(m); err != nil {
+			return err
+		}
+		if !waiting || len(t.records) >= stepBytes || t.batches >= stepBatches {
+			failed = t.apply(ctx)
+		}
+		return failed
+	})
+	if failed == nil {
+		failed = t.apply(ctx)
+	}
+	switch {
+	case errors.Is(failed, mirror.ErrAltered):
+		f.reload = true
+		return remote{failed}
+	case failed != nil:
+		return failed
+	case errors.Is(ended, errBreak):
+		return nil
+	}
+	return network(ended)
+}
+
+func (t *tail) take(m *journal.Message) error {
+	if m.Seq < t.next { // a server that is behind starts earlier than asked
+		return nil
+	}
+	if m.Seq > t.next || !continues(t.to, m) || m.Part > 0 && m.Part != t.part {
+		return errBreak
+	}
+	if m.Part == 0 {
+		t.records = t.records[:t.whole] // drop what a publisher left unfinished
+	}
+	t.records, t.next, t.part = append(t.records, m.Data...), t.next+1, m.Part+1
+	if !m.More {
+		t.to.Seq, t.to.Position, t.to.Time = m.Seq, m.To, m.Time
+		t.whole, t.batches, t.part, t.last = len(t.records), t.batches+1, 0, &m.Head
+	}
+	return nil
+}
+
+// apply gives the store the whole batches that have been gathered.
+func (t *tail) apply(ctx context.Context) (err error) {
+	if t.batches == 0 {
+		return nil
+	}
+	// Signs of life can be read again after a restart, so they cost no write. The stream is trimmed only
+	// up to the snapshot before its newest, so one write for each snapshot keeps the stored mark within it.
+	var rows int
+	if t.whole > 0 || t.last.Snapshot.ID != t.snapshotID {
+		if rows, err = t.store.Apply(ctx, t.records[:t.whole], t.to); err != nil {
+			return err
+		}
+	}
+	t.snapshotID = t.last.Snapshot.ID
+	t.advance(t.to, t.last.Lease/journal.Beats, rows, 0)
+	unfinished, room := t.records[t.whole:], t.records[:0]
+	if cap(room) > 4*stepBytes {
+		room = nil
+	}
+	t.records, t.whole, t.batches = append(room, unfinished...), 0, 0
+	return nil
+}

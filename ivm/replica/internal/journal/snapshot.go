@@ -1,0 +1,147 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/freshet-db/freshet/storage/capture"
+)
+
+// PieceSize is about how large each object of a snapshot is. The object store sends an object without
+// waiting for the server, so small ones are what bounds memory at both ends.
+const PieceSize = 1 << 20
+
+// Snapshot names the objects that hold the primary's state as of one message.
+type Snapshot struct {
+	ID     string           `json:"id"`
+	Seq    uint64           `json:"seq"`
+	Epoch  string           `json:"epoch"`
+	At     capture.Position `json:"at"`
+	Time   time.Time        `json:"time"`
+	Pieces int              `json:"pieces"`
+	Bytes  int64            `json:"bytes"`
+	Start  uint64           `json:"start"` // no part of it has a lower number in the object store's own stream
+}
+
+func (s *Snapshot) object(piece int) string { return fmt.Sprintf("%s/%d", s.ID, piece) }
+
+// Shelf is the object store.
+type Shelf struct {
+	journal *Journal
+	objects jetstream.ObjectStore
+}
+
+// Shelf opens the object store.
+func (j *Journal) Shelf(ctx context.Context) (*Shelf, error) {
+	objects, err := j.js.ObjectStore(ctx, j.name)
+	return &Shelf{j, objects}, err
+}
+
+// backing returns the stream in which the object store keeps everything.
+func (s *Shelf) backing(ctx context.Context) (jetstream.Stream, error) {
+	return s.journal.js.Stream(ctx, "OBJ_"+s.journal.name)
+}
+
+// Begin starts a snapshot of the state as of a message that ends a batch.
+func (s *Shelf) Begin(ctx context.Context, seq uint64, head *Head) (Snapshot, error) {
+	backing, err := s.backing(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return Snapshot{
+		ID: rand.Text(), Seq: seq, Epoch: head.Epoch, At: head.To, Time: head.Time, Start: backing.CachedInfo().State.LastSeq + 1,
+	}, nil
+}
+
+// Add stores a snapshot's next piece.
+func (s *Shelf) Add(ctx context.Context, to *Snapshot, piece []byte) error {
+	meta := jetstream.ObjectMeta{Name: to.object(to.Pieces), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(s.journal.PartSize)}}
+	err := transfer(ctx, len(piece), func(ctx context.Context) error {
+		if _, err := s.objects.Put(ctx, meta, bytes.NewReader(piece)); err != nil {
+			return err
+		}
+		// During an election Put resends chunks out of order, and still succeeds. Reading checks the digest.
+		return s.read(ctx, meta.Name, io.Discard)
+	})
+	to.Pieces, to.Bytes = to.Pieces+1, to.Bytes+int64(len(piece))
+	return err
+}
+
+// Piece returns one piece of a snapshot.
+func (s *Shelf) Piece(ctx context.Context, of *Snapshot, piece int) ([]byte, error) {
+	info, err := s.objects.GetInfo(ctx, of.object(piece))
+	if err != nil {
+		return nil, err
+	}
+	var data bytes.Buffer
+	err = transfer(ctx, int(info.Size), func(ctx context.Context) error {
+		data.Reset()
+		return s.read(ctx, info.Name, &data)
+	})
+	return data.Bytes(), err
+}
+
+func (s *Shelf) read(ctx context.Context, name string, to io.Writer) error {
+	object, err := s.objects.Get(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer object.Close()
+	_, err = io.Copy(to, object)
+	return err
+}
+
+// transfer tries a few times, so that one lost server does not cost a whole snapshot.
+func transfer(ctx context.Context, size int, try func(context.Context) error) (err error) {
+	for attempt := range 3 {
+		limited, cancel := context.WithTimeout(ctx, requestTimeout*time.Duration(2+size/PieceSize)<<attempt)
+		err = try(limited)
+		if cancel(); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+// Survey reports whether a new follower could start from a snapshot, and how many bytes of the
+// stream, at an estimate, it would then have to read.
+func (s *Shelf) Survey(ctx context.Context, snapshot *Snapshot) (usable bool, since int64, err error) {
+	info, err := s.journal.stream.Info(ctx)
+	if err != nil {
+		return false, 0, err
+	}
+	state := info.State
+	if state.Msgs == 0 || state.FirstSeq > snapshot.Seq+1 || state.NumDeleted > 0 {
+		return false, 0, nil
+	}
+	since = int64(state.Bytes / state.Msgs * (max(state.LastSeq, snapshot.Seq) - snapshot.Seq))
+	for piece := 0; piece < snapshot.Pieces && err == nil; piece += max(1, snapshot.Pieces-1) { // limits take the ends
+		_, err = s.objects.GetInfo(ctx, snapshot.object(piece))
+	}
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		return false, 0, nil
+	}
+	return err == nil, since, err
+}
+
+// Trim removes the messages and objects from before a snapshot, with whatever a dead publisher left half stored.
+func (s *Shelf) Trim(ctx context.Context, keep *Snapshot) error {
+	backing, err := s.backing(ctx)
+	if err != nil {
+		return err
+	}
+	// The store may have been made anew since, with other numbers.
+	if _, err := s.objects.GetInfo(ctx, keep.object(0)); err == nil && keep.Start > 1 {
+		if err := backing.Purge(ctx, jetstream.WithPurgeSequence(keep.Start)); err != nil {
+			return err
+		}
+	}
+	return s.journal.stream.Purge(ctx, jetstream.WithPurgeSequence(keep.Seq+1))
+}

@@ -1,0 +1,145 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
+	"github.com/freshet-db/freshet/storage/capture"
+	"github.com/freshet-db/freshet/storage/sqlitedb"
+)
+
+// PublishOptions are the settings of [Publish]. The zero value has the defaults.
+type PublishOptions struct {
+	// Stream names the stream and its object store. The default is [DefaultStream].
+	Stream string
+	// Tables are the tables and views to publish. The default is all of them, those made later too,
+	// except virtual tables.
+	Tables []string
+	// Replicas is the number of copies that a new stream has: by default 3 on a cluster, and otherwise 1.
+	Replicas int
+	// Retain is the bytes of batches after which a new snapshot is made, unless the last snapshot is
+	// larger. The stream reaches back to the snapshot before the newest. The default is 64 MiB.
+	Retain int64
+	// Lease is how long a publisher may be silent before another takes over. The default is 5 seconds.
+	Lease time.Duration
+}
+
+// Publisher sends a file's commits to a stream, or stands by while another does.
+type Publisher struct {
+	worker
+	options PublishOptions
+	file    *sqlitedb.DB
+	id      string
+	active  atomic.Bool
+	latest  *term // the worker's
+}
+
+// Publish has the chosen tables captured from now until [Unpin], and starts a publisher, which carries on
+// from the stream's last batch. It does not wait for NATS, and neither do the application's writes.
+// The context bounds only the start. Close the publisher before db and nc.
+func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOptions) (*Publisher, error) {
+	if options.Replicas < 0 || options.Retain < 0 {
+		return nil, errors.New("the replicas and the bytes to retain cannot be negative")
+	}
+	options.Tables = slices.Clone(options.Tables)
+	options.Retain, options.Lease = cmp.Or(options.Retain, 64<<20), cmp.Or(options.Lease, 5*time.Second)
+	if options.Lease < retryAfter {
+		return nil, fmt.Errorf("a lease of %v is too short: the least is %v", options.Lease, retryAfter)
+	}
+	p := &Publisher{options: options, id: rand.Text()}
+	err := p.init(nc, options.Stream)
+	if err != nil {
+		return nil, err
+	}
+	if p.file, err = fileOf(db); err != nil {
+		return nil, err
+	}
+	err = p.file.Write(ctx, func(conn *raw.Conn) error {
+		catalog, err := primary.Pin(conn, pinOf(p.stream), options.Tables)
+		if err == nil && len(catalog.Missing) > 0 {
+			err = fmt.Errorf("%w %q", ivm.ErrUnknownTable, catalog.Missing[0])
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.start(db, p.attempt, p.leave)
+	return p, nil
+}
+
+func fileOf(db *ivm.DB) (*sqlitedb.DB, error) {
+	file := (*engine.Engine)(db).File()
+	if file == nil {
+		return nil, errors.New("only a SQLite file can be published, not the memory store")
+	}
+	return file, nil
+}
+
+func pinOf(stream string) string { return "stream " + stream }
+
+// Unpin ends the capture that [Publish] keeps in place for a stream, once its publishers are closed.
+// The stream itself stays, and must be deleted before the file is published under that name again.
+func Unpin(ctx context.Context, db *ivm.DB, stream string) error {
+	file, err := fileOf(db)
+	if err != nil {
+		return err
+	}
+	return file.Write(ctx, func(conn *raw.Conn) error { return capture.Unpin(conn, pinOf(cmp.Or(stream, DefaultStream))) })
+}
+
+// Active reports whether this is the publisher that last wrote to the stream, as far as it knows.
+func (p *Publisher) Active() bool { return p.active.Load() }
+
+// Done is closed when the publisher has stopped. Close then tells why.
+func (p *Publisher) Done() <-chan struct{} { return p.done }
+
+// Close stops the publisher and lets another take over at once. Capture stays, so that the next one
+// misses nothing. It returns the error that had stopped the publisher, if any, and may be called twice.
+func (p *Publisher) Close() error { return p.halt() }
+
+// attempt waits for its turn, and publishes until something fails.
+func (p *Publisher) attempt(ctx context.Context) error {
+	j, err := journal.Create(ctx, p.nc, p.stream, p.options.Replicas)
+	if err != nil {
+		return network(err)
+	}
+	t := &term{Publisher: p, journal: j, log: capture.NewReader()}
+	if t.conn, err = p.file.Connect(); err != nil {
+		return err
+	}
+	defer t.end()
+	if err := t.await(ctx); err != nil {
+		return err
+	}
+	p.latest = t
+	return t.run(ctx)
+}
+
+// leave gives up the lease. If that fails, it runs out.
+func (p *Publisher) leave() {
+	if p.latest == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	j := p.latest.journal
+	if last, seq, _ := j.Last(ctx); last != nil && last.Publisher == p.id {
+		head := last.Head
+		head.Lease, head.Begins, head.Part, head.More, head.From = 0, false, 0, false, head.To
+		_ = j.Append(ctx, seq, &head, nil)
+	}
+}

@@ -1,0 +1,125 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+)
+
+// DefaultStream is the stream's name unless an option gives another.
+const DefaultStream = "freshet"
+
+// retryAfter is the pause before looking at the stream again.
+const retryAfter = 100 * time.Millisecond
+
+// worker is the goroutine of a publisher or a follower.
+type worker struct {
+	nc     *nats.Conn
+	stream string
+	engine *engine.Engine
+	log    *slog.Logger
+
+	stop    context.CancelFunc
+	done    chan struct{}
+	err     error                 // set before done is closed
+	trouble atomic.Pointer[error] // why the last attempt failed, until one makes progress
+}
+
+func (w *worker) init(nc *nats.Conn, stream string) error {
+	if nc == nil {
+		return errors.New("the NATS connection is nil")
+	}
+	w.nc, w.stream, w.done = nc, cmp.Or(stream, DefaultStream), make(chan struct{})
+	return journal.CheckName(w.stream)
+}
+
+// remote marks a failure to reach NATS, or to find there what is needed. Trying again may mend it.
+type remote struct{ error }
+
+func (r remote) Unwrap() error { return r.error }
+
+// network marks an error of the journal as remote.
+func network(err error) error {
+	if err == nil || errors.Is(err, journal.ErrForeign) || errors.Is(err, journal.ErrFormat) || errors.Is(err, journal.ErrRefused) {
+		return err
+	}
+	return remote{err}
+}
+
+// start repeats attempt until it is stopped or meets a lasting error, and then calls finish.
+func (w *worker) start(db *ivm.DB, attempt func(context.Context) error, finish func()) {
+	w.engine = (*engine.Engine)(db)
+	w.log = w.engine.Logger().With("stream", w.stream)
+	ctx, stop := context.WithCancel(context.Background())
+	w.stop = stop
+	go func() {
+		select {
+		case <-w.engine.Done():
+			stop()
+		case <-ctx.Done():
+		}
+	}()
+	go func() {
+		defer close(w.done)
+		defer stop()
+		defer finish()
+		if err := w.repeat(ctx, attempt); err != nil {
+			w.err = fmt.Errorf("stream %q: %w", w.stream, err)
+			w.log.Error("freshet: replication has stopped", "error", err)
+		}
+	}()
+}
+
+func (w *worker) repeat(ctx context.Context, attempt func(context.Context) error) error {
+	for pause := retryAfter; ; {
+		err := attempt(ctx)
+		_, passing := errors.AsType[remote](err)
+		switch {
+		case ctx.Err() != nil || errors.Is(err, ivm.ErrClosed):
+			return nil
+		case w.nc.IsClosed():
+			return errors.Join(nats.ErrConnectionClosed, w.nc.LastError())
+		case err == nil:
+			pause = retryAfter
+			continue
+		case !passing && !errors.Is(err, ivm.ErrBusy):
+			return err
+		}
+		last := w.trouble.Swap(&err)
+		if pause = min(pause*3/2, 10*retryAfter); last == nil {
+			pause = retryAfter
+		}
+		if last == nil || (*last).Error() != err.Error() {
+			w.log.Warn("freshet: replication is held up, and will go on when it can", "cause", err)
+		}
+		if sleep(ctx, pause) != nil {
+			return nil
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// halt stops the goroutine, and returns the error that had stopped it before, if any.
+func (w *worker) halt() error {
+	w.stop()
+	<-w.done
+	return w.err
+}
