@@ -81,6 +81,16 @@ func (r *recording) movedLocked(v *View, from *result) {
 	}
 }
 
+// Args returns the value of each of the view's parameters, or nil once it is closed.
+func (v *View) Args() value.Row {
+	v.engine.mu.Lock()
+	defer v.engine.mu.Unlock()
+	if v.result == nil {
+		return nil
+	}
+	return v.result.args
+}
+
 // positionalArgs returns the arguments that arrange makes r's of.
 func (r *result) positionalArgs() value.Row {
 	if r.query == nil {

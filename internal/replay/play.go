@@ -18,12 +18,22 @@ type Options struct {
 	Patches   bool // print each view's patch after each line
 	KeepGoing bool // print a failed line's error, and go on
 	Timed     bool // decode the whole stream first
+	// Verifier, if set, compares every view with SQLite after each line.
+	Verifier *Verifier
+	// Progress, if set, is told now and then what part of a Timed stream has run.
+	Progress func(done float64)
 }
 
 // Play runs a stream on an engine, and writes what it prints to out. The error of a line is a *stream.LineError.
 func Play(ctx context.Context, e *engine.Engine, in io.Reader, out io.Writer, options Options) (err error) {
 	r := &run{Player: New(e), Options: options, out: out}
 	defer func() { err = errors.Join(err, r.Close()) }()
+	if r.Verifier != nil {
+		if err := r.Verifier.connect(ctx, e); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, r.Verifier.disconnect()) }()
+	}
 	play := r.playAsRead
 	if r.Timed {
 		play = r.playDecoded
@@ -101,7 +111,9 @@ func (r *run) playDecoded(ctx context.Context, decoder *stream.Decoder) error {
 	}
 	runtime.GC()
 	for at, c := range chunks {
-		chunks[at] = chunk{}
+		if chunks[at] = (chunk{}); r.Progress != nil {
+			r.Progress(float64(at) / float64(len(chunks)))
+		}
 		for i := range c.steps {
 			if err := r.play(ctx, &c.steps[i]); err != nil {
 				return err
@@ -131,10 +143,25 @@ func (r *run) play(ctx context.Context, step *stream.Step) error {
 	if r.Patches && step.Kind <= stream.Watch {
 		r.printPatches(ctx)
 	}
+	if r.Verifier != nil && step.Kind <= stream.Watch {
+		err = errors.Join(err, r.verify(ctx, step))
+	}
 	if err != nil {
 		return r.fail(ctx, step.Line, err)
 	}
 	return r.outErr
+}
+
+// verify returns the first difference from SQLite among the views that a step can have changed.
+func (r *run) verify(ctx context.Context, step *stream.Step) error {
+	for v := range r.Views() {
+		if step.Kind != stream.Watch || v.Opened.Line == step.Line {
+			if err := r.Verifier.check(ctx, v); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r *run) fail(ctx context.Context, line int, err error) error {
