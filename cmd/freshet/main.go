@@ -31,6 +31,10 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(newWatchCommand())
 	root.AddCommand(newReplayCommand())
+	root.AddCommand(newRecordCommand())
+	root.AddCommand(newExplainCommand())
+	root.AddCommand(newDemoCommand())
+	root.AddCommand(newUninstallCommand())
 	root.AddCommand(newServeCommand())
 	// commands
 	return root

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,11 +14,13 @@ import (
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/replay"
+	"github.com/freshet-db/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/storage"
 )
 
 type replayFlags struct {
 	store, scratch, db string
+	verify             bool
 	replay.Options
 }
 
@@ -46,6 +50,8 @@ FILE may be - for standard input. Each line is one of:
 	cmd.Flags().BoolVar(&f.Patches, "patches", false, "after each line, print a JSON Patch for each view that it changed")
 	cmd.Flags().BoolVar(&f.KeepGoing, "keep-going", false, "print the error of a failed line, and go on")
 	cmd.Flags().BoolVar(&f.Timed, "timed", false, "decode the whole stream first, so that phases time the engine alone")
+	cmd.Flags().BoolVar(&f.verify, "verify", false, "after each line, compare every view with SQLite")
+	cmd.MarkFlagsMutuallyExclusive("timed", "verify")
 	return cmd
 }
 
@@ -53,7 +59,7 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	if f.store == "memory" && f.db != "" {
 		return usagef("--db names a SQLite file, which --store memory has no use for")
 	}
-	input, _, err := openInput(cmd, path)
+	input, size, err := openInput(cmd, path)
 	if err != nil {
 		return err
 	}
@@ -66,14 +72,52 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 		defer os.RemoveAll(dir)
 		f.db = filepath.Join(dir, "replay.db")
 	}
-	e, err := f.open(cmd.Context(), engine.Config{Logger: newLogger(cmd)})
+	config := engine.Config{Logger: newLogger(cmd)}
+	if f.verify {
+		if f.Verifier = new(replay.Verifier); f.store == "memory" {
+			config.Record = f.Verifier.Mirror
+		}
+		defer func() { err = errors.Join(err, f.Verifier.Close()) }()
+	}
+	e, err := f.open(cmd.Context(), config)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, e.Close()) }()
-	out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-	err = replay.Play(cmd.Context(), e, flushFirst{decodeText(input), out}, out, f.Options)
-	return errors.Join(err, out.Flush())
+	if err = errors.Join(f.play(cmd, e, input, size), e.Close()); err == nil && f.verify {
+		cmd.PrintErrln(verdict(f.Verifier))
+	}
+	return err
+}
+
+func (f *replayFlags) play(cmd *cobra.Command, e *engine.Engine, input io.Reader, size int64) error {
+	progress := terminal.StartProgress(cmd.ErrOrStderr(), "replaying")
+	defer progress.Stop()
+	f.Progress = progress.Set
+	out, read := bufio.NewWriterSize(progress.Around(cmd.OutOrStdout()), 64<<10), 0
+	source := readerFunc(func(p []byte) (int, error) {
+		// Whoever feeds the stream may be waiting for its output. The writer keeps an error for the next write.
+		_ = out.Flush()
+		if size > 0 && !f.Timed {
+			progress.Set(float64(read) / float64(size))
+		}
+		n, err := input.Read(p)
+		read += n
+		return n, err
+	})
+	err := replay.Play(cmd.Context(), e, decodeText(source), out, f.Options)
+	return cmp.Or(err, out.Flush())
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func verdict(v *replay.Verifier) string {
+	text := fmt.Sprintf("No difference from SQLite. Results compared: %d.", v.Checked)
+	if v.Open > 0 {
+		text += fmt.Sprintf(" In %d of them, SQL leaves values open that could not be compared.", v.Open)
+	}
+	return text
 }
 
 func (f *replayFlags) open(ctx context.Context, config engine.Config) (*engine.Engine, error) {
@@ -84,15 +128,4 @@ func (f *replayFlags) open(ctx context.Context, config engine.Config) (*engine.E
 		return engine.OpenMemory(config)
 	}
 	return engine.Open(ctx, f.db, config)
-}
-
-// flushFirst writes out what is buffered before it waits for input, which may depend on that output.
-type flushFirst struct {
-	input  io.Reader
-	output *bufio.Writer
-}
-
-func (f flushFirst) Read(p []byte) (int, error) {
-	_ = f.output.Flush() // the writer keeps its error for the next write
-	return f.input.Read(p)
 }

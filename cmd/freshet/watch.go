@@ -1,11 +1,16 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -15,6 +20,7 @@ func newWatchCommand() *cobra.Command {
 		Use:   "watch [flags] DATABASE QUERY [ARG...]",
 		Short: "Show a query's result, and keep it up to date",
 		Long: `Show a query's result, and follow it as any program writes to the file, until Ctrl-C.
+Rows are marked as they enter (+), leave (-), change (~) and move (↑ ↓).
 
 ` + argumentsHelp,
 		Example: `  freshet watch app.db 'SELECT status, count(*) FROM issue GROUP BY status'
@@ -26,16 +32,17 @@ func newWatchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var options []ivm.Option
-			if readOnly {
-				options = append(options, ivm.ReadOnly())
-			}
-			return withDatabase(cmd, args[0], options, func(db *ivm.DB) error {
-				view, err := (*engine.Engine)(db).Watch(cmd.Context(), query, parseArgs(args[2:]))
+			return withDatabase(cmd, args[0], readOnlyIf(readOnly), func(db *ivm.DB) error {
+				view, err := openView(cmd, db, query, args[2:])
 				if err != nil {
 					return err
 				}
-				return untilStopped(cmd.Context(), printPatches(cmd, view))
+				return whileRead(cmd, func(ctx context.Context) error {
+					if asJSON {
+						return follow(ctx, cmd, view, patchPrinter(cmd.OutOrStdout()))
+					}
+					return newBoard(nil, view).show(ctx, cmd, " · "+view.Explain().Mode()+" · Ctrl-C stops")
+				})
 			})
 		},
 	}
@@ -44,26 +51,48 @@ func newWatchCommand() *cobra.Command {
 	return cmd
 }
 
-// printPatches follows a view as JSON lines. It outlasts a failure of the view, which a migration may cause.
-func printPatches(cmd *cobra.Command, view *engine.View) error {
-	var last *engine.Snapshot
-	for step, err := range engine.Steps(cmd.Context(), view) {
-		if cmd.Context().Err() != nil {
-			break
-		}
-		if err != nil {
-			printError(cmd, fmt.Errorf("the view has no result for now: %w", err))
-			continue
-		}
-		next := step.Snapshots[0]
-		if last == nil {
-			_, err = cmd.OutOrStdout().Write(append(next.AppendJSON([]byte(`{"rows":`)), "}\n"...))
-		} else if patch := next.Patch(last); len(patch) > 0 {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "{\"patch\":%s}\n", patch)
-		}
-		if last = next; err != nil {
-			return err
-		}
+func readOnlyIf(readOnly bool) []ivm.Option {
+	if readOnly {
+		return []ivm.Option{ivm.ReadOnly()}
 	}
 	return nil
+}
+
+func openView(cmd *cobra.Command, db *ivm.DB, query string, args []string) (*engine.View, error) {
+	progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
+	defer progress.Stop()
+	return (*engine.Engine)(db).Watch(cmd.Context(), query, parseArgs(args))
+}
+
+// whileRead runs fn with a context that also ends if standard output is a pipe and loses its reader.
+// Otherwise `freshet watch ... | head -1` would go on until the next change.
+func whileRead(cmd *cobra.Command, fn func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(cmd.Context())
+	polled := make(chan struct{})
+	go func() {
+		defer close(polled)
+		if awaitClosedPipe(ctx, cmd.OutOrStdout()) {
+			cancel(syscall.EPIPE)
+		}
+	}()
+	err := fn(ctx)
+	cancel(nil)
+	if <-polled; errors.Is(context.Cause(ctx), syscall.EPIPE) {
+		return syscall.EPIPE
+	}
+	return err
+}
+
+// patchPrinter returns a function that prints the first result that it is given, and then patches.
+func patchPrinter(out io.Writer) func(*engine.Snapshot) error {
+	var last *engine.Snapshot
+	return func(next *engine.Snapshot) (err error) {
+		if last == nil {
+			_, err = out.Write(append(next.AppendJSON([]byte(`{"rows":`)), "}\n"...))
+		} else if patch := next.Patch(last); len(patch) > 0 {
+			_, err = fmt.Fprintf(out, "{\"patch\":%s}\n", patch)
+		}
+		last = next
+		return err
+	}
 }

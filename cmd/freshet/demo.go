@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freshet-db/freshet/internal/demo"
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/terminal"
+	"github.com/freshet-db/freshet/ivm"
+)
+
+func newDemoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch two views of a busy issue tracker",
+		Long: `Make a small issue tracker in a temporary database, write to it, and show two live views:
+the top issues with their latest comments, and totals by status.
+
+On a terminal it runs until Ctrl-C. Otherwise it prints a few steps and ends.`,
+		Example: "  freshet demo",
+		Args:    needs(false),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withDatabase(cmd, ":memory:", nil, func(db *ivm.DB) error {
+				if err := demo.Setup(cmd.Context(), db); err != nil {
+					return err
+				}
+				return showDemo(cmd, db)
+			})
+		},
+	}
+	return cmd
+}
+
+func showDemo(cmd *cobra.Command, db *ivm.DB) error {
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	var views []*engine.View
+	for _, query := range []string{demo.Top, demo.Totals} {
+		view, err := (*engine.Engine)(db).Watch(ctx, query, nil)
+		if err != nil {
+			return err
+		}
+		views = append(views, view)
+	}
+	b := newBoard([]string{"Top issues, each with its latest comments", "Totals by status"}, views...)
+	if screen := terminal.NewScreen(cmd.OutOrStdout()); !screen.Live() {
+		return printDemo(ctx, db, b, screen)
+	}
+	traffic := make(chan error)
+	go func() {
+		err := demo.Traffic(ctx, db)
+		stop()
+		traffic <- err
+	}()
+	err := b.show(ctx, cmd, "+ entered  - left  ~ changed  ↑↓ moved · Ctrl-C stops")
+	stop()
+	return errors.Join(err, <-traffic)
+}
+
+// printDemo prints the board, and then again after each of a few writes.
+func printDemo(ctx context.Context, db *ivm.DB, b *board, screen *terminal.Screen) error {
+	const writes = 4
+	follower, err := engine.Follow(b.views...)
+	if err != nil {
+		return err
+	}
+	defer follower.Stop()
+	users, heading := demo.NewUsers(), "At the start"
+	for i := 0; ; i++ {
+		snapshots, _, err := follower.Read(ctx, true)
+		if err != nil {
+			return err
+		}
+		b.update(snapshots, nil)
+		frame := append([]terminal.Line{terminal.Text(terminal.Plain, "== "+heading), {}}, b.lines(terminal.Size{}, "")...)
+		if err := screen.Draw(frame); err != nil || i == writes {
+			return err
+		}
+		if heading, err = users.Write(ctx, db); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freshet-db/freshet/storage/capture"
+	"github.com/freshet-db/freshet/storage/sqlitedb"
+)
+
+func newUninstallCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "uninstall DATABASE",
+		Short: "Remove Freshet's change capture from a file",
+		Long: `Remove the triggers and the log that Freshet adds to a file in order to see its changes.
+
+The last engine to close does this by itself, so it is needed only after a crash, or to drop the
+capture that a publisher keeps while it is stopped. It refuses while an engine is running on the file.`,
+		Example: "  freshet uninstall app.db",
+		Args:    needs(false, "DATABASE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// Not an engine, which would count as running on the file.
+			db, err := sqlitedb.Open(cmd.Context(), args[0], sqlitedb.Options{MustExist: true, Accept: capture.Check})
+			if err != nil {
+				return err
+			}
+			return errors.Join(capture.Uninstall(cmd.Context(), db.Path(), db), db.Close())
+		},
+	}
+}
