@@ -35,11 +35,9 @@ type server struct {
 	address *net.TCPAddr
 }
 
-const defaultListen = "127.0.0.1:8080"
-
 func (s *server) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.listen, "listen", defaultListen, "listen on `HOST:PORT`; port 0 is any that is free")
+	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "listen on `HOST:PORT`; port 0 is any that is free")
 	flags.StringVar(&s.rules.Token, "token", "", "the `SECRET` that clients must send; $FRESHET_TOKEN keeps it out of ps")
 	flags.StringSliceVar(&s.rules.Hosts, "allow-host", nil, "a host `NAME` that the server goes by")
 	flags.StringSliceVar(&s.rules.Origins, "allow-origin", nil, "an `ORIGIN` whose pages may connect, such as http://localhost:5173")
@@ -82,11 +80,11 @@ func (s *server) serve(cmd *cobra.Command, db *ivm.DB, queries live.Queries) err
 
 	}
 	s.rules.Public = "/client.js" // an import statement cannot send a token
-	return s.run(cmd, mux)
+	return s.run(cmd.Context(), cmd, mux)
 }
 
-// run prints the server's address, and serves a handler behind the guard until the command's context ends.
-func (s *server) run(cmd *cobra.Command, handler http.Handler) error {
+// run prints the server's address, and serves a handler behind the guard until ctx ends.
+func (s *server) run(ctx context.Context, cmd *cobra.Command, handler http.Handler) error {
 	listener, err := net.ListenTCP("tcp", s.address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
@@ -97,7 +95,7 @@ func (s *server) run(cmd *cobra.Command, handler http.Handler) error {
 	}
 	server := &http.Server{
 		Handler:           s.rules.Wrap(handler),
-		BaseContext:       func(net.Listener) context.Context { return cmd.Context() }, // which ends the streams
+		BaseContext:       func(net.Listener) context.Context { return ctx }, // which ends the streams
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      time.Minute, // streams set their own deadlines
@@ -105,7 +103,7 @@ func (s *server) run(cmd *cobra.Command, handler http.Handler) error {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(newLogger(cmd).Handler(), slog.LevelError),
 	}
-	defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // The system's table of types is not used: on some machines it calls a module text/plain.
-var types = map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+var types = map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".ts": "text/plain"}
 
 // policy lets a page run only its own files, so that markup in a row could do nothing even if it were parsed.
 const policy = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"

@@ -61,6 +61,9 @@ export function connect(url, options = {}) {
   /** @type {Store[]} */
   let followed = [];
   let connection = new AbortController();
+  // The attempt that last delivered. It is kept until its successor has, or the server would drop the
+  // views that they share and compute them again.
+  const link = { held: new AbortController() };
   let planned = false;
 
   // Views that come and go in one task cost one new connection, or none if they end up the same.
@@ -71,10 +74,12 @@ export function connect(url, options = {}) {
       planned = false;
       if (followed.length === wanted.size && followed.every((store) => wanted.has(store))) return;
       connection.abort();
+      const { held } = link;
+      setTimeout(() => held.abort(), wanted.size > 0 ? 1000 : 0); // the browser may have no connection to spare
       for (const store of followed) if (!wanted.has(store)) store.snapshot = interrupted(store.snapshot);
       followed = [...wanted.keys()];
       connection = new AbortController();
-      if (followed.length > 0) follow(url, options, followed, connection.signal);
+      if (followed.length > 0) follow(url, options, followed, link, connection.signal);
     });
   }
 
@@ -122,15 +127,17 @@ export function connect(url, options = {}) {
  * @param {string | URL} url
  * @param {Options} options
  * @param {Store[]} stores
+ * @param {{ held: AbortController }} link
  * @param {AbortSignal} signal
  */
-async function follow(url, { headers, credentials }, stores, signal) {
+async function follow(url, { headers, credentials }, stores, link, signal) {
   const query = new URLSearchParams(stores.map((store) => ["view", store.target]));
   const address = `${String(url).replace(/\/?$/, "/")}?${query}`;
   for (let failures = 0; !signal.aborted; failures++) {
     const attempt = new AbortController();
     const abort = () => attempt.abort();
-    signal.addEventListener("abort", abort);
+    const abandon = () => link.held === attempt || abort();
+    signal.addEventListener("abort", abandon);
     let patience = 60_000;
     let watchdog = setTimeout(abort, patience);
     const alive = () => {
@@ -148,11 +155,13 @@ async function follow(url, { headers, credentials }, stores, signal) {
       });
       if (response.ok && response.body && response.headers.get("Content-Type")?.startsWith("text/event-stream")) {
         for await (const line of lines(response.body, alive)) {
-          if (signal.aborted) break;
+          if (signal.aborted) continue;
           if (line.startsWith(": heartbeat ")) {
             patience = 2 * parseInt(line.slice(12)) + 1000;
             alive();
           } else if (line.startsWith("data: ")) {
+            if (link.held !== attempt) link.held.abort();
+            link.held = attempt;
             /** @type {Record<number, News>} */
             const event = parse(line.slice(6));
             publish(stores, (snapshot, i) => (event[i] ? advance(snapshot, event[i]) : snapshot));
@@ -167,7 +176,7 @@ async function follow(url, { headers, credentials }, stores, signal) {
       // Whatever went wrong, a new connection begins with whole results.
     }
     clearTimeout(watchdog);
-    signal.removeEventListener("abort", abort);
+    signal.removeEventListener("abort", abandon);
     abort();
     if (signal.aborted) return;
     publish(stores, (snapshot) => (refusal ? advance(snapshot, refusal) : interrupted(snapshot)));
@@ -343,7 +352,10 @@ function put(container, key, value) {
   return value;
 }
 
-/** @param {unknown} value */
+/**
+ * @param {unknown} value
+ * @returns {boolean}
+ */
 function isContainer(value) {
   return typeof value === "object" && value !== null;
 }

@@ -6,7 +6,7 @@
 //
 //	Board?project=7                          one view
 //	?view=Board%3Fproject%3D7&view=Totals    several, which change together
-//	client.js                                the browser module
+//	client.js, client.d.ts                   the browser module, and its types
 //
 // Since a view can be asked for in two ways, decide who may see it in its [Query]'s Args, not by its path.
 package live
@@ -107,7 +107,7 @@ func (h *Handler) check(ctx context.Context, name string) error {
 // [http.Server.RegisterOnShutdown]. Closing the database ends them too.
 func (h *Handler) Close() { h.end() }
 
-//go:embed client.js
+//go:embed client.js client.d.ts
 var client embed.FS
 
 // ServeHTTP implements [http.Handler].
@@ -116,7 +116,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	name := asset.Name(r)
-	if name == "client.js" {
+	if name == "client.js" || name == "client.d.ts" {
 		asset.Serve(w, r, client, name)
 		return
 	}

@@ -1,0 +1,69 @@
+package live_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/live"
+)
+
+// mayRead stands for the application's own check, of a session that its middleware has put in the context.
+func mayRead(_ context.Context, project string) bool { return project == "7" }
+
+func Example() {
+	ctx := context.Background()
+	db, err := ivm.OpenMemory(ctx, `CREATE TABLE issue (id INTEGER PRIMARY KEY, project INTEGER, title TEXT)`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+
+	views, err := live.New(ctx, db, live.Queries{
+		"Board": {
+			SQL: `SELECT id, title FROM issue WHERE project = ? ORDER BY id DESC LIMIT 50`,
+			Args: func(r *http.Request, params url.Values) ([]any, error) {
+				project := params.Get("project")
+				if !mayRead(r.Context(), project) {
+					return nil, live.Refuse(http.StatusForbidden, "that is not your project")
+				}
+				return []any{project}, nil
+			},
+		},
+	}, live.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /live/", views)
+
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	defer views.Close()
+	response, err := http.Get(server.URL + "/live/Board?project=7")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer response.Body.Close()
+	lines := bufio.NewScanner(response.Body)
+	printEvent := func() {
+		for lines.Scan() && !strings.HasPrefix(lines.Text(), "data:") {
+		}
+		fmt.Println(lines.Text())
+	}
+
+	printEvent()
+	if _, err := db.Apply(ctx, ivm.InsertRow("issue", map[string]any{"id": 1, "project": 7, "title": "Search is slow"})); err != nil {
+		log.Fatal(err)
+	}
+	printEvent()
+	// Output:
+	// data: {"rows":[]}
+	// data: {"patch":[{"op":"add","path":"/0","value":{"id":1,"title":"Search is slow"}}]}
+}
