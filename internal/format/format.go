@@ -1,5 +1,5 @@
-// Package format creates the tables that Freshet keeps in a user's file on first use, and guards their
-// versions. docs/format.md describes them.
+// Package format is what Freshet stores in a user's file: the tables, their versions, and the names and
+// values that they take. docs/format.md describes it.
 package format
 
 import (
@@ -52,6 +52,58 @@ func (p Part) Ensure(ctx context.Context, tx *sql.Tx) error {
 		}
 		return err
 	})
+}
+
+// Database is an *ivm.DB or a *sqlitedb.DB.
+type Database interface {
+	SQL() *sql.DB
+	Update(ctx context.Context, fn func(ctx context.Context, tx *sql.Tx) error) error
+}
+
+// Install creates the parts that the file lacks. If it lacks none, or has a newer one, it only reads.
+func Install(ctx context.Context, db Database, parts ...Part) error {
+	complete := true
+	for _, p := range parts {
+		present, err := p.Present(ctx, db.SQL())
+		if err != nil {
+			return err
+		}
+		complete = complete && present
+	}
+	if complete {
+		return nil
+	}
+	return db.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		for _, p := range parts {
+			if err := p.Ensure(ctx, tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Select returns a T for each row of a query on a part's tables, or none if the file lacks the part.
+func Select[T any](ctx context.Context, q Querier, p Part, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
+	if present, err := p.Present(ctx, q); !present {
+		return nil, err
+	}
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		all = append(all, *new(T))
+		if err := scan(rows, &all[len(all)-1]); err != nil {
+			return nil, err
+		}
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return all, nil
 }
 
 // Atomically keeps all of fn's writes to tx or none, and leaves tx usable. fn's context does not end,

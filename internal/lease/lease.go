@@ -32,14 +32,19 @@ const DefaultLifetime = 15 * time.Second
 
 const pollEvery = 100 * time.Millisecond // of those who wait; a poll only reads
 
-var tables = format.Part{Name: "leases", Version: 1, Schema: `
-	CREATE TABLE main._freshet_lease (name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID`}
-
 // Terms say which lease to hold, and how.
 type Terms struct {
 	Name     string        // "kind/name", such as "view/low-stock"
 	Lifetime time.Duration // it is renewed three times in each
 	Clock    *clock.Clock  // nil is clock.System
+}
+
+// Check returns an error if no lease can be held on these terms.
+func (t Terms) Check() error {
+	if t.Lifetime <= 0 {
+		return fmt.Errorf("a lease's lifetime must be positive, not %v", t.Lifetime)
+	}
+	return nil
 }
 
 // Lease is one holder's tenure.
@@ -52,8 +57,8 @@ type Lease struct {
 // Run waits for the lease, holds it while work runs, and then releases it. If the lease is taken over,
 // work's context ends and Run returns ErrLeadershipLost. If ctx ends, Run returns the cause.
 func Run(ctx context.Context, db *sqlitedb.DB, terms Terms, work func(context.Context, *Lease) error) (err error) {
-	if terms.Lifetime <= 0 {
-		return fmt.Errorf("a lease's lifetime must be positive, not %v", terms.Lifetime)
+	if err := terms.Check(); err != nil {
+		return err
 	}
 	if db.ReadOnly() {
 		return sqlitedb.ErrReadOnly
@@ -95,7 +100,7 @@ func (l *Lease) acquire(ctx context.Context) error {
 }
 
 func (l *Lease) take(ctx context.Context, tx *sql.Tx) error {
-	if err := tables.Ensure(ctx, tx); err != nil {
+	if err := format.Leases.Ensure(ctx, tx); err != nil {
 		return err
 	}
 	if err := vacant(ctx, tx, l.terms.Name, l.terms.Clock); err != nil {
@@ -111,7 +116,7 @@ func (l *Lease) renewEvery() time.Duration { return max(l.terms.Lifetime/3, time
 
 // vacant returns ErrHeld if somebody holds the lease.
 func vacant(ctx context.Context, q format.Querier, name string, c *clock.Clock) error {
-	if present, err := tables.Present(ctx, q); !present {
+	if present, err := format.Leases.Present(ctx, q); !present {
 		return err
 	}
 	var held bool
@@ -189,7 +194,7 @@ func (l *Lease) Update(ctx context.Context, fn func(context.Context, *sql.Tx) er
 // Forget removes a lease that has run out, so that its last holder cannot commit even if it wakes up. It
 // returns ErrHeld if the lease is live.
 func Forget(ctx context.Context, tx *sql.Tx, name string, c *clock.Clock) error {
-	if present, err := tables.Present(ctx, tx); !present {
+	if present, err := format.Leases.Present(ctx, tx); !present {
 		return err
 	}
 	if err := vacant(ctx, tx, name, c); err != nil {

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/freshet-db/freshet/storage/capture"
+)
+
+// Reading is a view's result, and where that stands in the file's history.
+type Reading struct {
+	*Snapshot
+	// Position is the point of the change log that the rows reflect. If commits overtake a rerun, it is
+	// an earlier point: the rows still reflect everything up to it.
+	Position capture.Position
+	Tables   []string // that the query reads
+	Rerun    bool     // the rows' identities are guesses, and mean nothing to another process
+}
+
+// ReadPositioned is Read for a follower of one view on a file. A view that has failed is an error.
+func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, error) {
+	e := f.engine
+	e.mu.Lock()
+	reading := Reading{Position: e.file.position}
+	e.mu.Unlock()
+	snapshots, version, err := f.Read(ctx, fresh)
+	if err != nil {
+		return Reading{}, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r := f.places[0].view.result
+	if r == nil {
+		return Reading{}, ErrViewClosed
+	}
+	reading.Snapshot, reading.Tables, reading.Rerun = snapshots[0], r.tables, r.reason != ""
+	if r.live != nil { // if it has moved on since Read, the follower has been woken too
+		reading.Snapshot, version = r.snapshotLocked(), e.version
+	}
+	if version == e.version {
+		reading.Position = e.file.position
+	}
+	return reading, reading.Err
+}

@@ -1,0 +1,58 @@
+package events
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/lease"
+)
+
+// Option changes a default of a consumer or a schedule.
+type Option func(*config)
+
+type config struct {
+	lifetime time.Duration
+	attempts int
+	base     time.Duration
+	clock    *clock.Clock
+	random   func(n int64) int64 // in [0, n)
+}
+
+// Lifetime sets how long the lease lasts unless renewed, which is how long others wait for a holder that
+// has died. The default is 15 seconds.
+func Lifetime(d time.Duration) Option { return func(c *config) { c.lifetime = d } }
+
+// Attempts sets how often a consumer tries an event before that becomes a dead letter. The default is 20.
+func Attempts(n int) Option { return func(c *config) { c.attempts = n } }
+
+// Backoff sets the base of a consumer's delays. After its nth failed attempt, it waits between half and
+// all of base × 2^(n-1), or of an hour if that is less. The default is a second.
+func Backoff(base time.Duration) Option { return func(c *config) { c.base = base } }
+
+func configure(options []Option) (config, error) {
+	c := config{lease.DefaultLifetime, 20, time.Second, clock.System, rand.Int64N}
+	for _, option := range options {
+		option(&c)
+	}
+	if c.attempts < 1 || c.base <= 0 {
+		return c, fmt.Errorf("attempts and backoff must be positive, not %d and %v", c.attempts, c.base)
+	}
+	return c, nil
+}
+
+func (c config) terms(name string) lease.Terms {
+	return lease.Terms{Name: name, Lifetime: c.lifetime, Clock: c.clock}
+}
+
+const maxDelay = time.Hour
+
+// delay returns the wait after a failed attempt.
+func (c config) delay(attempt int) time.Duration {
+	full := maxDelay
+	if c.base <= maxDelay>>(attempt-1) {
+		full = c.base << (attempt - 1)
+	}
+	return full - time.Duration(c.random(int64(full/2)+1))
+}

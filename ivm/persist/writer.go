@@ -1,0 +1,228 @@
+package persist
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/diff"
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/format"
+	"github.com/freshet-db/freshet/internal/job"
+	"github.com/freshet-db/freshet/internal/journal"
+	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/wire"
+)
+
+// writer stores the versions of one view. It is of no use after an error.
+type writer struct {
+	view  View
+	pool  *sql.DB
+	job   job.Job
+	clock *clock.Clock
+
+	last engine.Reading // what the records hold; zero at first
+	keys keys
+	step int
+}
+
+// edit is a change to the list of records. Its indexes are as in diff.Change.
+type edit struct {
+	kind     diff.Kind
+	from, to int
+	identity string
+}
+
+// store commits a version of the view. If nothing differs it writes nothing, so a view that is rerun
+// after every commit is not woken by its own for ever.
+func (w *writer) store(ctx context.Context, r engine.Reading) error {
+	for _, table := range r.Tables {
+		if format.Reserved(table) && value.Lower(table) != "_freshet_record" {
+			return fmt.Errorf("%w, since its own writes would change its result: it reads %s", ErrFeedback, table)
+		}
+	}
+	var (
+		edits     []edit
+		events    []string
+		redefined bool
+	)
+	if changes, ok := w.changes(r); ok {
+		edits, events = w.follow(r, changes)
+	} else {
+		before, err := describe(ctx, w.pool, w.view.Name)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		stored, err := storedRows(ctx, w.pool, w.view.Name)
+		if err != nil {
+			return err
+		}
+		sameQuery := before.Query == w.view.Query
+		redefined = !sameQuery || string(before.Args) != w.args() || !slices.Equal(before.Columns, r.Columns.JSON)
+		edits, events = w.reconcile(r, stored, sameQuery)
+	}
+	if w.last = r; len(edits) == 0 && !redefined {
+		return nil
+	}
+	return w.commit(ctx, r, w.apply(edits), events)
+}
+
+// changes returns the engine's changes since the last version, unless the two must be compared whole:
+// the rows' identities may have changed, as they have if more rows have come and gone than there were.
+func (w *writer) changes(r engine.Reading) ([]diff.Change, bool) {
+	if w.last.Snapshot == nil || w.last.Rerun != r.Rerun || !r.SameColumns(w.last.Snapshot) {
+		return nil, false
+	}
+	changes := r.Changes(w.last.Snapshot)
+	return changes, len(changes) <= w.last.Rows.Len()
+}
+
+func rowJSON(r engine.Reading, cells value.Row) string {
+	return string(wire.AppendRow(nil, r.Columns.JSON, cells))
+}
+
+// storedIdentity shortens an identity. It is only a hint for the next start, and a rerun has none to give.
+func storedIdentity(r engine.Reading, identity string) string {
+	if r.Rerun {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(identity))
+	return hex.EncodeToString(sum[:8])
+}
+
+// follow costs what the changes do.
+func (w *writer) follow(r engine.Reading, changes []diff.Change) (edits []edit, events []string) {
+	var olds, news []row
+	add := func(rows *[]row, identity string, cells value.Row) {
+		if cells == nil {
+			return
+		}
+		added := row{id: "=" + identity, json: rowJSON(r, cells)} // an aggregate's only row has an empty identity
+		if r.Rerun {                                              // the engine guesses boldly, and a wrong guess would hide a row that has entered
+			added.id += firstColumn(added.json)
+		}
+		*rows = append(*rows, added)
+	}
+	for _, c := range changes {
+		add(&olds, c.Key, c.Old)
+		add(&news, c.Key, c.New)
+		edits = append(edits, edit{c.Kind, c.From, c.To, storedIdentity(r, c.Key)})
+	}
+	return edits, net(olds, news, pair(olds, news))
+}
+
+// reconcile compares the whole result with the stored rows, and takes their keys as its own.
+func (w *writer) reconcile(r engine.Reading, olds []row, sameQuery bool) (edits []edit, events []string) {
+	w.keys = keys{}
+	for i := range olds {
+		w.keys.Set(olds[i].key, 0)
+		if sameQuery { // another query's identities are those of other things
+			olds[i].id = identityOf(olds[i].key)
+		}
+	}
+	news, identities := make([]row, 0, r.Rows.Len()), make([]string, 0, r.Rows.Len())
+	for k, cells := range r.Rows.All() {
+		identity := storedIdentity(r, key.Identity(k))
+		news, identities = append(news, row{id: identity, json: rowJSON(r, cells)}), append(identities, identity)
+	}
+	if sameQuery && (r.Rerun || slices.ContainsFunc(olds, func(old row) bool { return old.id == "" })) {
+		identifyByFirstColumn(olds)
+		identifyByFirstColumn(news)
+	}
+	mates := pair(olds, news)
+
+	// With each pair given an identity of its own, diff finds the fewest moves.
+	var from, to seq.Tree[value.Row]
+	put := func(list *seq.Tree[value.Row], place, pair int, identity, json string) {
+		k := key.Term{Identity: true}.Append(key.Term{}.Append(nil, value.Int(int64(place))), value.Int(int64(pair)))
+		list.Set(string(k), value.Row{value.Text(identity), value.Text(json)})
+	}
+	for i, old := range olds {
+		put(&from, i, i, identityOf(old.key), old.json)
+	}
+	for j, mate := range mates {
+		if mate == unpaired {
+			mate = len(olds) + j
+		}
+		put(&to, j, mate, identities[j], news[j].json)
+	}
+	for _, c := range diff.Changes(&from, &to) {
+		e := edit{kind: c.Kind, from: c.From, to: c.To}
+		if c.New != nil {
+			e.identity = c.New[0].Text()
+		}
+		edits = append(edits, e)
+	}
+	return edits, net(olds, news, mates)
+}
+
+// apply makes the edits to the keys, and returns the records that must be deleted or written.
+func (w *writer) apply(edits []edit) []seq.Edit[int] {
+	before := w.keys.Freeze()
+	w.step++
+	for _, e := range edits {
+		if e.kind == diff.Changed {
+			w.keys.rewrite(e.to, e.identity, w.step)
+			continue
+		}
+		if e.from >= 0 {
+			w.keys.remove(e.from)
+		}
+		if e.to >= 0 {
+			w.keys.insert(e.to, e.identity, w.step)
+		}
+	}
+	return seq.Diff(&before, &w.keys.Tree, func(a, b int) bool { return a == b })
+}
+
+func (w *writer) commit(ctx context.Context, r engine.Reading, records []seq.Edit[int], events []string) error {
+	columns, err := json.Marshal(r.Columns.JSON)
+	if err != nil {
+		return err
+	}
+	return w.job.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		now := w.clock.Now()
+		head, err := journal.Append(ctx, tx, w.view.Name, journal.View, now, events)
+		for i := 0; i < len(records) && err == nil; i++ {
+			if record := records[i]; record.NewPos < 0 {
+				_, err = tx.ExecContext(ctx, `DELETE FROM main._freshet_view_record WHERE owner = ? AND collection = ? AND key = ?`,
+					format.ViewOwner, w.view.Name, record.Key)
+			} else {
+				_, cells := r.Rows.At(record.NewPos)
+				_, err = tx.ExecContext(ctx, `REPLACE INTO main._freshet_view_record VALUES (?, ?, ?, ?)`,
+					format.ViewOwner, w.view.Name, record.Key, rowJSON(r, cells))
+			}
+		}
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `REPLACE INTO main._freshet_view VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+				w.view.Name, w.view.Query, w.args(), string(columns), r.Rows.Len(), r.Position.String(), head, now.UnixMilli())
+		}
+		return err
+	})
+}
+
+// args returns the arguments as a JSON array, in which a named one is an object.
+func (w *writer) args() string {
+	text := []byte{'['}
+	for i, arg := range w.view.Args {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		if named, ok := arg.(sql.NamedArg); ok {
+			v, _ := value.Of(named.Value) // Watch has accepted it
+			text = wire.AppendRow(text, []string{named.Name}, value.Row{v})
+		} else {
+			v, _ := value.Of(arg)
+			text = wire.AppendValue(text, v)
+		}
+	}
+	return string(append(text, ']'))
+}
