@@ -3,41 +3,83 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"iter"
-	"strconv"
-	"strings"
 	"sync"
 
-	"github.com/tidwall/btree"
-
-	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // SQLite is the backend that keeps all stores in one table of a private temporary database.
 //
-// Each store holds its latest values in memory and writes them out together, so state that is hot or
-// short-lived is never encoded.
+// That database has no journal, so a write that fails halfway, as on a full disk, can damage the rows
+// of any store. After a failure it is therefore deleted, which also frees the disk. Each store that had
+// rows in it fails when it next needs them, and once cleared it uses a new database.
 type SQLite struct {
 	cacheRows int
 
-	mu   sync.Mutex // covers conn
-	conn *raw.Conn
+	mu     sync.Mutex // covers the rest, and every database
+	db     *database
+	closed bool
 }
+
+type database struct {
+	conn *raw.Conn
+	lost error // why it was deleted, if it was
+}
+
+var errClosed = errors.New("it is closed")
 
 // OpenSQLite opens a backend whose stores each keep about cacheRows rows in memory.
 func OpenSQLite(cacheRows int) (*SQLite, error) {
+	b := &SQLite{cacheRows: cacheRows}
+	if err := b.openLocked(); err != nil {
+		return nil, fmt.Errorf("scratch storage: %w", err)
+	}
+	return b, nil
+}
+
+func (b *SQLite) openLocked() error {
 	conn, err := raw.Open("") // SQLite deletes the file itself, even after a crash
 	if err != nil {
-		return nil, fmt.Errorf("scratch storage: %w", err)
+		return err
 	}
 	if err := conn.Script(`PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA page_size = 16384;
 		PRAGMA cache_size = -8192;
 		CREATE TABLE scratch (op_id INTEGER, key BLOB, value BLOB, PRIMARY KEY (op_id, key)) WITHOUT ROWID`); err != nil {
-		return nil, errors.Join(fmt.Errorf("scratch storage: %w", err), conn.Close())
+		return errors.Join(err, conn.Close())
 	}
-	return &SQLite{cacheRows: cacheRows, conn: conn}, nil
+	b.db = &database{conn: conn}
+	return nil
+}
+
+// use runs work on a store's database. A store that has none is given the present one.
+func (b *SQLite) use(home **database, work func(*raw.Conn) error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if *home == nil {
+		if b.db.lost != nil && !b.closed {
+			if err := b.openLocked(); err != nil {
+				return err
+			}
+		}
+		*home = b.db
+	}
+	db := *home
+	if db.lost != nil {
+		return db.lost
+	}
+	if err := work(db.conn); err != nil {
+		return errors.Join(err, db.discard(err))
+	}
+	return nil
+}
+
+func (db *database) discard(cause error) error {
+	if db.lost != nil {
+		return nil
+	}
+	db.lost = cause
+	return db.conn.Close()
 }
 
 // Store implements Backend.
@@ -46,149 +88,9 @@ func (b *SQLite) Store(opID int, fail func(error)) Storage {
 }
 
 // Close implements Backend.
-func (b *SQLite) Close() error { return b.conn.Close() }
-
-type sqliteStore struct {
-	backend *SQLite
-	opID    value.Value
-	fail    func(error)
-	cache   btree.Map[string, cached]
-	weight  int  // of the cache
-	spilled bool // the table may hold rows of this store
-}
-
-type cached struct {
-	value  Value // nil if the key is deleted
-	weight int
-	dirty  bool
-}
-
-func (s *sqliteStore) ok(err error) bool {
-	if err != nil {
-		s.fail(fmt.Errorf("scratch storage: %w", err))
-	}
-	return err == nil
-}
-
-func (s *sqliteStore) rows(sql string, args ...value.Value) []value.Row {
-	s.backend.mu.Lock()
-	rows, err := s.backend.conn.Rows(sql, append(value.Row{s.opID}, args...)...)
-	s.backend.mu.Unlock()
-	if !s.ok(err) {
-		return nil
-	}
-	return rows
-}
-
-func (s *sqliteStore) remember(key string, v Value, dirty bool) {
-	entry := cached{v, 1, dirty}
-	if v != nil {
-		entry.weight = v.weight()
-	}
-	old, _ := s.cache.Set(key, entry)
-	if s.weight += entry.weight - old.weight; s.weight > s.backend.cacheRows {
-		s.flush("")
-		s.cache.Clear()
-		s.weight = 0
-	}
-}
-
-// flush writes out the changed keys that start with prefix.
-func (s *sqliteStore) flush(prefix string) {
-	var keys []string
-	s.cache.Ascend(prefix, func(k string, entry cached) bool {
-		if entry.dirty && strings.HasPrefix(k, prefix) {
-			keys = append(keys, k)
-		}
-		return strings.HasPrefix(k, prefix)
-	})
-	if len(keys) > 0 {
-		s.spilled = true
-		s.ok(s.write(keys))
-	}
-}
-
-func (s *sqliteStore) write(keys []string) error {
-	s.backend.mu.Lock()
-	defer s.backend.mu.Unlock()
-	conn := s.backend.conn
-	err := conn.Exec("BEGIN")
-	var buf []byte
-	for i := 0; i < len(keys) && err == nil; i++ {
-		entry, _ := s.cache.Get(keys[i])
-		if entry.value == nil {
-			err = conn.Exec("DELETE FROM scratch WHERE op_id = ? AND key = ?", s.opID, value.Blob(keys[i]))
-		} else {
-			buf = entry.value.appendTo(buf[:0])
-			err = conn.Exec("REPLACE INTO scratch VALUES (?, ?, ?)", s.opID, value.Blob(keys[i]), value.Blob(key.Borrow(buf)))
-		}
-		entry.dirty = false
-		s.cache.Set(keys[i], entry)
-	}
-	if conn.InTransaction() {
-		err = errors.Join(err, conn.Exec("COMMIT"))
-	}
-	return err
-}
-
-func (s *sqliteStore) Set(key string, v Value) { s.remember(key, v, true) }
-
-func (s *sqliteStore) Get(key string) (Value, bool) {
-	if entry, ok := s.cache.Get(key); ok || !s.spilled {
-		return entry.value, entry.value != nil
-	}
-	for _, row := range s.rows("SELECT value FROM scratch WHERE op_id = ? AND key = ?", value.Blob(key)) {
-		if v, err := decode([]byte(row[0].Text())); s.ok(err) {
-			s.remember(strings.Clone(key), v, false)
-			return v, true
-		}
-	}
-	return nil, false
-}
-
-func (s *sqliteStore) Del(key string) {
-	if s.spilled {
-		s.remember(strings.Clone(key), nil, true)
-		return
-	}
-	old, _ := s.cache.Delete(key)
-	s.weight -= old.weight
-}
-
-// Scan reads a batch at a time, so that the connection is free while the caller works.
-func (s *sqliteStore) Scan(prefix string) iter.Seq2[string, Value] {
-	const batch = 256
-	sql, args := "SELECT key, value FROM scratch WHERE op_id = ?1 AND key >= ?2", value.Row{value.Null}
-	// No blob is greater than all others, so a prefix of nothing but 0xFF has no upper bound.
-	if end := []byte(prefix); len(end) > strings.Count(prefix, "\xff") {
-		for end[len(end)-1] == 0xff {
-			end = end[:len(end)-1]
-		}
-		end[len(end)-1]++
-		sql, args = sql+" AND key < ?3", append(args, value.Blob(string(end)))
-	}
-	sql += " ORDER BY key LIMIT " + strconv.Itoa(batch)
-	return func(yield func(string, Value) bool) {
-		s.flush(prefix)
-		for from, more := prefix, true; more; {
-			args[0] = value.Blob(from)
-			rows := s.rows(sql, args...)
-			for _, row := range rows {
-				v, err := decode([]byte(row[1].Text()))
-				if !s.ok(err) || !yield(row[0].Text(), v) {
-					return
-				}
-				from = row[0].Text() + "\x00"
-			}
-			more = len(rows) == batch
-		}
-	}
-}
-
-func (s *sqliteStore) Clear() {
-	s.cache.Clear()
-	if s.spilled {
-		s.rows("DELETE FROM scratch WHERE op_id = ?")
-	}
-	s.weight, s.spilled = 0, false
+func (b *SQLite) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	return b.db.discard(errClosed)
 }

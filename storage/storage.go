@@ -9,7 +9,7 @@ import "iter"
 // Storage is one operator's store. One goroutine may use it at a time, and it never calls back into
 // the graph, except to park an error. A call that fails returns a safe value: absent, empty, nothing done.
 type Storage interface {
-	// Set inserts or overwrites.
+	// Set inserts or overwrites. It alone keeps its key; the other methods may be given a borrowed one.
 	Set(key string, value Value)
 	// Get returns a value that the caller may keep past any later Set. A caller that changes the
 	// value must Set it again, unless it is Resident.

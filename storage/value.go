@@ -107,9 +107,10 @@ func decode(data []byte) (Value, error) {
 	case tagMember:
 		member := Member(d.Text())
 		return member, d.Err
-	default:
+	case tagGroup:
 		return decodeGroup(d)
 	}
+	return nil, value.ErrCorrupt
 }
 
 func decodeGroup(d *value.Decoder) (Value, error) {
