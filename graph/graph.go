@@ -13,7 +13,7 @@ import (
 type Graph struct {
 	slots *Slots
 	nodes []*Node // inputs before consumers, which is the order of a push
-	held  []slot
+	held  []*slot
 
 	ctx     context.Context // of the step under way
 	err     error           // the sink: the first error of the step
@@ -141,11 +141,6 @@ func (g *Graph) step(work func()) (err error) {
 
 // Teardown clears the graph's stores and gives back their slots.
 func (g *Graph) Teardown() {
-	for _, s := range g.held {
-		g.damaged = false
-		if s.store.Clear(); !g.damaged { // a store that may still hold keys is never handed out again
-			g.slots.give(s.opID)
-		}
-	}
+	g.slots.give(g.held)
 	g.held, g.nodes, g.damaged = nil, nil, true
 }

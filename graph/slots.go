@@ -10,14 +10,16 @@ import (
 type Slots struct {
 	backend storage.Backend
 
-	mu   sync.Mutex // covers free and next
-	free []int
-	next int
+	mu        sync.Mutex // covers the rest
+	free      []int
+	uncleared []*slot // they may still hold keys, so they are not handed out
+	next      int
 }
 
 type slot struct {
 	opID  int
 	store storage.Storage
+	fail  func(error)
 }
 
 // NewSlots returns the slots of a backend.
@@ -30,7 +32,7 @@ func (s *Slots) InUse() int {
 	return s.next - len(s.free)
 }
 
-func (s *Slots) take(fail func(error)) slot {
+func (s *Slots) take(fail func(error)) *slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	opID := s.next
@@ -39,11 +41,40 @@ func (s *Slots) take(fail func(error)) slot {
 	} else {
 		s.next++
 	}
-	return slot{opID, s.backend.Store(opID, fail)}
+	taken := &slot{opID: opID, fail: fail}
+	taken.store = s.backend.Store(opID, func(err error) { taken.fail(err) })
+	return taken
 }
 
-func (s *Slots) give(opID int) {
+// give clears stores and frees their numbers. Those that fail are tried again, now and at each later call.
+func (s *Slots) give(slots []*slot) {
+	for _, given := range slots {
+		s.clear(given)
+	}
+	for retried := s.popUncleared(); retried != nil && s.clear(retried); {
+		retried = s.popUncleared()
+	}
+}
+
+func (s *Slots) clear(given *slot) bool {
+	cleared := true
+	given.fail = func(error) { cleared = false }
+	given.store.Clear()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free = append(s.free, opID)
+	if cleared {
+		s.free = append(s.free, given.opID)
+	} else {
+		s.uncleared = append(s.uncleared, given)
+	}
+	return cleared
+}
+
+func (s *Slots) popUncleared() (first *slot) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.uncleared) > 0 {
+		first, s.uncleared[0], s.uncleared = s.uncleared[0], nil, s.uncleared[1:]
+	}
+	return first
 }
