@@ -3,9 +3,10 @@ package memtable
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
+
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/raw"
@@ -21,12 +22,16 @@ type layout struct {
 	whole     bool // the values are a row of the table as they stand
 	keyed     bool // they include the primary key
 	generates bool // the table has generated columns
+	copies    bool // it follows another database, where a key can be spelt anew
 	scratch   value.Row
 }
 
 func (s *Store) layout(target *mutation.Target) (*layout, error) {
 	if l := s.layouts[target]; l != nil {
 		return l, nil
+	}
+	if target == nil {
+		return nil, errors.New("a change names no table")
 	}
 	if err := s.copied.admits(target); err != nil {
 		return nil, err
@@ -52,6 +57,7 @@ func (s *Store) layout(target *mutation.Target) (*layout, error) {
 		}
 	}
 	l.keyed = len(t.keyAt) > 0 && !slices.ContainsFunc(t.keyAt, func(at int) bool { return slices.Contains(l.omitted, at) })
+	l.copies = s.copied != nil && s.copied.feeds[value.Lower(t.Schema.Name)] != nil
 	const mostLayouts = 1024
 	if len(s.layouts) >= mostLayouts {
 		clear(s.layouts)
@@ -72,6 +78,9 @@ func (l *layout) spread(row, values value.Row) value.Row {
 // stored reports whether values can be kept as a row without a copy.
 func (l *layout) stored(values value.Row) bool {
 	if !l.whole || l.generates {
+		return false
+	}
+	if at := l.table.Schema.Rowid; at >= 0 && values[at].Kind() != value.KindInt {
 		return false
 	}
 	columns := l.table.Schema.Columns
@@ -104,7 +113,12 @@ func (s *Store) apply(l *layout, c *mutation.Change) error {
 		}
 		return nil
 	}
-	if !l.keyed && c.Op != mutation.Insert {
+	switch {
+	case c.Op > mutation.Clear:
+		return fmt.Errorf("unknown operation %d", c.Op)
+	case len(c.Values) != len(l.columns):
+		return fmt.Errorf("%d values for %d columns", len(c.Values), len(l.columns))
+	case !l.keyed && c.Op != mutation.Insert:
 		return mutation.ErrMissingKey
 	}
 	row, ready := c.Values, l.stored(c.Values)
@@ -118,6 +132,7 @@ func (s *Store) apply(l *layout, c *mutation.Change) error {
 	if c.Op != mutation.Insert {
 		at, present = t.find(row)
 		present = present && t.slots[at].row != nil
+		ready = ready && (!present || t.byKey == nil || t.sameKey(row, t.slots[at].row))
 	}
 	switch {
 	case !present && c.Op == mutation.DeleteIfPresent:
@@ -145,9 +160,17 @@ func (s *Store) apply(l *layout, c *mutation.Change) error {
 		} else if t.slots[at].row != nil {
 			return fmt.Errorf("%w: %s", mutation.ErrDuplicateKey, t.describeKey(row))
 		}
+		if t.byRowid != nil {
+			t.rowids.ceiling = max(t.rowids.ceiling, row[t.Schema.Rowid].Int())
+		}
 	}
 	t.put(at, row)
 	return nil
+}
+
+// sameKey tells apart keys that are merely equal, as 'a' and 'A' are under NOCASE.
+func (t *Table) sameKey(a, b value.Row) bool {
+	return !slices.ContainsFunc(t.keyAt, func(at int) bool { return !value.Same(a[at], b[at]) })
 }
 
 func (t *Table) describeKey(row value.Row) string {
@@ -171,10 +194,18 @@ func (s *Store) complete(l *layout, old, values value.Row) (row value.Row, err e
 			row[at] = columns[at].Affinity.Apply(row[at].Plain())
 		}
 	}
-	l.spread(row, values)
+	if l.spread(row, values); old != nil && !l.copies {
+		for _, at := range t.keyAt {
+			row[at] = old[at] // the key only finds the row, as on a file
+		}
+	}
 	if at := t.Schema.Rowid; at >= 0 {
-		if row[at].IsNull() && t.maxRowid < math.MaxInt64 {
-			row[at] = value.Int(t.maxRowid + 1)
+		if row[at].IsNull() {
+			rowid, err := t.nextRowid()
+			if err != nil {
+				return nil, err
+			}
+			row[at] = value.Int(rowid)
 		}
 		if row[at].Kind() != value.KindInt {
 			return nil, fmt.Errorf("column %q takes only integers, not %.80s", columns[at].Name, row[at])
@@ -214,6 +245,9 @@ func (s *Store) generate(t *schema.Table, row value.Row) error {
 	name := raw.Quote(t.Name)
 	err := s.conn.Exec(fmt.Sprintf("INSERT OR ABORT INTO %s (%s) VALUES (?%s)",
 		name, strings.Join(given, ", "), strings.Repeat(", ?", len(args)-1)), args...)
+	if failure, ok := errors.AsType[*raw.Error](err); ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_NOTNULL {
+		err = fmt.Errorf("%w: %w", mutation.ErrNotNull, err)
+	}
 	if err == nil {
 		err = s.conn.Each("SELECT "+strings.Join(wanted, ", ")+" FROM "+name, nil, func(stmt *raw.Stmt) bool {
 			for i, column := range at {
