@@ -51,10 +51,11 @@ func (s *Source) Feed(changes []table.Change) {
 }
 
 func (s *Source) run() {
+	s.node.Changes += int64(len(s.changes))
+	if s.recall != nil {
+		s.changes = s.recall.complete(s.changes)
+	}
 	for _, c := range s.changes {
-		if s.recall != nil {
-			c = s.recall.complete(c)
-		}
 		if c.Old != nil && c.New != nil && sameOn(s.spec.Used, c.Old, c.New) {
 			continue
 		}
@@ -67,8 +68,9 @@ func (s *Source) run() {
 			s.send(to, newAt, nil, c.New)
 		}
 	}
-	s.node.Changes += int64(len(s.changes))
-	s.changes = nil
+	if s.changes = nil; s.recall != nil {
+		s.recall.completed = recycle(s.recall.completed)
+	}
 }
 
 func sameOn(columns []int, a, b value.Row) bool {

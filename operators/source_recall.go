@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
@@ -15,12 +17,16 @@ type recall struct {
 	spec RecallSpec
 	rows list // by locator, then partition
 	buf  []byte
+
+	completed []table.Change // in this push
 }
 
 // RecallSpec describes how a source on a file remembers rows.
 type RecallSpec struct {
 	Columns []int      // the table's column at each position of the source's rows
 	Locator expr.Keyer // gives table.Change.Locator
+	// Identity gives the terms that a row's key ends in. It is nil if they are the locator's.
+	Identity expr.Keyer
 	// Whole is set if there is only ever one partition, and it is never trimmed. It then needs no
 	// list of its own.
 	Whole bool
@@ -33,13 +39,43 @@ func NewFileSource(g *graph.Graph, spec SourceSpec, memory RecallSpec) *Source {
 	return s
 }
 
-// complete turns a change of a table's row into a change of the source's.
-func (r *recall) complete(c table.Change) table.Change {
-	_, c.Old = r.rows.seek(&r.stateful, c.Locator)
-	if c.New != nil {
-		c.New = appendColumns(make(value.Row, 0, len(r.spec.Columns)), c.New, r.spec.Columns)
+// complete turns the changes of a table's rows into changes of the source's.
+func (r *recall) complete(changes []table.Change) []table.Change {
+	for _, c := range changes {
+		_, c.Old = r.rows.seek(&r.stateful, c.Locator)
+		if c.New != nil {
+			c.New = appendColumns(make(value.Row, 0, len(r.spec.Columns)), c.New, r.spec.Columns)
+		}
+		r.completed = append(r.completed, c)
 	}
-	return c
+	if r.spec.Identity != nil && len(changes) > 1 {
+		r.pairByIdentity()
+	}
+	return r.completed
+}
+
+// pairByIdentity nets a row that leaves one locator with the row that has its identity under another,
+// as after REPLACE. They have one key, and a push brings at most one change for each.
+func (r *recall) pairByIdentity() {
+	places, changes := make(map[string]int, len(r.completed)), slices.Clone(r.completed)
+	r.completed = recycle(r.completed)
+	changeOf := func(row value.Row) *table.Change {
+		r.buf = r.spec.Identity.Append(r.buf[:0], row, nil)
+		at, ok := places[string(r.buf)]
+		if !ok {
+			at, r.completed = len(r.completed), append(r.completed, table.Change{})
+			places[string(r.buf)] = at
+		}
+		return &r.completed[at]
+	}
+	for _, c := range changes {
+		if c.Old != nil {
+			changeOf(c.Old).Old = c.Old
+		}
+		if c.New != nil {
+			changeOf(c.New).New = c.New
+		}
+	}
 }
 
 func appendColumns(dst, row value.Row, columns []int) value.Row {
@@ -84,8 +120,13 @@ func (p *recalling) remember(at string, row value.Row) {
 }
 
 func (p *recalling) forget(_ string, row value.Row) {
-	r := p.source.recall
-	r.rows.remove(&r.stateful, key.Borrow(p.locator(row)))
+	r, locator := p.source.recall, key.Borrow(p.locator(row))
+	if r.spec.Identity != nil {
+		if _, held := r.rows.seek(&r.stateful, locator); !value.SameRow(held, row) {
+			return // another row has taken its locator in this push
+		}
+	}
+	r.rows.remove(&r.stateful, locator)
 }
 
 func (p *recalling) Row(key string, row value.Row) bool {
@@ -95,11 +136,14 @@ func (p *recalling) Row(key string, row value.Row) bool {
 
 // Push relies on a row that moves departing before it arrives.
 func (p *recalling) Push(c graph.Change) {
+	r := p.source.recall
+	if c.New == nil || c.Old != nil && r.spec.Identity != nil {
+		p.forget(c.Key, c.Old)
+	}
 	if c.New != nil {
 		p.remember(c.Key, c.New)
 	} else {
-		p.given.remove(&p.source.recall.stateful, c.Key)
-		p.forget(c.Key, c.Old)
+		p.given.remove(&r.stateful, c.Key)
 	}
 	p.consumer.Push(c)
 }

@@ -121,8 +121,6 @@ func count(b bool) int {
 }
 
 // keyTerms completes an order to a row's key. The first sought of its terms are enough to tell rows apart.
-//
-// A declared primary key is a row's identity in preference to the rowid, which REPLACE and VACUUM change.
 func keyTerms(scan *plan.Scan, c conditions, order []expr.Term) (terms []expr.Term, sought int) {
 	for _, t := range c.varying(slices.Concat(order, scan.Locator)) {
 		if terms = append(terms, t); identifies(slices.Concat(rowTerms(slices.Concat(c.equal, c.fixed)), terms), scan) {
@@ -130,6 +128,19 @@ func keyTerms(scan *plan.Scan, c conditions, order []expr.Term) (terms []expr.Te
 		}
 	}
 	sought = len(terms)
+	for _, t := range identityTerms(scan) {
+		at := slices.IndexFunc(terms, func(other expr.Term) bool { return sameTerm(other, t) })
+		if at < 0 {
+			t.Desc = false
+			at, terms = len(terms), append(terms, t)
+		}
+		terms[at].Identity = true
+	}
+	return terms, sought
+}
+
+// identityTerms prefers a declared primary key to the rowid, which REPLACE and VACUUM change.
+func identityTerms(scan *plan.Scan) []expr.Term {
 	identity := scan.Locator
 	for _, index := range scan.Indexes {
 		if !index.Primary || scan.Table.Rowid < 0 {
@@ -143,13 +154,5 @@ func keyTerms(scan *plan.Scan, c conditions, order []expr.Term) (terms []expr.Te
 			}
 		}
 	}
-	for _, t := range identity {
-		at := slices.IndexFunc(terms, func(other expr.Term) bool { return sameTerm(other, t) })
-		if at < 0 {
-			t.Desc = false
-			at, terms = len(terms), append(terms, t)
-		}
-		terms[at].Identity = true
-	}
-	return terms, sought
+	return identity
 }

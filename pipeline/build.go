@@ -48,6 +48,7 @@ type stream struct {
 	lazy    bool
 	ordered bool // as requested
 	single  bool // a partition has at most one row
+	topped  bool // it leaves out rows that cannot be among the request's top
 }
 
 // buildFailure carries an error up through the builder's recursion.
@@ -135,6 +136,9 @@ func (b *builder) arrange(s stream, rel plan.Rel, req request) stream {
 	case lazy && (!s.lazy || len(order) > 0):
 		// Arguments that the rows do not depend on are blanked, so that a new LIMIT does not sort again.
 		used := b.Free(rel).Union(b.Refs(slices.Concat(req.filter, plan.Exprs(order))...))
+		if s.topped {
+			used = used.Union(b.Refs(req.top))
+		}
 		args := columnRefs(req.args)
 		for i, id := range req.args {
 			if !used.Has(id) {
@@ -265,6 +269,13 @@ func (b *builder) limit(r plan.Rel, req request) stream {
 		top = expr.New(expr.Case, expr.New(expr.Lt, count, zero), count,
 			expr.CastTo(expr.New(expr.Add, count, expr.New(expr.Greatest, expr.CastTo(offset, value.IntegerAffinity), zero)), value.IntegerAffinity))
 	}
+	if b.HasSubquery(top) {
+		// One row holds the window's bounds, and the window is joined to it.
+		bounds := &plan.Union{Inputs: []plan.Query{{Rel: &plan.Join{}, Outputs: []*expr.Expr{rel.Count, offset}}}, Columns: []expr.ID{b.NewID(), b.NewID()}}
+		window := &plan.Limit{Input: rel.Input, Count: expr.Ref(bounds.Columns[0], "limit", expr.Traits{}), Offset: expr.Ref(bounds.Columns[1], "offset", expr.Traits{})}
+		outer := b.build(bounds, request{args: req.args, need: bounds.Columns})
+		return b.joinItem(outer, req.args, plan.Item{Rel: window}, request{need: req.need}, "")
+	}
 	count, constant := rel.Count.Value.AsInt()
 	firstOne := constant && count > 0 && rel.Offset == nil
 	s := b.build(rel.Input, request{args: req.args, need: req.need, lazy: true, top: top, firstOne: firstOne})
@@ -300,20 +311,21 @@ func (b *builder) values(r plan.Rel, req request) stream {
 func (b *builder) union(r plan.Rel, req request) stream {
 	rel := r.(*plan.Union)
 	layout := req.need.Intersect(expr.SetOf(rel.Columns...))
+	// The first n of all are among the first n of each.
+	topped := req.lazy && req.top != nil && !slices.ContainsFunc(plan.Exprs(req.order), b.HasSubquery)
 	var inputs []graph.Operator
 	for _, input := range rel.Inputs {
 		within := func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, input.Outputs) }
 		outputs := mapped(columnRefs(layout), within)
 		var source plan.Rel = &plan.Join{Items: []plan.Item{{Rel: input.Rel}}, Where: mapped(req.filter, within)}
-		// The first n of all are among the first n of each.
-		if req.lazy && req.top != nil && !slices.ContainsFunc(plan.Exprs(req.order), b.HasSubquery) {
+		if topped {
 			order := mapped(req.order, func(t expr.Term) expr.Term { return expr.Term{Expr: within(t.Expr), Term: t.Term} })
 			source = &plan.Limit{Input: &plan.Order{Input: source, Terms: order}, Count: req.top}
 		}
 		s := b.build(source, request{args: req.args, need: b.Refs(outputs...), anyOrder: req.anyOrder})
 		inputs = append(inputs, b.project(s, req.args, outputs).op)
 	}
-	return stream{op: operators.NewUnion(b.graph, inputs), layout: layout}
+	return stream{op: operators.NewUnion(b.graph, inputs), layout: layout, topped: topped}
 }
 
 func mapped[T, U any](list []T, f func(T) U) []U {

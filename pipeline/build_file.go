@@ -68,10 +68,11 @@ func (b *builder) fileSource(scan *plan.Scan, req request, c conditions, order [
 		pushDown(&path, scan, constant)
 	}
 	spec.Reader = table.NewFileReader(b.session, path)
-	locator := rows.Keyer(locatorTerms(scan))
-	op := operators.NewFileSource(b.graph, spec, operators.RecallSpec{
-		Columns: columns, Locator: locator, Whole: len(req.args) == 0 && (!req.lazy || !a.sorts),
-	})
+	recall := operators.RecallSpec{Columns: columns, Locator: rows.Keyer(locatorTerms(scan)), Whole: len(req.args) == 0 && (!req.lazy || !a.sorts)}
+	if identity := identityTerms(scan); !sameTerm(identity[0], scan.Locator[0]) {
+		recall.Identity = rows.Keyer(identity)
+	}
+	op := operators.NewFileSource(b.graph, spec, recall)
 	how := "via its rowid"
 	if a.index != nil {
 		how = "via index " + a.index.Name

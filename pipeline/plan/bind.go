@@ -109,11 +109,7 @@ func (b *binder) bound(e ast.Expr, outer *scope) *expr.Expr {
 	if e == nil {
 		return nil
 	}
-	bound := b.expr(e, &scope{tables: outer.tables})
-	if b.HasSubquery(bound) {
-		unsupported("its LIMIT or OFFSET holds a subquery")
-	}
-	return bound
+	return b.expr(e, &scope{tables: outer.tables})
 }
 
 // core binds one SELECT without its LIMIT.

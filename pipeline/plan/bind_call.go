@@ -44,12 +44,13 @@ func (b *binder) scalar(name string, args []*expr.Expr) *expr.Expr {
 }
 
 func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
-	own, outer := sc.hits, sc.outerHits()
-	call := Call{Name: name, Function: aggregates[name], Args: b.exprs(e.Args, sc), Filter: b.condition(e.Filter, sc)}
-	order := b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
-	if sc.hits == own && sc.outerHits() > outer {
-		unsupported("its %s() in a subquery aggregates the rows of the enclosing query", name)
-	}
+	call := Call{Name: name, Function: aggregates[name]}
+	var order []expr.Term
+	// A call that reads only the columns of an enclosing query aggregates the rows of that one.
+	owner := sc.innermostUsed(func() {
+		call.Args, call.Filter = b.exprs(e.Args, sc), b.condition(e.Filter, sc)
+		order = b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
+	})
 	traits := expr.New(expr.Call, call.Args...).Traits
 	if e.Distinct && call.Function != operators.First {
 		call.Distinct = terms(call.Args)
@@ -68,12 +69,12 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 		call.Args[last], call.Order, traits.JSON = expr.AsElement(call.Args[last]), order, true
 	default:
 	}
-	at := slices.IndexFunc(sc.calls, call.same)
+	at := slices.IndexFunc(owner.calls, call.same)
 	if at < 0 {
 		call.ID = b.NewID()
-		at, sc.calls = len(sc.calls), append(sc.calls, call)
+		at, owner.calls = len(owner.calls), append(owner.calls, call)
 	}
-	return expr.Ref(sc.calls[at].ID, name, traits)
+	return expr.Ref(owner.calls[at].ID, name, traits)
 }
 
 func (c Call) same(other Call) bool {

@@ -151,7 +151,7 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 			return join, inner.sources
 		}
 		if len(inner.sources) > 1 {
-			unsupported("it gives an alias to a join in parentheses")
+			return join, append(inner.sources, inner.whole(ref.Alias.Name))
 		}
 		rel, src = join, inner.sources[0]
 	}

@@ -112,12 +112,28 @@ func (sc *scope) alias(e ast.Expr) int {
 	return -1
 }
 
-// outerHits counts the names resolved in enclosing queries.
-func (sc *scope) outerHits() (hits int) {
-	for sc = sc.outer; sc != nil; sc = sc.outer {
-		hits += sc.hits
+// innermostUsed runs bind, and returns the innermost scope in which it resolved a name, or else sc.
+func (sc *scope) innermostUsed(bind func()) *scope {
+	var before []int
+	for s := sc; s != nil; s = s.outer {
+		before = append(before, s.hits)
 	}
-	return hits
+	bind()
+	for s := sc; s != nil; s, before = s.outer, before[1:] {
+		if s.hits > before[0] {
+			return s
+		}
+	}
+	return sc
+}
+
+// whole returns the alias of a join in parentheses: a second way to all its columns, for qualified names alone.
+func (sc *scope) whole(name string) *source {
+	src := &source{name: name, columns: sc.expand(&ast.Star{})}
+	for i, c := range src.columns {
+		src.columns[i].own, src.columns[i].joined = c.merged, true
+	}
+	return src
 }
 
 func (sc *scope) expand(star *ast.Star) (columns []column) {

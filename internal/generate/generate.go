@@ -1,0 +1,160 @@
+// Package generate makes random schemas, queries and transactions, and checks an engine against SQLite on them.
+//
+// A case is a mutation stream, so a failure shrinks to a file that `freshet replay` runs. Every query has
+// one answer under SQL's rules: orders are total where a LIMIT or an aggregate depends on them, and where
+// SQL may keep any of several equal values ('a' or 'A' under NOCASE, 1 or 1.0), the query folds them to one.
+package generate
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/stream"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// Ordered starts the name of a view whose query fixes the order of its rows.
+const Ordered = "ordered"
+
+type generator struct {
+	*rand.Rand
+	tables []*table
+	views  []relation
+	// blobs is set if values may be blobs, which JSON functions refuse.
+	blobs bool
+	// statements is set if writes may be SQL, which the memory store does not run.
+	statements bool
+	spread     int // how many small integers there are
+	names      int
+
+	// Of the query being made:
+	params []func() value.Value // nil while it is a view's definition
+	common []relation
+	budget int // how far the product of its tables' sizes may still grow
+}
+
+// Stream returns the case for a seed.
+func Stream(seed uint64) []stream.Step {
+	const rounds, mostOpen = 12, 10
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), spread: 4}
+	g.blobs, g.statements = g.oneIn(5), g.oneIn(5)
+	steps := g.schema()
+	var open []opened
+	for range rounds {
+		for range 3 {
+			q := g.template()
+			copies := 1
+			if q.varies() && g.oneIn(4) {
+				copies = 2 + g.IntN(5)
+			}
+			for range copies {
+				open = append(open, opened{q, g.watch(q)})
+				steps = append(steps, open[len(open)-1].step)
+			}
+		}
+		if v := &open[g.IntN(len(open))]; len(v.params) > 0 {
+			v.step.Args = v.args()
+			steps = append(steps, stream.Step{Kind: stream.Unwatch, Name: v.step.Name}, v.step)
+		}
+		steps = append(steps, g.write(), g.write())
+		for len(open) > mostOpen {
+			at := g.IntN(len(open))
+			steps = append(steps, stream.Step{Kind: stream.Unwatch, Name: open[at].step.Name})
+			open = slices.Delete(open, at, at+1)
+		}
+	}
+	return append(steps, g.write(), g.write())
+}
+
+// template is a query whose arguments and constants are still to be chosen.
+type template struct {
+	relation
+	params []func() value.Value
+}
+
+type opened struct {
+	template
+	step stream.Step
+}
+
+// hole stands in a template for a constant that differs from view to view.
+const hole = "§"
+
+func (g *generator) template() template {
+	g.params = []func() value.Value{}
+	q := template{g.statement(true), g.params}
+	for len(q.params) > 0 && !strings.Contains(q.sql+" ", fmt.Sprintf("?%d ", len(q.params))) {
+		q.params = q.params[:len(q.params)-1]
+	}
+	return q
+}
+
+func (q template) varies() bool { return len(q.params) > 0 || strings.Contains(q.sql, hole) }
+
+func (q template) args() value.Row {
+	return mapped(q.params, func(draw func() value.Value) value.Value { return draw() })
+}
+
+func (g *generator) watch(q template) stream.Step {
+	name := g.name("view")
+	if q.ordered {
+		name = g.name(Ordered)
+	}
+	return stream.Step{Kind: stream.Watch, Name: name, SQL: g.fill(q.sql), Args: q.args()}
+}
+
+func (g *generator) fill(sql string) string {
+	for strings.Contains(sql, hole) {
+		sql = strings.Replace(sql, hole, g.value().String(), 1)
+	}
+	return sql
+}
+
+func (g *generator) name(prefix string) string {
+	g.names++
+	return fmt.Sprint(prefix, g.names)
+}
+
+func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
+
+// of picks one of some texts.
+func (g *generator) of(texts ...string) string { return pick(g, texts) }
+
+// maybe returns text one time in n, and otherwise nothing.
+func (g *generator) maybe(n int, text string) string {
+	if g.oneIn(n) {
+		return text
+	}
+	return ""
+}
+
+func pick[T any](g *generator, list []T) T { return list[g.IntN(len(list))] }
+
+// some makes between least and most things.
+func some[T any](g *generator, least, most int, next func() T) []T {
+	list := make([]T, least+g.IntN(most-least+1))
+	for i := range list {
+		list[i] = next()
+	}
+	return list
+}
+
+func mapped[T, U any](list []T, f func(T) U) []U {
+	out := make([]U, len(list))
+	for i, item := range list {
+		out[i] = f(item)
+	}
+	return out
+}
+
+func commas(list []string) string { return strings.Join(list, ", ") }
+
+// clause returns a list after its introduction, or nothing if it is empty.
+func clause(intro string, list []string, separator string) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return intro + strings.Join(list, separator)
+}

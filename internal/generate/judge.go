@@ -1,0 +1,89 @@
+package generate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/stream"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// judge is a database of its own that takes the same writes as the engines, and answers the same queries.
+type judge struct{ *raw.Conn }
+
+// accept runs a step, and returns what of it succeeded. It reports whether anything did.
+func (j judge) accept(step stream.Step) (stream.Step, bool) {
+	switch step.Kind {
+	case stream.Exec:
+		err := j.Script(step.SQL)
+		if j.InTransaction() {
+			_ = j.Exec("ROLLBACK") // were it to fail, every later comparison would
+		}
+		return step, err == nil
+	case stream.Tx:
+		step.Changes = slices.DeleteFunc(slices.Clone(step.Changes), func(c mutation.Change) bool { return !j.change(c) })
+		return step, len(step.Changes) > 0
+	case stream.Watch:
+		_, err := j.answer(step)
+		return step, err == nil
+	default:
+		return step, true
+	}
+}
+
+func (j judge) change(c mutation.Change) bool {
+	table := raw.Quote(c.Target.Table)
+	keys, err := j.Rows("SELECT name FROM pragma_table_info(?) WHERE pk", value.Text(c.Target.Table))
+	if err != nil {
+		return false
+	}
+	var marks, set, where []string
+	for i, name := range c.Target.Columns {
+		marks = append(marks, fmt.Sprint("?", i+1))
+		if slices.ContainsFunc(keys, func(k value.Row) bool { return k[0].Text() == name }) {
+			where = append(where, raw.Quote(name)+" = "+marks[i])
+		} else {
+			set = append(set, raw.Quote(name)+" = "+marks[i])
+		}
+	}
+	sql := "INSERT INTO " + table + " (" + commas(mapped(c.Target.Columns, raw.Quote)) + ") VALUES (" + commas(marks) + ")"
+	if c.Op == mutation.Update {
+		sql = "UPDATE " + table + " SET " + commas(set) + " WHERE " + strings.Join(where, " AND ")
+	} else if c.Op == mutation.Delete {
+		sql = "DELETE FROM " + table + " WHERE " + strings.Join(where, " AND ")
+	}
+	rows, err := j.Rows(sql+" RETURNING 1", c.Values...)
+	return err == nil && len(rows) == 1
+}
+
+func (j judge) answer(view stream.Step) ([]string, error) {
+	rows, err := j.Rows(view.SQL, view.Args...)
+	return comparable(view, rows), err
+}
+
+// concedes reports whether SQLite gives an answer once its optimiser, which has faults of its own, is off.
+func (j judge) concedes(view stream.Step, answer []string) bool {
+	off := j.Optimise(false)
+	plain, err := j.answer(view)
+	return errors.Join(off, err, j.Optimise(true)) == nil && slices.Equal(answer, plain)
+}
+
+// comparable writes rows out, in their order only if the view fixes it.
+func comparable(view stream.Step, rows []value.Row) []string {
+	lines := mapped(rows, func(row value.Row) string {
+		return commas(mapped(row, func(v value.Value) string {
+			if v.Kind() == value.KindReal && v.Real() == 0 {
+				return "0.0" // SQL cannot tell it from its negative
+			}
+			return v.String()
+		}))
+	})
+	if !strings.HasPrefix(view.Name, Ordered) {
+		slices.Sort(lines)
+	}
+	return lines
+}
