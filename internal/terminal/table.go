@@ -78,17 +78,22 @@ func (t *Table) Lines(room Size) []Line {
 			g.add(row{values: left[0].Old, old: left[0].Old, mark: span{"-", Red}, style: struck, gone: true})
 		}
 	}
-	at := 0
+	shown, stayed := 0, 0
 	for k, values := range t.snapshot.Rows.All() {
-		if addLeft(at); room.Height > 0 && at >= room.Height {
+		if addLeft(stayed); room.Height > 0 && shown >= room.Height {
 			break
 		}
-		g.add(t.marked(key.Identity(k), values))
-		at++
+		r := t.marked(key.Identity(k), values)
+		if g.add(r); r.mark != entered {
+			stayed++
+		}
+		shown++
 	}
 	addLeft(t.snapshot.Rows.Len() + len(t.left))
 	return g.lines(t.widths, t.snapshot.Rows.Len())
 }
+
+var entered = span{"+", green}
 
 func (t *Table) marked(identity string, values value.Row) row {
 	r := row{values: values, old: values, mark: span{" ", Plain}}
@@ -96,7 +101,7 @@ func (t *Table) marked(identity string, values value.Row) row {
 	switch {
 	case !changed:
 	case c.Kind == diff.Entered:
-		r.mark, r.style = span{"+", green}, green
+		r.mark, r.style = entered, green
 	case c.Kind == diff.Changed:
 		r.mark, r.old = span{"~", yellow}, c.Old
 	case c.To < c.From:

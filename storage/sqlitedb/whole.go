@@ -9,8 +9,8 @@ import (
 // ExecWhole runs a script on a connection of a DB's pool so that a failure leaves nothing half done, and
 // reports whether a transaction is then open.
 //
-// Each run of queries, row changes and DDL is all or nothing. If a script that begins or ends
-// transactions or savepoints itself fails, the open transaction is rolled back.
+// The script is all or nothing, except that what comes before its own transaction control, or before a
+// statement such as VACUUM, stands. If a script with transaction control fails, the open transaction is rolled back.
 func ExecWhole(ctx context.Context, conn *sql.Conn, script string) (open bool, err error) {
 	list, err := split(nil, script)
 	failure := conn.Raw(func(driverConn any) error {
@@ -57,7 +57,7 @@ func (s *session) runGuarded(ctx context.Context, list []statement) (guarded boo
 		return err
 	}
 	for _, st := range list {
-		if err = guard(st.verb == verbSelect || st.verb == verbChange || st.verb == verbDDL); err == nil {
+		if err = guard(!st.standsAlone()); err == nil {
 			_, err = s.ExecContext(ctx, st.text, nil)
 		}
 		if err != nil {
@@ -66,6 +66,14 @@ func (s *session) runGuarded(ctx context.Context, list []statement) (guarded boo
 	}
 	err = guard(false)
 	return guarded, err
+}
+
+// standsAlone reports whether a savepoint around the statement would change its meaning, or make it fail.
+func (st statement) standsAlone() bool {
+	if st.verb == verbPragma || st.verb == verbInspect && st.name != "" {
+		return is(st.name, "foreign_keys", "journal_mode", "synchronous", "temp_store", "wal_checkpoint")
+	}
+	return st.verb.controls() || is((&tokens{st.text}).next(), "VACUUM", "ATTACH", "DETACH")
 }
 
 func (s *session) inTransaction() bool {

@@ -1,0 +1,20 @@
+-- Queries for which SQL allows several answers, with indexes that lead SQLite to another than the first.
+CREATE TABLE team (id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE, level INTEGER);
+CREATE TABLE score (id INTEGER PRIMARY KEY, team_id INTEGER, points INTEGER, note TEXT);
+CREATE INDEX score_points ON score (points, note DESC);
+CREATE INDEX score_team ON score (team_id, note DESC);
+INSERT INTO team VALUES (1, 'red', 1), (2, 'RED', 1), (3, 'blue', 1), (4, 'Blue', 2);
+INSERT INTO score VALUES (1, 1, 5, 'a'), (2, 1, 5, 'c'), (3, 1, 5, 'b'), (4, 2, 5, 'd'), (5, 2, 3, 'e'), (6, 3, 5, 'f');
+CREATE VIEW tied AS SELECT id, points FROM score ORDER BY points DESC LIMIT 2 OFFSET 1;
+CREATE VIEW any_two AS SELECT note FROM score WHERE points > 0 LIMIT 2;
+CREATE VIEW gathered AS SELECT id, (SELECT json_group_array(note) FROM score WHERE team_id = team.id) AS notes FROM team ORDER BY level;
+CREATE VIEW best AS SELECT id, (SELECT json_group_array(note) FROM (SELECT note FROM score WHERE team_id = team.id ORDER BY points DESC LIMIT 2)) AS notes FROM team;
+CREATE VIEW one_note AS SELECT id, (SELECT note FROM score WHERE team_id = team.id) AS note FROM team;
+CREATE VIEW names AS SELECT DISTINCT name FROM team;
+CREATE VIEW over_tied AS SELECT t.id, s.note FROM tied t JOIN score s USING (id);
+UPDATE score SET points = 5;
+INSERT INTO score VALUES (0, 1, 5, 'z'), (7, 3, 5, 'g');
+DELETE FROM team WHERE id = 1;
+INSERT INTO team VALUES (1, 'Red', 1);
+UPDATE score SET points = 9 WHERE id IN (3, 4);
+DELETE FROM score WHERE id IN (1, 6);
