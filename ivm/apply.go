@@ -52,7 +52,7 @@ func ReplaceTable[T any](table string, rows []T) Mutation {
 }
 
 // Apply makes the mutations in order, in one transaction, on either store. When it returns, the views
-// reflect them, and an [Update] that does has at least the version returned.
+// reflect them, as does every [Update] with at least the version returned. An error means that nothing has changed.
 func (db *DB) Apply(ctx context.Context, mutations ...Mutation) (version uint64, err error) {
 	changes := make([]mutation.Change, 0, len(mutations))
 	for i, m := range mutations {

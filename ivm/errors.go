@@ -39,6 +39,8 @@ var (
 	ErrArguments       = engine.ErrArguments      // they do not fit its parameters
 	ErrUnmatchedColumn = scan.ErrUnmatchedColumn  // a column has no field to go to
 	ErrNull            = scan.ErrNull             // a field cannot hold a NULL
+	ErrConversion      = scan.ErrConversion       // a field cannot hold a value of that kind
+	ErrRange           = scan.ErrRange            // a field cannot hold a number of that size
 	ErrViewClosed      = engine.ErrViewClosed
 )
 

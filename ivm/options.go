@@ -10,6 +10,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -23,7 +24,10 @@ func configure(options []Option) (config engine.Config, err error) {
 			return config, err
 		}
 	}
-	return config, nil
+	if config.Driver != nil {
+		err = raw.Inherit(config.Driver)
+	}
+	return config, err
 }
 
 func set(change func(*engine.Config)) Option {
@@ -77,13 +81,20 @@ func Logger(logger *slog.Logger) Option { return set(func(c *engine.Config) { c.
 
 // Function adds a scalar SQL function to this database's views and connections. It takes args arguments,
 // or any number if that is negative. It must be deterministic, safe for concurrent use, and must not use the DB.
+// A panic in it fails the statement that called it.
 //
-// A database that has a Function or a Collation of its own does not get those that are registered
-// globally with modernc.org/sqlite.
+// Functions and collations that are registered globally with modernc.org/sqlite before Open work too.
 func Function(name string, args int, fn func(args []driver.Value) (driver.Value, error)) Option {
 	return func(c *engine.Config) error {
 		return ownDriver(c).RegisterDeterministicScalarFunction(name, int32(args),
-			func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) { return fn(args) })
+			func(_ *sqlite.FunctionContext, args []driver.Value) (_ driver.Value, err error) {
+				defer func() { // it may be on one of the engine's goroutines, and SQLite cannot unwind
+					if cause := recover(); cause != nil {
+						err = fmt.Errorf("%s() panicked: %v", name, cause)
+					}
+				}()
+				return fn(args)
+			})
 	}
 }
 

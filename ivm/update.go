@@ -140,12 +140,20 @@ func (u Update[T]) Patch() []byte {
 
 // check reports a column that T has no place for, or a value that does not fit.
 func check[T any](snapshot *engine.Snapshot) error {
-	decoder, err := scan.New[T](snapshot.Columns.SQL)
-	if err == nil && snapshot.Rows.Len() > 0 {
-		_, first := snapshot.Rows.At(0)
-		_, err = decoder.Decode(first)
+	switch any((*T)(nil)).(type) {
+	case *Row, *[]any: // these hold anything
+		return nil
 	}
-	return err
+	decoder, err := scan.New[T](snapshot.Columns.SQL)
+	if err != nil {
+		return err
+	}
+	for _, row := range snapshot.Rows.All() {
+		if _, err := decoder.Decode(row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func decodeAll[T any](decoder *scan.Decoder[T], snapshot *engine.Snapshot) ([]T, error) {

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/scan"
 )
 
 // Row is an untyped row. Its values are nil, int64, float64, string and []byte, and in nested results
@@ -20,7 +21,8 @@ type View[T any] struct{ view *engine.View }
 //
 // T is a struct, a pointer to one, [Row], []any, or for a single column the type of its values. A column
 // goes to the field with its name as a db tag, else as a json tag, else as its own name without case or
-// underscores. A column without a field is an error. A nested result, made with json_group_array and
+// underscores. A column without a field is an error, and so is a value that its field cannot hold.
+// A nested result, made with json_group_array and
 // json_object, goes into a slice, struct or map by the same rules.
 func Watch[T any](ctx context.Context, db *DB, query string, args ...any) (*View[T], error) {
 	view, err := db.engine().Watch(ctx, query, args)
@@ -40,12 +42,15 @@ func Watch[T any](ctx context.Context, db *DB, query string, args ...any) (*View
 
 // Rows returns the result as of every commit that has finished.
 func (v *View[T]) Rows(ctx context.Context) ([]T, error) {
-	snapshot, version, err := v.view.Read(ctx)
+	snapshot, _, err := v.view.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	update, err := Update[T]{}.next(snapshot, version)
-	return update.Rows(), err
+	decoder, err := scan.New[T](snapshot.Columns.SQL)
+	if err != nil {
+		return nil, err
+	}
+	return decodeAll(decoder, snapshot)
 }
 
 // Updates yields the current result, and then each different one, until the view or its database is

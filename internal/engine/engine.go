@@ -7,8 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,13 +51,14 @@ type Engine struct {
 	work    sync.WaitGroup  // calls that read with mu released, and background goroutines
 	life    context.Context // ends with Close
 	end     context.CancelFunc
+	closed  atomic.Bool  // set before life ends, so that work which that interrupts is not taken for failed
 	failed  atomic.Int64 // times that an open view has failed
 
-	mu       sync.Mutex // covers the rest, the stores and the pipeline
+	mu       mutex // covers the rest, the stores and the pipeline
 	memory   *memtable.Store
 	pipeline *pipeline.Pipeline
 	results  map[resultID]*result
-	loose    map[*result]struct{} // those that no operators keep up: rerun or failed
+	loose    map[*result]struct{} // those that no operators keep up: rerun, failed or yet to be built
 	lost     []*result            // to be rebuilt before mu is released
 	version  uint64
 	serial   uint64 // of the newest result
@@ -67,7 +66,6 @@ type Engine struct {
 	rebuilds int64
 	reruns   int64
 	behind   bool // the last attempt to follow the file failed
-	closed   bool
 
 	recording *recording // nil unless asked for
 }
@@ -106,7 +104,10 @@ func OpenMemory(config Config) (_ *Engine, err error) {
 	if e.memory, err = memtable.New(conn); err != nil {
 		return nil, err
 	}
-	return e, e.start(conn, conn, e.memory.Describe)
+	if err := e.start(conn, conn, e.memory.Describe); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 func openPrivate(driver *sqlite.Driver) (*raw.Conn, error) {
@@ -156,9 +157,9 @@ func (e *Engine) start(conn, functions *raw.Conn, tables func(string) (*schema.T
 // Close ends every view, waits for work under way, and closes the store. Later calls do nothing.
 func (e *Engine) Close() (err error) {
 	e.once.Do(func() {
+		e.closed.Store(true)
 		e.end()
 		e.mu.Lock()
-		e.closed = true
 		for _, r := range e.results {
 			r.wake()
 		}
@@ -199,18 +200,15 @@ func (e *Engine) Define(ctx context.Context, statements string) error {
 			return err
 		})
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err := e.usableLocked(ctx); err != nil {
-		return err
-	}
-	e.pipeline.Forget()
-	defer e.recording.definedLocked()
-	return e.memory.Define(statements)
+	return e.current(ctx, func() error {
+		e.pipeline.Forget()
+		defer e.recording.definedLocked()
+		return e.memory.Define(statements)
+	})
 }
 
 func (e *Engine) usableLocked(ctx context.Context) error {
-	if e.closed {
+	if e.closed.Load() {
 		return ErrClosed
 	}
 	return ctx.Err()
@@ -221,7 +219,9 @@ func (e *Engine) Apply(ctx context.Context, changes []mutation.Change) (uint64, 
 	if e.file != nil {
 		return e.applyToFile(ctx, changes)
 	}
-	e.mu.Lock()
+	if err := e.mu.lock(ctx); err != nil {
+		return 0, err
+	}
 	defer e.mu.Unlock()
 	if err := e.usableLocked(ctx); err != nil {
 		return 0, err
@@ -248,6 +248,7 @@ func (e *Engine) touchLocked(table string) {
 	}
 	for r := range e.loose {
 		if r.reads(table) {
+			r.touched = true
 			r.expire()
 		}
 	}
@@ -255,10 +256,14 @@ func (e *Engine) touchLocked(table string) {
 
 // current runs work with mu held and the views up to date. On a file, it runs in their snapshot.
 func (e *Engine) current(ctx context.Context, work func() error) error {
-	e.mu.Lock()
+	if err := e.mu.lock(ctx); err != nil {
+		return err
+	}
 	defer e.mu.Unlock()
 	return e.currentLocked(ctx, work)
 }
+
+func nothing() error { return nil }
 
 func (e *Engine) currentLocked(ctx context.Context, work func() error) error {
 	if err := e.usableLocked(ctx); err != nil {
@@ -272,26 +277,4 @@ func (e *Engine) currentLocked(ctx context.Context, work func() error) error {
 	}
 	defer e.rebuildLocked()
 	return work()
-}
-
-// Sync brings every view up to date with every commit that has finished.
-func (e *Engine) Sync(ctx context.Context) error {
-	if err := e.current(ctx, func() error { return nil }); err != nil {
-		return err
-	}
-	return e.Settle(ctx)
-}
-
-// Settle reruns the views that are waiting for a reader to do so.
-func (e *Engine) Settle(ctx context.Context) (err error) {
-	var stale []*result
-	e.mu.Lock()
-	if len(e.loose) > 0 {
-		stale = slices.DeleteFunc(slices.Collect(maps.Keys(e.loose)), func(r *result) bool { return !r.stale && !r.inFlight })
-	}
-	e.mu.Unlock()
-	for i := 0; i < len(stale) && err == nil; i++ {
-		_, err = e.refresh(ctx, stale[i:i+1], make([]*Snapshot, 1))
-	}
-	return err
 }

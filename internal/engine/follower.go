@@ -88,44 +88,47 @@ func (f *Follower) Wait(ctx context.Context) {
 // has failed says so in its snapshot. After an error other than ErrClosed and ErrViewClosed, the follower
 // may wait and read again.
 func (f *Follower) Read(ctx context.Context, fresh bool) (snapshots []*Snapshot, version uint64, err error) {
-	e, current := f.engine, true
-	take := func() error {
-		version = e.version
-		for i := range f.places {
-			p := &f.places[i]
-			r := p.view.result
-			if r == nil {
-				return ErrViewClosed
-			}
-			r.stale = r.stale || fresh && r.damaged()
-			f.results[i], f.snapshots[i], current = r, r.snapshotLocked(), current && !r.stale && !r.inFlight
-		}
-		for i := 0; !current && i < len(f.results); i++ {
-			f.results[i].users++ // so that a view that moves on meanwhile leaves it whole
-		}
-		return nil
+	e := f.engine
+	if !fresh { // a crowd of followers wakes at once, and the plain wait is the cheaper one
+		e.mu.Lock()
+	} else if err := e.mu.lock(ctx); err != nil {
+		signal(f.wake)
+		return nil, 0, err
 	}
-	e.mu.Lock()
-	if fresh || e.behind {
-		err = e.currentLocked(ctx, take)
-	} else if err = e.usableLocked(ctx); err == nil {
-		err = take()
-	}
+	defer e.mu.Unlock()
+	err = e.upToDateLocked(ctx, fresh)
 	for i := range f.places {
-		if p, r := &f.places[i], f.places[i].view.result; p.on == nil && r != nil {
+		p := &f.places[i]
+		r := p.view.result
+		if f.results[i] = r; r == nil {
+			err = ErrViewClosed
+		} else if p.on == nil {
 			p.on, p.at, r.waiting = r, len(r.waiting), append(r.waiting, p)
 		}
 	}
-	if e.mu.Unlock(); err != nil || current {
-		return f.snapshots, version, err
-	}
-	version, err = e.refresh(ctx, f.results, f.snapshots)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, r := range f.results {
-		r.releaseLocked()
+	if err == nil {
+		version, err = e.snapshotsLocked(ctx, f.results, f.snapshots, fresh)
 	}
 	return f.snapshots, version, err
+}
+
+func (e *Engine) upToDateLocked(ctx context.Context, fresh bool) error {
+	if fresh || e.behind {
+		return e.currentLocked(ctx, nothing)
+	}
+	return e.usableLocked(ctx)
+}
+
+// snapshotsLocked fills in a snapshot of each result, all at one version. It may release the mutex meanwhile.
+func (e *Engine) snapshotsLocked(ctx context.Context, results []*result, into []*Snapshot, fresh bool) (uint64, error) {
+	for i, r := range results {
+		r.stale = r.stale || fresh && r.damaged()
+		into[i] = r.snapshotLocked()
+	}
+	if slices.ContainsFunc(results, (*result).unsettled) {
+		return e.refreshLocked(ctx, results, into)
+	}
+	return e.version, nil
 }
 
 // Read returns the view's result as of every commit that has finished, or its error.
@@ -138,14 +141,21 @@ func (v *View) Latest(ctx context.Context) (*Snapshot, error) {
 }
 
 func (v *View) read(ctx context.Context, fresh bool) (*Snapshot, uint64, error) {
-	f, err := Follow(v)
+	e := v.engine
+	if err := e.mu.lock(ctx); err != nil {
+		return nil, 0, err
+	}
+	defer e.mu.Unlock()
+	if v.result == nil {
+		return nil, 0, ErrViewClosed
+	}
+	if err := e.upToDateLocked(ctx, fresh); err != nil {
+		return nil, 0, err
+	}
+	var snapshot [1]*Snapshot
+	version, err := e.snapshotsLocked(ctx, []*result{v.result}, snapshot[:], fresh)
 	if err != nil {
 		return nil, 0, err
 	}
-	defer f.Stop()
-	snapshots, version, err := f.Read(ctx, fresh)
-	if err != nil {
-		return nil, 0, err
-	}
-	return snapshots[0], version, snapshots[0].Err
+	return snapshot[0], version, snapshot[0].Err
 }

@@ -58,7 +58,7 @@ func (r *recording) advancedLocked() {
 
 // movedLocked follows a view that has opened, got other arguments or closed. It had the result from, if any.
 func (r *recording) movedLocked(v *View, from *result) {
-	if r == nil || r.engine.closed {
+	if r == nil || r.engine.closed.Load() {
 		return
 	}
 	defer r.warn()

@@ -33,7 +33,7 @@ func (e *Engine) ReplaceCopies(ctx context.Context, definitions []schema.Definit
 	return e.current(ctx, func() error {
 		e.version++
 		for r := range e.loose {
-			e.lost = append(e.lost, r)
+			r.lose()
 		}
 		e.pipeline.Reset()
 		return e.memory.Replace(staged)

@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/freshet-db/freshet/internal/diff"
 	"github.com/freshet-db/freshet/internal/raw"
@@ -12,24 +10,7 @@ import (
 	"github.com/freshet-db/freshet/pipeline"
 )
 
-// A loose result is computed by whoever next reads it. So a write only marks it, one that nobody reads
-// costs nothing, and readers that come together share a run.
-
-// hold takes a result's turn to be computed.
-func (r *result) hold(ctx context.Context) error {
-	select {
-	case r.running <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-r.engine.life.Done():
-		return ErrClosed
-	}
-}
-
-func (r *result) unhold() { <-r.running }
-
-// run is one rerun, and what it gave.
+// run is one rerun of a query by SQLite, and what it gave.
 type run struct {
 	result *result
 	query  *pipeline.Query
@@ -39,81 +20,63 @@ type run struct {
 	err    error
 }
 
-// refresh fills in a snapshot of each result, all at one version, having computed those that are stale.
-func (e *Engine) refresh(ctx context.Context, results []*result, into []*Snapshot) (version uint64, err error) {
-	inOrder := slices.Compact(slices.SortedFunc(slices.Values(results), func(a, b *result) int { return cmp.Compare(a.serial, b.serial) }))
-	for _, r := range inOrder {
-		if err := r.hold(ctx); err != nil {
-			return 0, err
+func (r *result) needsRun() bool { return r.stale && r.reason != "" }
+
+// rerunLocked reruns those of the results that need it, apart on twin, or if that is nil in the engine's
+// own snapshot. The caller holds their turns.
+func (e *Engine) rerunLocked(ctx context.Context, results []*result, twin *raw.Conn) (map[*result]*Snapshot, error) {
+	var runs []*run
+	for _, r := range results {
+		if r.needsRun() {
+			runs = append(runs, &run{result: r, query: r.query, before: r.rows.Freeze()})
+			r.stale, r.inFlight = false, true
 		}
-		defer r.unhold()
 	}
-	err = e.current(ctx, func() error {
-		for _, r := range inOrder {
-			if r.users > 0 && r.stale && (r.reason == "" || r.tentative && r.err != nil) {
-				e.lost = append(e.lost, r)
+	finished := false
+	defer func() {
+		for _, run := range runs {
+			if run.result.inFlight = false; !finished {
+				run.result.expire()
 			}
 		}
-		e.rebuildLocked()
-		var twin *raw.Conn
-		if slices.ContainsFunc(results, (*result).needsRun) {
-			if twin, err = e.twinLocked(); err != nil {
-				return err
-			}
+	}()
+	execute := func(conn *raw.Conn) {
+		for _, run := range runs {
+			run.execute(conn)
 		}
-		version = e.version
-		var runs []*run
-		for _, r := range inOrder {
-			if r.needsRun() {
-				runs = append(runs, &run{result: r, query: r.query, before: r.rows.Freeze()})
-				r.stale = false
-				r.inFlight = true
-			}
-		}
-		for i, r := range results {
-			if !r.inFlight {
-				into[i] = r.snapshotLocked()
-			}
-		}
-		if len(runs) == 0 && twin == nil {
-			return nil
-		}
-		e.apartLocked(ctx, twin, func(_ context.Context, conn *raw.Conn) {
-			for _, run := range runs {
-				run.execute(conn)
-			}
-		})
-		return e.finishRunsLocked(ctx, runs, results, into)
-	})
-	return version, err
+	}
+	if twin != nil {
+		twin.FixPlans(false) // a user's query gets the plan that it would on their own connection
+		e.readApartLocked(ctx, twin, func(context.Context) { execute(twin) })
+	} else if len(runs) > 0 {
+		ctx, cancel := e.bound(ctx)
+		defer cancel()
+		defer e.file.conn.Honour(ctx)()
+		execute(e.file.conn)
+	}
+	if err := e.usableLocked(ctx); err != nil {
+		return nil, err
+	}
+	finished = true
+	snapshots := make(map[*result]*Snapshot, len(runs))
+	for _, run := range runs {
+		e.reruns++
+		snapshots[run.result] = run.finishLocked()
+	}
+	return snapshots, nil
 }
 
-func (r *result) needsRun() bool { return r.users > 0 && r.stale && r.reason != "" }
-
-func (e *Engine) finishRunsLocked(ctx context.Context, runs []*run, results []*result, into []*Snapshot) error {
-	failure := e.usableLocked(ctx)
-	for _, run := range runs {
-		r := run.result
-		if r.inFlight = false; failure != nil {
-			r.expire()
-			continue
-		}
-		e.reruns++
-		snapshot := newSnapshot(run.query, run.rows, run.err)
-		if r.query == run.query && r.reason != "" { // unless a schema change has overtaken the run
-			if r.clock = run.clock; run.err == nil {
-				r.rows = run.rows
-			}
-			r.publishLocked(&run.before, run.query, run.err)
-			snapshot = r.snapshotLocked()
-		}
-		for i := range results {
-			if results[i] == r {
-				into[i] = snapshot
-			}
-		}
+func (run *run) finishLocked() *Snapshot {
+	r := run.result
+	if r.reason == "" { // a schema change has overtaken the run, so only its own reader gets it
+		return newSnapshot(run.query, run.rows, run.err)
 	}
-	return failure
+	if r.clock = run.clock; run.err == nil {
+		r.rows = run.rows
+		r.tentative = r.tentative && r.touched // else SQLite has passed the very rows that operators failed on
+	}
+	r.publishLocked(&run.before, run.query, run.err)
+	return r.snapshotLocked()
 }
 
 func (run *run) execute(conn *raw.Conn) {

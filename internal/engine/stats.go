@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -51,7 +50,7 @@ func (e *Engine) Stats() Stats {
 	if e.memory != nil {
 		s.Indexes = e.memory.Indexes()
 	}
-	results := slices.SortedFunc(maps.Values(e.results), func(a, b *result) int { return cmp.Compare(a.serial, b.serial) })
+	results := slices.SortedFunc(maps.Values(e.results), bySerial)
 	explained := map[pipeline.ShapeID]pipeline.Explanation{} // views that share operators share their description
 	for _, r := range results {
 		if r.views == 0 {
@@ -86,10 +85,14 @@ func (r *result) explainLocked() pipeline.Explanation {
 	if r.live != nil {
 		return r.live.Explain()
 	}
+	if r.tentative && r.err != nil { // SQLite has met an error too
+		return pipeline.Explanation{}
+	}
 	return pipeline.Explanation{Rerun: r.reason != "", Reason: r.reason}
 }
 
-// Explain says how the view is kept up. It has no operators while the view has failed or once it is closed.
+// Explain says how the view is kept up. It has no operators while the view has failed or is being rebuilt,
+// or once it is closed.
 func (v *View) Explain() pipeline.Explanation {
 	v.engine.mu.Lock()
 	defer v.engine.mu.Unlock()
@@ -102,7 +105,7 @@ func (v *View) Explain() pipeline.Explanation {
 // Explain says how a query would be kept up on a file that can be written, without running it or changing
 // the file. With no arguments, it takes each to be NULL.
 func (e *Engine) Explain(ctx context.Context, query string, given []any) (explanation pipeline.Explanation, err error) {
-	args, names, err := convert(given)
+	converted, err := convert(given)
 	if err != nil {
 		return explanation, err
 	}
@@ -111,10 +114,11 @@ func (e *Engine) Explain(ctx context.Context, query string, given []any) (explan
 		if err != nil {
 			return err
 		}
-		if len(args) == 0 {
-			args = make(value.Row, len(q.Params))
-		} else if args, err = arrange(q.Params, args, names); err != nil {
-			return err
+		args := make(value.Row, len(q.Params))
+		if len(given) > 0 {
+			if args, err = converted.arrange(q.Params); err != nil {
+				return err
+			}
 		}
 		if err = e.unsupported(q); err == nil {
 			explanation, err = e.pipeline.Explain(ctx, q, args)
