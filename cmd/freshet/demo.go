@@ -13,6 +13,7 @@ import (
 )
 
 func newDemoCommand() *cobra.Command {
+	var web bool
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch two views of a busy issue tracker",
@@ -20,23 +21,26 @@ func newDemoCommand() *cobra.Command {
 the top issues with their latest comments, and totals by status.
 
 On a terminal it runs until Ctrl-C. Otherwise it prints a few steps and ends.`,
-		Example: "  freshet demo",
+		Example: "  freshet demo\n  freshet demo --web",
 		Args:    needs(false),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withDatabase(cmd, ":memory:", nil, func(db *ivm.DB) error {
 				if err := demo.Setup(cmd.Context(), db); err != nil {
 					return err
 				}
+				if web {
+					return serveDemo(cmd, db)
+				}
 				return showDemo(cmd, db)
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&web, "web", false, "serve a live board beside the inspector, on loopback, until Ctrl-C")
 	return cmd
 }
 
 func showDemo(cmd *cobra.Command, db *ivm.DB) error {
-	ctx, stop := context.WithCancel(cmd.Context())
-	defer stop()
+	ctx := cmd.Context()
 	var views []*engine.View
 	for _, query := range []string{demo.Top, demo.Totals} {
 		view, err := (*engine.Engine)(db).Watch(ctx, query, nil)
@@ -49,13 +53,21 @@ func showDemo(cmd *cobra.Command, db *ivm.DB) error {
 	if screen := terminal.NewScreen(cmd.OutOrStdout()); !screen.Live() {
 		return printDemo(ctx, db, b, screen)
 	}
+	return withTraffic(ctx, db, func(ctx context.Context) error {
+		return b.show(ctx, cmd, "+ entered  - left  ~ changed  ↑↓ moved · Ctrl-C stops")
+	})
+}
+
+// withTraffic writes to the tracker while show runs. If either ends, so does the other.
+func withTraffic(ctx context.Context, db *ivm.DB, show func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
 	traffic := make(chan error)
 	go func() {
 		err := demo.Traffic(ctx, db)
 		stop()
 		traffic <- err
 	}()
-	err := b.show(ctx, cmd, "+ entered  - left  ~ changed  ↑↓ moved · Ctrl-C stops")
+	err := show(ctx)
 	stop()
 	return errors.Join(err, <-traffic)
 }

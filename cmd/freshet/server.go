@@ -77,6 +77,7 @@ func (s *server) serve(cmd *cobra.Command, db *ivm.DB, queries live.Queries) err
 	mux.Handle("/{name}", views)
 	if s.inspect {
 		mux.Handle("/inspect/", inspect.Handler(db))
+		mux.Handle("/inspect", http.RedirectHandler("/inspect/", http.StatusFound))
 
 	}
 	s.rules.Public = "/client.js" // an import statement cannot send a token

@@ -45,7 +45,8 @@ func TestAGoneClientFreesItsViewsAndItsPlace(t *testing.T) {
 	require.NoError(t, stream.Body.Close())
 	s.awaitViews(0)
 	assert.Zero(t, s.db.Stats().Held)
-	for s.get("Total").StatusCode != http.StatusOK {
+	for deadline := time.Now().Add(time.Minute); s.get("Total").StatusCode != http.StatusOK; {
+		require.True(t, time.Now().Before(deadline), "its place is still taken")
 		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -118,6 +118,18 @@ func TestNewNamesAQueryThatCannotBeServed(t *testing.T) {
 	assert.ErrorContains(t, err, "negative")
 }
 
+func TestALimitThatIsNoIntegerIsTheClientsFault(t *testing.T) {
+	db, err := ivm.OpenMemory(t.Context(), `CREATE TABLE issue (id INTEGER PRIMARY KEY)`)
+	require.NoError(t, err)
+	defer db.Close()
+	queries := live.Queries{"Page": {SQL: `SELECT id FROM issue ORDER BY id LIMIT ?`, Args: param("n")}}
+	inMemory, err := live.New(t.Context(), db, queries, live.Options{})
+	require.NoError(t, err)
+	for _, handler := range []http.Handler{inMemory, newSite(t, tracker, queries, live.Options{}).handler} {
+		assert.HTTPStatusCode(t, handler.ServeHTTP, http.MethodGet, "/Page", url.Values{"n": {"ten"}}, http.StatusBadRequest)
+	}
+}
+
 func TestAFailedViewHidesWhyAndRecovers(t *testing.T) {
 	s := newSite(t, tracker, trackerQueries, live.Options{})
 	stream := s.get(several("Board?project=1", "Total"))

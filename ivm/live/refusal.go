@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/ivm"
@@ -43,6 +44,10 @@ func (h *Handler) conceal(ctx context.Context, name string, err error) *refusal 
 	}
 	if ctx.Err() != nil || errors.Is(err, ivm.ErrClosed) {
 		return errStopping
+	}
+	// SQLite and the operators both say this, and of a SELECT only when its LIMIT or OFFSET is no integer.
+	if strings.Contains(err.Error(), "datatype mismatch") {
+		return &refusal{http.StatusBadRequest, "a parameter that counts rows must be an integer"}
 	}
 	h.engine.Logger().ErrorContext(ctx, "freshet: a view cannot be served", "view", name, "error", err)
 	return errFailed
