@@ -36,6 +36,8 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newDemoCommand())
 	root.AddCommand(newUninstallCommand())
 	root.AddCommand(newServeCommand())
+	root.AddCommand(newPublishCommand())
+	root.AddCommand(newFollowCommand())
 	// commands
 	return root
 }

@@ -11,7 +11,7 @@ var ErrFollowed = errors.New("the table follows a primary database: write to the
 
 // Feed is the two targets through which a copy of a table is kept up.
 type Feed struct {
-	Row Target // every column, with a rowid that has no alias
+	Row Target // every column but virtual ones, with a rowid that has no alias
 	Key Target // the columns of the table's locator
 }
 
@@ -19,7 +19,9 @@ type Feed struct {
 func FeedOf(t *schema.Table) *Feed {
 	feed := &Feed{Target{Table: t.Name}, Target{Table: t.Name}}
 	for _, column := range t.Columns {
-		feed.Row.Columns = append(feed.Row.Columns, column.Name)
+		if !column.Virtual {
+			feed.Row.Columns = append(feed.Row.Columns, column.Name)
+		}
 	}
 	for _, term := range t.Locator() {
 		feed.Key.Columns = append(feed.Key.Columns, t.Columns[term.Column].Name)

@@ -34,8 +34,8 @@ func (d Definition) Drop(conn *raw.Conn) error {
 }
 
 // Copy defines a table that answers queries as t does, and takes t's rows as they are and in any order.
-// It has no checks, defaults or foreign keys, and its generated columns are plain ones. Unique
-// indexes stay, since plans rely on them.
+// It has no checks, defaults or foreign keys, and its stored generated columns are plain ones. Unique
+// indexes stay, since plans rely on them, and so do virtual columns, whose JSON would otherwise turn to text.
 func (t *Table) Copy() Definition {
 	if t.Kind == View {
 		return Definition{Name: t.Name, View: true, Statements: []string{t.SQL}}
@@ -78,6 +78,9 @@ func (t *Table) copyColumn(at int) string {
 	}
 	if column.Collation != "BINARY" {
 		sql += " COLLATE " + raw.Quote(column.Collation)
+	}
+	if column.Virtual {
+		sql += " AS (" + column.Generated + ")"
 	}
 	if column.NotNull {
 		sql += " NOT NULL"

@@ -40,12 +40,12 @@ func Load(conn *raw.Conn, name string) (*Table, error) {
 }
 
 func (t *Table) loadColumns(conn *raw.Conn) error {
-	rows, err := conn.Rows(`SELECT name, type, "notnull", dflt_value, hidden = 1 FROM pragma_table_xinfo(?, 'main')`,
+	rows, err := conn.Rows(`SELECT name, type, "notnull", dflt_value, hidden = 1, hidden = 2 FROM pragma_table_xinfo(?, 'main')`,
 		value.Text(t.Name))
 	for _, r := range rows {
 		column := Column{
 			Name: r[0].Text(), Type: r[1].Text(), Affinity: value.AffinityOf(r[1].Text()), Collation: "BINARY",
-			NotNull: r[2].True(), Default: r[3].Text(), Hidden: r[4].True(),
+			NotNull: r[2].True(), Default: r[3].Text(), Hidden: r[4].True(), Virtual: r[5].True(),
 		}
 		if t.Strict && strings.EqualFold(column.Type, "ANY") {
 			column.Affinity = value.BlobAffinity
@@ -62,6 +62,7 @@ func (t *Table) loadColumns(conn *raw.Conn) error {
 	}
 	for i, definition := range create.Columns {
 		for _, c := range definition.Constraints {
+			t.AutoIncrement = t.AutoIncrement || c.AutoIncrement
 			switch c.Kind {
 			case ast.ColumnCollate:
 				t.Columns[i].Collation = strings.ToUpper(c.Collation.Name)
@@ -78,7 +79,7 @@ func (t *Table) loadColumns(conn *raw.Conn) error {
 		}
 	}
 	for _, c := range create.Constraints {
-		if c.Kind == ast.TableCheck {
+		if t.AutoIncrement = t.AutoIncrement || c.AutoIncrement; c.Kind == ast.TableCheck {
 			t.Checks = append(t.Checks, t.SQL[c.Expr.Pos():c.Expr.End()])
 		}
 	}

@@ -19,7 +19,9 @@ type Table struct {
 	Rowid      int
 	PrimaryKey []Term   // as declared; empty if there is none
 	Indexes    []*Index // by name; a primary key other than the rowid is among them
-	Checks     []string // the SQL of its CHECK constraints
+	// AutoIncrement is set if a rowid is never assigned twice.
+	AutoIncrement bool
+	Checks        []string // the SQL of its CHECK constraints
 }
 
 // Kind tells ordinary tables from the rest.
@@ -43,6 +45,7 @@ type Column struct {
 	Hidden    bool   // left out of SELECT *
 	Default   string // SQL; "" if there is none
 	Generated string // SQL; "" for a stored value
+	Virtual   bool   // it is generated when read
 }
 
 // Index is an index of a table.

@@ -27,7 +27,7 @@ func TestColumns(t *testing.T) {
 	require.Equal(t, []Column{
 		{Name: "a", Type: "VARCHAR(9)", Affinity: value.TextAffinity, Collation: "NOCASE", NotNull: true, Default: "'abc'"},
 		{Name: "b", Affinity: value.BlobAffinity, Collation: "BINARY", Default: "true"},
-		{Name: "c", Type: "REAL", Affinity: value.RealAffinity, Collation: "BINARY", Generated: "b + 1"},
+		{Name: "c", Type: "REAL", Affinity: value.RealAffinity, Collation: "BINARY", Generated: "b + 1", Virtual: true},
 		{Name: "d", Type: "INT", Affinity: value.IntegerAffinity, Collation: "BINARY", Default: "-1"},
 		{Name: "rowid", Affinity: value.IntegerAffinity, Collation: "BINARY", NotNull: true, Hidden: true},
 	}, table.Columns)

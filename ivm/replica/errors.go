@@ -3,14 +3,14 @@ package replica
 import (
 	"errors"
 
-	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 )
 
 // Errors to match with errors.Is.
 var (
-	ErrOtherDatabase = journal.ErrForeign       // a stream or a position is not this database's
-	ErrFormat        = journal.ErrFormat        // a newer Freshet has written the stream
+	ErrOtherDatabase = broker.ErrForeign        // a stream or a position is not this database's
+	ErrFormat        = broker.ErrFormat         // a newer Freshet has written the stream
 	ErrUnpublishable = primary.ErrUnpublishable // a table's changes cannot be captured
 	ErrStopped       = errors.New("the follower has been closed")
 )

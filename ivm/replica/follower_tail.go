@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/mirror"
 )
 
@@ -28,14 +28,14 @@ type tail struct {
 	whole   int         // bytes of records
 	batches int         // in those
 	to      mirror.Mark // after those
-	last    *journal.Head
+	last    *broker.Head
 }
 
 // tail applies batches for as long as each follows from the last.
-func (f *Follower) tail(ctx context.Context, j *journal.Journal, lease time.Duration) error {
+func (f *Follower) tail(ctx context.Context, in *broker.Stream, lease time.Duration) error {
 	t := &tail{Follower: f, next: f.mark.Seq + 1, to: f.mark}
 	var failed error
-	ended := j.Tail(ctx, t.next, max(lease*3/journal.Beats, time.Second), func(m *journal.Message, waiting bool) error {
+	ended := in.Tail(ctx, t.next, max(lease*3/broker.Beats, time.Second), func(m *broker.Message, waiting bool) error {
 		if err := t.take(m); err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (f *Follower) tail(ctx context.Context, j *journal.Journal, lease time.Dura
 	return network(ended)
 }
 
-func (t *tail) take(m *journal.Message) error {
+func (t *tail) take(m *broker.Message) error {
 	if m.Seq < t.next { // a server that is behind starts earlier than asked
 		return nil
 	}
@@ -91,7 +91,7 @@ func (t *tail) apply(ctx context.Context) (err error) {
 		}
 	}
 	t.snapshotID = t.last.Snapshot.ID
-	t.advance(t.to, t.last.Lease/journal.Beats, rows, 0)
+	t.advance(t.to, t.last.Lease/broker.Beats, rows, 0)
 	unfinished, room := t.records[t.whole:], t.records[:0]
 	if cap(room) > 4*stepBytes {
 		room = nil

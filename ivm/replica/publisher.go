@@ -15,11 +15,14 @@ import (
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/ivm"
-	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
+
+// DefaultRetain is the bytes of batches between snapshots, unless an option gives another number.
+const DefaultRetain = 64 << 20
 
 // PublishOptions are the settings of [Publish]. The zero value has the defaults.
 type PublishOptions struct {
@@ -31,7 +34,7 @@ type PublishOptions struct {
 	// Replicas is the number of copies that a new stream has: by default 3 on a cluster, and otherwise 1.
 	Replicas int
 	// Retain is the bytes of batches after which a new snapshot is made, unless the last snapshot is
-	// larger. The stream reaches back to the snapshot before the newest. The default is 64 MiB.
+	// larger. The stream reaches back to the snapshot before the newest. The default is [DefaultRetain].
 	Retain int64
 	// Lease is how long a publisher may be silent before another takes over. The default is 5 seconds.
 	Lease time.Duration
@@ -55,7 +58,7 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 		return nil, errors.New("the replicas and the bytes to retain cannot be negative")
 	}
 	options.Tables = slices.Clone(options.Tables)
-	options.Retain, options.Lease = cmp.Or(options.Retain, 64<<20), cmp.Or(options.Lease, 5*time.Second)
+	options.Retain, options.Lease = cmp.Or(options.Retain, DefaultRetain), cmp.Or(options.Lease, 5*time.Second)
 	if options.Lease < retryAfter {
 		return nil, fmt.Errorf("a lease of %v is too short: the least is %v", options.Lease, retryAfter)
 	}
@@ -113,11 +116,11 @@ func (p *Publisher) Close() error { return p.halt() }
 
 // attempt waits for its turn, and publishes until something fails.
 func (p *Publisher) attempt(ctx context.Context) error {
-	j, err := journal.Create(ctx, p.nc, p.stream, p.options.Replicas)
+	out, err := broker.Create(ctx, p.nc, p.stream, p.options.Replicas)
 	if err != nil {
 		return network(err)
 	}
-	t := &term{Publisher: p, journal: j, log: capture.NewReader()}
+	t := &term{Publisher: p, to: out, log: capture.NewReader()}
 	if t.conn, err = p.file.Connect(); err != nil {
 		return err
 	}
@@ -136,10 +139,10 @@ func (p *Publisher) leave() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	j := p.latest.journal
-	if last, seq, _ := j.Last(ctx); last != nil && last.Publisher == p.id {
+	out := p.latest.to
+	if last, seq, _ := out.Last(ctx); last != nil && last.Publisher == p.id {
 		head := last.Head
 		head.Lease, head.Begins, head.Part, head.More, head.From = 0, false, 0, false, head.To
-		_ = j.Append(ctx, seq, &head, nil)
+		_ = out.Append(ctx, seq, &head, nil)
 	}
 }

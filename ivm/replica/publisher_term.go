@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/internal/raw"
-	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 	"github.com/freshet-db/freshet/storage/capture"
@@ -21,10 +21,10 @@ const pollEvery = 2 * time.Millisecond
 // the stream what was stored, so nothing is sent twice or left out.
 type term struct {
 	*Publisher
-	journal *journal.Journal
-	seq     uint64       // of the stream's last message
-	head    journal.Head // of that message
-	sent    time.Time
+	to   *broker.Stream
+	seq  uint64      // of the stream's last message
+	head broker.Head // of that message
+	sent time.Time
 
 	conn    *raw.Conn
 	log     *capture.Reader
@@ -40,7 +40,7 @@ type term struct {
 func (t *term) await(ctx context.Context) error {
 	var since time.Time
 	for {
-		last, seq, err := t.journal.Last(ctx)
+		last, seq, err := t.to.Last(ctx)
 		if err != nil {
 			return network(err)
 		}
@@ -73,7 +73,7 @@ func (t *term) checkSource() error {
 
 func (t *term) run(ctx context.Context) error {
 	t.head.Publisher, t.head.Lease = t.id, t.options.Lease
-	t.records = record.Writer{Size: t.journal.PartSize, Flush: func(run []byte) error { return t.send(ctx, run, nil) }}
+	t.records = record.Writer{Size: t.to.PartSize, Flush: func(run []byte) error { return t.send(ctx, run, nil) }}
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
 	for {
@@ -100,7 +100,7 @@ func (t *term) end() {
 
 // step sends what has been committed since the last batch, or a sign of life if one is due.
 func (t *term) step(ctx context.Context) error {
-	due := time.Since(t.sent) >= t.options.Lease/journal.Beats || t.wantsSnapshot()
+	due := time.Since(t.sent) >= t.options.Lease/broker.Beats || t.wantsSnapshot()
 	version, err := t.conn.Value("PRAGMA data_version")
 	if err != nil || version.Int() == t.version && !due {
 		return err
@@ -183,12 +183,12 @@ func (t *term) publish(ctx context.Context, batch capture.Batch, now time.Time) 
 // brings the head up to date for the last part.
 func (t *term) send(ctx context.Context, data []byte, finish func()) error {
 	for {
-		part := data[:min(len(data), t.journal.PartSize)]
+		part := data[:min(len(data), t.to.PartSize)]
 		data = data[len(part):]
 		if t.head.More = len(data) > 0 || finish == nil; !t.head.More {
 			finish()
 		}
-		if err := t.journal.Append(ctx, t.seq, &t.head, part); err != nil {
+		if err := t.to.Append(ctx, t.seq, &t.head, part); err != nil {
 			return network(err)
 		}
 		t.seq, t.sent, t.since = t.seq+1, time.Now(), t.since+int64(len(part))

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/internal/raw"
-	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 )
@@ -23,7 +23,7 @@ type upkeep struct {
 
 // outcome is the result of a chore. If it made no snapshot, it was a survey.
 type outcome struct {
-	made     *journal.Snapshot
+	made     *broker.Snapshot
 	unusable bool
 	since    int64
 	err      error
@@ -59,14 +59,14 @@ func (t *term) startSnapshot(ctx context.Context) error {
 	t.conn, t.version, t.since, t.unusable = next, 0, 0, false
 	t.startChore(ctx, func(ctx context.Context) outcome {
 		defer conn.Close()
-		made, err := upload(ctx, t.journal, conn, catalog, seq, &head)
+		made, err := upload(ctx, t.to, conn, catalog, seq, &head)
 		return outcome{made: &made, err: err}
 	})
 	return nil
 }
 
-func upload(ctx context.Context, j *journal.Journal, conn *raw.Conn, catalog *primary.Catalog, seq uint64, head *journal.Head) (s journal.Snapshot, err error) {
-	shelf, err := j.Shelf(ctx)
+func upload(ctx context.Context, out *broker.Stream, conn *raw.Conn, catalog *primary.Catalog, seq uint64, head *broker.Head) (s broker.Snapshot, err error) {
+	shelf, err := out.Shelf(ctx)
 	if err == nil {
 		s, err = shelf.Begin(ctx, seq, head)
 	}
@@ -74,7 +74,7 @@ func upload(ctx context.Context, j *journal.Journal, conn *raw.Conn, catalog *pr
 		return s, network(err)
 	}
 	add := func(piece []byte) error { return network(shelf.Add(ctx, &s, piece)) }
-	rows := record.Writer{Size: journal.PieceSize, Flush: add}
+	rows := record.Writer{Size: broker.PieceSize, Flush: add}
 	if err = add(catalog.Definitions); err == nil {
 		err = catalog.WriteAll(conn, &rows)
 	}
@@ -92,7 +92,7 @@ func (t *term) startSurvey(ctx context.Context) {
 	t.surveyed = time.Now()
 	newest := t.head.Snapshot
 	t.startChore(ctx, func(ctx context.Context) outcome {
-		shelf, err := t.journal.Shelf(ctx)
+		shelf, err := t.to.Shelf(ctx)
 		if err != nil {
 			return outcome{err: network(err)}
 		}
@@ -119,7 +119,7 @@ func (t *term) conclude(ctx context.Context, done outcome) error {
 		return err
 	}
 	t.startChore(ctx, func(ctx context.Context) outcome {
-		shelf, err := t.journal.Shelf(ctx)
+		shelf, err := t.to.Shelf(ctx)
 		if err == nil {
 			err = shelf.Trim(ctx, &previous)
 		}

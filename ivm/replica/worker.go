@@ -13,7 +13,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/ivm"
-	"github.com/freshet-db/freshet/ivm/replica/internal/journal"
+	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 )
 
 // DefaultStream is the stream's name unless an option gives another.
@@ -40,7 +40,7 @@ func (w *worker) init(nc *nats.Conn, stream string) error {
 		return errors.New("the NATS connection is nil")
 	}
 	w.nc, w.stream, w.done = nc, cmp.Or(stream, DefaultStream), make(chan struct{})
-	return journal.CheckName(w.stream)
+	return broker.CheckName(w.stream)
 }
 
 // remote marks a failure to reach NATS, or to find there what is needed. Trying again may mend it.
@@ -48,9 +48,9 @@ type remote struct{ error }
 
 func (r remote) Unwrap() error { return r.error }
 
-// network marks an error of the journal as remote.
+// network marks an error of the broker as remote.
 func network(err error) error {
-	if err == nil || errors.Is(err, journal.ErrForeign) || errors.Is(err, journal.ErrFormat) || errors.Is(err, journal.ErrRefused) {
+	if err == nil || errors.Is(err, broker.ErrForeign) || errors.Is(err, broker.ErrFormat) || errors.Is(err, broker.ErrRefused) {
 		return err
 	}
 	return remote{err}

@@ -55,11 +55,7 @@ func (t *published) writeChanged(conn *raw.Conn, changed capture.Changed, to *re
 // put writes the rows of a statement, and reports whether it had any.
 func (t *published) put(conn *raw.Conn, sql string, args value.Row, to *record.Writer) (found bool, err error) {
 	failed := conn.Each(sql, args, func(stmt *raw.Stmt) bool {
-		row := stmt.Row()
-		for i, v := range row {
-			row[i] = v.Plain()
-		}
-		found, err = true, to.Put(t.name, row)
+		found, err = true, to.Put(t.name, stmt.Row())
 		return err == nil
 	})
 	return found, cmp.Or(err, failed)

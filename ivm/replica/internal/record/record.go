@@ -1,6 +1,6 @@
 // Package record encodes what a publisher sends: definitions, and changes to rows with their exact values.
 //
-// A record is one byte for its kind, then its content in the codec of package value. The journal's
+// A record is one byte for its kind, then its content in the codec of package value. The broker's
 // format number covers this layout.
 package record
 

@@ -1,4 +1,4 @@
-package journal
+package broker
 
 import (
 	"bytes"
@@ -34,19 +34,19 @@ func (s *Snapshot) object(piece int) string { return fmt.Sprintf("%s/%d", s.ID, 
 
 // Shelf is the object store.
 type Shelf struct {
-	journal *Journal
+	of      *Stream
 	objects jetstream.ObjectStore
 }
 
 // Shelf opens the object store.
-func (j *Journal) Shelf(ctx context.Context) (*Shelf, error) {
-	objects, err := j.js.ObjectStore(ctx, j.name)
-	return &Shelf{j, objects}, err
+func (s *Stream) Shelf(ctx context.Context) (*Shelf, error) {
+	objects, err := s.js.ObjectStore(ctx, s.name)
+	return &Shelf{s, objects}, err
 }
 
 // backing returns the stream in which the object store keeps everything.
 func (s *Shelf) backing(ctx context.Context) (jetstream.Stream, error) {
-	return s.journal.js.Stream(ctx, "OBJ_"+s.journal.name)
+	return s.of.js.Stream(ctx, "OBJ_"+s.of.name)
 }
 
 // Begin starts a snapshot of the state as of a message that ends a batch.
@@ -62,7 +62,7 @@ func (s *Shelf) Begin(ctx context.Context, seq uint64, head *Head) (Snapshot, er
 
 // Add stores a snapshot's next piece.
 func (s *Shelf) Add(ctx context.Context, to *Snapshot, piece []byte) error {
-	meta := jetstream.ObjectMeta{Name: to.object(to.Pieces), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(s.journal.PartSize)}}
+	meta := jetstream.ObjectMeta{Name: to.object(to.Pieces), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(s.of.PartSize)}}
 	err := transfer(ctx, len(piece), func(ctx context.Context) error {
 		if _, err := s.objects.Put(ctx, meta, bytes.NewReader(piece)); err != nil {
 			return err
@@ -75,8 +75,8 @@ func (s *Shelf) Add(ctx context.Context, to *Snapshot, piece []byte) error {
 }
 
 // Piece returns one piece of a snapshot.
-func (s *Shelf) Piece(ctx context.Context, of *Snapshot, piece int) ([]byte, error) {
-	info, err := s.objects.GetInfo(ctx, of.object(piece))
+func (s *Shelf) Piece(ctx context.Context, from *Snapshot, piece int) ([]byte, error) {
+	info, err := s.objects.GetInfo(ctx, from.object(piece))
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func transfer(ctx context.Context, size int, try func(context.Context) error) (e
 // Survey reports whether a new follower could start from a snapshot, and how many bytes of the
 // stream, at an estimate, it would then have to read.
 func (s *Shelf) Survey(ctx context.Context, snapshot *Snapshot) (usable bool, since int64, err error) {
-	info, err := s.journal.stream.Info(ctx)
+	info, err := s.of.stream.Info(ctx)
 	if err != nil {
 		return false, 0, err
 	}
@@ -143,5 +143,5 @@ func (s *Shelf) Trim(ctx context.Context, keep *Snapshot) error {
 			return err
 		}
 	}
-	return s.journal.stream.Purge(ctx, jetstream.WithPurgeSequence(keep.Seq+1))
+	return s.of.stream.Purge(ctx, jetstream.WithPurgeSequence(keep.Seq+1))
 }

@@ -1,5 +1,5 @@
-// Package journal keeps batches in a JetStream stream, and snapshots in an object store of the same name.
-package journal
+// Package broker keeps batches in a JetStream stream, and snapshots in an object store of the same name.
+package broker
 
 import (
 	"context"
@@ -20,8 +20,8 @@ const (
 	headRoom       = 1 << 10 // a server's limit on a message counts its headers
 )
 
-// Journal is an open stream. It is safe for concurrent use.
-type Journal struct {
+// Stream is an open stream. It is safe for concurrent use.
+type Stream struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
 	name   string
@@ -42,18 +42,18 @@ func CheckName(name string) error {
 func subjectOf(name string) string { return "freshet." + name }
 
 // Open opens a stream that exists.
-func Open(ctx context.Context, nc *nats.Conn, name string) (*Journal, error) {
+func Open(ctx context.Context, nc *nats.Conn, name string) (*Stream, error) {
 	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	j := &Journal{js: js, name: name}
-	if j.stream, err = js.Stream(ctx, name); err != nil {
-		return j, err
+	s := &Stream{js: js, name: name}
+	if s.stream, err = js.Stream(ctx, name); err != nil {
+		return s, err
 	}
-	config := j.stream.CachedInfo().Config
+	config := s.stream.CachedInfo().Config
 	if !slices.Equal(config.Subjects, []string{subjectOf(name)}) {
 		return nil, fmt.Errorf("%w: its subjects are %q", ErrForeign, config.Subjects)
 	}
@@ -64,27 +64,27 @@ func Open(ctx context.Context, nc *nats.Conn, name string) (*Journal, error) {
 	if limit < 2*headRoom {
 		return nil, fmt.Errorf("%w: messages may have %d bytes, and need %d", ErrRefused, limit, 2*headRoom)
 	}
-	j.PartSize = min(limit-headRoom, largestPart)
-	return j, nil
+	s.PartSize = min(limit-headRoom, largestPart)
+	return s, nil
 }
 
 // Create opens a stream, and makes it and its object store if they are missing. Replicas of 0 means
 // three on a cluster, and otherwise one.
-func Create(ctx context.Context, nc *nats.Conn, name string, replicas int) (*Journal, error) {
-	j, err := Open(ctx, nc, name)
+func Create(ctx context.Context, nc *nats.Conn, name string, replicas int) (*Stream, error) {
+	s, err := Open(ctx, nc, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if replicas == 0 && nc.ConnectedClusterName() != "" {
 			replicas = 3
 		}
 		// It has no limits. The publisher trims it, since only that knows what a snapshot has made needless.
-		_, err = j.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{subjectOf(name)}, Replicas: replicas})
+		_, err = s.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{subjectOf(name)}, Replicas: replicas})
 		if err == nil {
-			j, err = Open(ctx, nc, name)
+			s, err = Open(ctx, nc, name)
 		}
 	}
 	if err == nil {
-		if _, err = j.js.ObjectStore(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
-			_, err = j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: j.stream.CachedInfo().Config.Replicas})
+		if _, err = s.js.ObjectStore(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
+			_, err = s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: s.stream.CachedInfo().Config.Replicas})
 		}
 	}
 	const invalidConfig, subjectsOverlap, notClustered = 10052, 10065, 10074
@@ -92,16 +92,16 @@ func Create(ctx context.Context, nc *nats.Conn, name string, replicas int) (*Jou
 		slices.Contains([]jetstream.ErrorCode{invalidConfig, subjectsOverlap, notClustered}, failure.ErrorCode) {
 		err = fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	return j, err
+	return s, err
 }
 
 // Last returns the newest message and its number. If that message is gone, it returns only the number.
-func (j *Journal) Last(ctx context.Context) (*Message, uint64, error) {
-	info, err := j.stream.Info(ctx)
+func (s *Stream) Last(ctx context.Context) (*Message, uint64, error) {
+	info, err := s.stream.Info(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
-	m, err := found(j.stream.GetLastMsgForSubject(ctx, subjectOf(j.name)))
+	m, err := found(s.stream.GetLastMsgForSubject(ctx, subjectOf(s.name)))
 	if m == nil || m.Seq < info.State.LastSeq {
 		return nil, info.State.LastSeq, err
 	}
@@ -109,8 +109,8 @@ func (j *Journal) Last(ctx context.Context) (*Message, uint64, error) {
 }
 
 // Get returns a message, or nil if it is not there.
-func (j *Journal) Get(ctx context.Context, seq uint64) (*Message, error) {
-	return found(j.stream.GetMsg(ctx, seq))
+func (s *Stream) Get(ctx context.Context, seq uint64) (*Message, error) {
+	return found(s.stream.GetMsg(ctx, seq))
 }
 
 func found(m *jetstream.RawStreamMsg, err error) (*Message, error) {
@@ -124,10 +124,10 @@ func found(m *jetstream.RawStreamMsg, err error) (*Message, error) {
 
 // Append stores a message, provided that the stream's last is still the one numbered after. This is
 // what fences off a publisher that has been replaced. After an error, the message may be stored or not.
-func (j *Journal) Append(ctx context.Context, after uint64, head *Head, data []byte) error {
+func (s *Stream) Append(ctx context.Context, after uint64, head *Head, data []byte) error {
 	header, err := head.header()
 	if err == nil {
-		_, err = j.js.PublishMsg(ctx, &nats.Msg{Subject: subjectOf(j.name), Header: header, Data: data},
+		_, err = s.js.PublishMsg(ctx, &nats.Msg{Subject: subjectOf(s.name), Header: header, Data: data},
 			jetstream.WithExpectLastSequence(after))
 	}
 	return err
@@ -138,9 +138,9 @@ var ErrQuiet = errors.New("nothing is heard from a publisher")
 
 // Tail passes each message from a number on to visit, and tells it whether more are waiting. It ends with
 // visit's error, or when it has been quiet too long. Messages can be lost: visit must check their numbers.
-func (j *Journal) Tail(ctx context.Context, from uint64, quiet time.Duration, visit func(m *Message, waiting bool) error) error {
+func (s *Stream) Tail(ctx context.Context, from uint64, quiet time.Duration, visit func(m *Message, waiting bool) error) error {
 	// The library's ordered consumer would hide a reconnection, after which the stream may be another.
-	consumer, err := j.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+	consumer, err := s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy,
 		Replicas: 1, MemoryStorage: true, InactiveThreshold: max(time.Minute, 2*quiet),
 	})
@@ -150,7 +150,7 @@ func (j *Journal) Tail(ctx context.Context, from uint64, quiet time.Duration, vi
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout/10)
 		defer cancel()
-		_ = j.stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) // or else it expires
+		_ = s.stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) // or else it expires
 	}()
 	const ahead = 128 // parts: half of what a server lets a connection fall behind by
 	messages, err := consumer.Messages(jetstream.PullMaxMessages(ahead))

@@ -1,4 +1,4 @@
-package journal
+package broker
 
 import (
 	"encoding/json"

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/replica"
+)
+
+func newPublishCommand() *cobra.Command {
+	var (
+		n       natsFlags
+		options replica.PublishOptions
+		unpin   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "publish [flags] DATABASE [TABLE...]",
+		Short: "Send a file's commits to NATS JetStream, for followers",
+		Long: `Send each commit of the named tables and views, or of all, to a JetStream stream, until Ctrl-C.
+Any program may write to the file, and none waits for NATS. A second publisher of the same
+stream stands by, and takes over when the first stops.
+
+Changes stay captured while no publisher runs, so that the next one misses nothing.
+To end that for good, use --unpin.`,
+		Example: `  freshet publish app.db
+  freshet publish --server tls://nats.example.com --creds app.creds app.db issue comment
+  freshet publish --unpin app.db`,
+		Args: needs(true, "DATABASE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if unpin && len(args) > 1 {
+				return usagef("--unpin is for a whole stream, and takes no tables")
+			}
+			options.Stream, options.Tables = n.stream, args[1:]
+			return withDatabase(cmd, args[0], replicationOptions(cmd), func(db *ivm.DB) error {
+				if unpin {
+					return replica.Unpin(cmd.Context(), db, n.stream)
+				}
+				nc, err := n.connect(cmd)
+				if err != nil {
+					return err
+				}
+				defer nc.Close()
+				publisher, err := replica.Publish(cmd.Context(), db, nc, options)
+				if err != nil {
+					return err
+				}
+				select {
+				case <-cmd.Context().Done():
+				case <-publisher.Done():
+				}
+				return publisher.Close()
+			})
+		},
+	}
+	n.addFlags(cmd)
+	cmd.Flags().IntVar(&options.Replicas, "replicas", 0, "copies of a new stream; by default 3 on a cluster, and otherwise 1")
+	cmd.Flags().Int64Var(&options.Retain, "retain", replica.DefaultRetain, "`BYTES` of batches between snapshots")
+	cmd.Flags().BoolVar(&unpin, "unpin", false, "stop capturing changes for the stream, and exit")
+	return cmd
+}
