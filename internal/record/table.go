@@ -23,9 +23,9 @@ type recorded struct {
 	row, key   *mutation.Target
 
 	// Of a file's table, whose log names only keys:
-	terms []key.Term // of the locator
-	rows map[string]written // by id
-	logged  bool              // every change since the recorder's position is in the log
+	terms  []key.Term         // of the locator
+	rows   map[string]written // by id
+	logged bool               // every change since the recorder's position is in the log
 }
 
 // written is what tells whether a row has changed, and deletes it.

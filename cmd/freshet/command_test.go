@@ -1,0 +1,247 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// transcript is output that can be read while it is written.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (tr *transcript) Write(p []byte) (int, error) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return tr.text.Write(p)
+}
+
+func (tr *transcript) String() string {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return tr.text.String()
+}
+
+func (tr *transcript) await(t *testing.T, text string) {
+	t.Helper()
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Contains(t, tr.String(), text) }, time.Minute, 5*time.Millisecond)
+}
+
+// finished runs a command to its end.
+func finished(t *testing.T, stdin string, args ...string) (status int, stdout, stderr string) {
+	var out, errs transcript
+	status = run(t.Context(), args, strings.NewReader(stdin), &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+// running starts a command. interrupt is Ctrl-C, and returns the exit status.
+func running(t *testing.T, args ...string) (stdout, stderr *transcript, interrupt func() int) {
+	ctx, cancel := context.WithCancel(t.Context())
+	stdout, stderr = new(transcript), new(transcript)
+	status := make(chan int)
+	go func() { status <- run(ctx, args, strings.NewReader(""), stdout, stderr) }()
+	interrupt = sync.OnceValue(func() int {
+		cancel()
+		return <-status
+	})
+	t.Cleanup(func() { interrupt() })
+	return stdout, stderr, interrupt
+}
+
+// elsewhere runs SQL on a file as another program would, and returns the first value of a query after it.
+func elsewhere(t *testing.T, path, statements, query string) value.Value {
+	t.Helper()
+	conn, err := raw.Open(path)
+	require.NoError(t, err)
+	require.NoError(t, conn.Script("PRAGMA busy_timeout = 60000;"+statements))
+	v, err := conn.Value(query)
+	require.NoError(t, errors.Join(err, conn.Close()))
+	return v
+}
+
+func write(t *testing.T, path, statements string) { elsewhere(t, path, statements, "SELECT 1") }
+
+func captured(t *testing.T, path string) bool {
+	return elsewhere(t, path, "", `SELECT count(*) FROM sqlite_schema WHERE name LIKE '%freshet%'`).True()
+}
+
+func newDatabase(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "app.db")
+	write(t, path, `CREATE TABLE t (id INTEGER PRIMARY KEY, s); INSERT INTO t VALUES (1, 'one')`)
+	return path
+}
+
+func saved(t *testing.T, name, content string) string {
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func contentOf(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+func TestParseArgs(t *testing.T) {
+	for text, want := range map[string]any{
+		"42": int64(42), "-7": int64(-7), "1.5": 1.5, "-.5": -0.5, "1e3": 1000.0, "NULL": nil, "x'00fF'": []byte{0, 255},
+		"007": "007", "+1": "+1", "01.5": "01.5", "1_000": "1_000", "0x10": "0x10", "inf": "inf", "12e4567": "12e4567",
+		"99999999999999999999": "99999999999999999999", "": "", "null": "null", "it's": "it's", "a=b": "a=b",
+		"'42'": "42", "'NULL'": "NULL", "'it''s'": "it's", "':a=1'": ":a=1",
+		":id=7": sql.Named("id", int64(7)), "@q='7'": sql.Named("q", "7"), "$q=a=b": sql.Named("q", "a=b"),
+	} {
+		assert.Equal(t, []any{want}, parseArgs([]string{text}), text)
+	}
+}
+
+func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
+	path, text := newDatabase(t), saved(t, "notes.txt", strings.Repeat("not a database\n", 20))
+	missing := filepath.Join(t.TempDir(), "missing.db")
+	for _, c := range []struct {
+		status  int
+		message string
+		args    []string
+	}{
+		{1, "syntax error", []string{"watch", path, "SELECT FROM"}},
+		{1, "no such table: nope", []string{"watch", path, "SELECT * FROM nope"}},
+		{1, `no such column: \x1b[2J`, []string{"watch", path, "SELECT `\x1b[2J` FROM t"}},
+		{1, "not one SELECT", []string{"watch", path, "DELETE FROM t"}},
+		{1, "not one SELECT", []string{"watch", path, "SELECT 1; DROP TABLE t"}},
+		{1, "takes 1, and got 2", []string{"watch", path, "SELECT ?", "1", "2"}},
+		{1, "not a SQLite database", []string{"watch", text, "SELECT 1"}},
+		{1, "missing.db", []string{"watch", missing, "SELECT 1"}},
+		{1, "missing.db", []string{"explain", missing, "SELECT 1"}},
+		{1, "missing.db", []string{"uninstall", missing}},
+		{1, "missing.db", []string{"replay", missing}},
+		{1, "no such table", []string{"record", "-o", missing, path, "SELECT * FROM nope"}},
+		{1, "cannot be recorded", []string{"record", "-o", missing, path, "SELECT name FROM sqlite_schema"}},
+		{1, "exists", []string{"record", "-o", text, path, "SELECT 1"}},
+		{1, "open board.sql", []string{"watch", path, "board.sql"}},
+		{1, "not UTF-8", []string{"watch", path, saved(t, "q.sql", "SELECT '\xe9'")}},
+		{1, "line 1", []string{"replay", text}},
+		{2, "missing QUERY", []string{"watch", path}},
+		{2, "unknown flag", []string{"watch", "--jsno", path, "SELECT 1"}},
+		{2, "Did you mean", []string{"wacth"}},
+		{2, "must be sqlite or memory", []string{"replay", "--store", "disk", "-"}},
+		{2, "--db", []string{"replay", "--store", "memory", "--db", path, "-"}},
+	} {
+		status, stdout, stderr := finished(t, "", c.args...)
+		assert.Equal(t, c.status, status, "%q", c.args)
+		assert.Contains(t, stderr, c.message)
+		assert.Empty(t, stdout)
+	}
+	assert.NoFileExists(t, missing)
+	assert.Equal(t, strings.Repeat("not a database\n", 20), contentOf(t, text))
+	assert.False(t, captured(t, path))
+	assert.Equal(t, "one", elsewhere(t, path, "", "SELECT s FROM t").Text())
+}
+
+func TestHelpVersionAndCompletion(t *testing.T) {
+	for _, cmd := range newRoot().Commands() {
+		status, stdout, _ := finished(t, "", cmd.Name(), "--help")
+		assert.Zero(t, status)
+		assert.Contains(t, stdout, "Examples:\n  ", cmd.Name())
+	}
+	for want, args := range map[string][]string{
+		"freshet version ": {"--version"},
+		"bash completion":  {"completion", "bash"},
+		"sqlite\nmemory\n": {"__complete", "replay", "--store", ""},
+	} {
+		status, stdout, _ := finished(t, "", args...)
+		assert.Zero(t, status)
+		assert.Contains(t, stdout, want)
+	}
+}
+
+func TestWatchFollowsAnotherProgramThroughAMigration(t *testing.T) {
+	path := newDatabase(t)
+	stdout, stderr, interrupt := running(t, "watch", "--json", path, "-- a comment\nSELECT s FROM t WHERE id > ? ORDER BY id", "-5")
+	stdout.await(t, "rows")
+	write(t, path, `INSERT INTO t VALUES (2, 'two')`)
+	stdout.await(t, "two")
+	write(t, path, `ALTER TABLE t RENAME TO old`)
+	stderr.await(t, "no such table: t")
+	write(t, path, `DELETE FROM old WHERE id = 1; ALTER TABLE old RENAME TO t`)
+	stdout.await(t, "remove")
+
+	status, _, message := finished(t, "", "uninstall", path)
+	assert.Equal(t, 1, status)
+	assert.Contains(t, message, "engine is running")
+	assert.Zero(t, interrupt())
+	assert.False(t, captured(t, path))
+	assert.Equal(t, `{"rows":[{"s":"one"}]}
+{"patch":[{"op":"add","path":"/1","value":{"s":"two"}}]}
+{"patch":[{"op":"remove","path":"/0"}]}
+`, stdout.String())
+}
+
+func TestExplainAndReadOnlyLeaveTheFileUntouched(t *testing.T) {
+	path := newDatabase(t)
+	before := contentOf(t, path)
+	status, text, _ := finished(t, "SELECT id FROM t WHERE s = ? ORDER BY id LIMIT 3", "explain", path, "-")
+	assert.Zero(t, status)
+	assert.Regexp(t, `(?s)^mode: incremental\n.*Take 3.*would help: CREATE INDEX`, text)
+	_, text, _ = finished(t, "", "explain", "--mermaid", path, "SELECT id FROM t")
+	assert.Contains(t, text, "flowchart")
+
+	stdout, _, interrupt := running(t, "watch", "--read-only", path, "SELECT * FROM t")
+	stdout.await(t, "1 row")
+	assert.Equal(t, before, contentOf(t, path))
+	write(t, path, `INSERT INTO t VALUES (2, 'two')`)
+	stdout.await(t, "+  2  two\n2 rows, 1 entered\n")
+	assert.Zero(t, interrupt())
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	forms := func(clean string) []string {
+		utf16 := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"
+		return []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\n-- a comment\n\n" + clean + "\n\n", utf16}
+	}
+	path := newDatabase(t)
+	for _, query := range forms("SELECT 'a\nb' AS s; -- done\n") {
+		stdout, _, interrupt := running(t, "watch", "--json", path, saved(t, "query.sql", query))
+		stdout.await(t, `{"rows":[{"s":"a\nb"}]}`)
+		interrupt()
+	}
+	for _, input := range forms(`{"watch": "v", "query": "SELECT 1 AS n;"}` + "\n" + `{"print": "v"}`) {
+		_, stdout, stderr := finished(t, input, "replay", "--store", "memory", "-")
+		assert.Equal(t, `{"view":"v","mode":"incremental","rows":[{"n":1}]}`+"\n", stdout, stderr)
+	}
+}
+
+func TestARecordingVerifiesOnBothStores(t *testing.T) {
+	path, file := newDatabase(t), filepath.Join(t.TempDir(), "bug.jsonl")
+	_, stderr, interrupt := running(t, "record", "-o", file, path, "SELECT count(*) AS n FROM t WHERE s > :s", ":s=a")
+	stderr.await(t, "Recording")
+	write(t, path, `INSERT INTO t VALUES (2, 'two')`)
+	require.Zero(t, interrupt())
+	for _, flags := range [][]string{{"--store", "memory", "--scratch", "sqlite"}, {"--db", filepath.Join(t.TempDir(), "copy.db")}} {
+		status, stdout, stderr := finished(t, "", append([]string{"replay", "--verify", file}, flags...)...)
+		assert.Zero(t, status)
+		assert.Equal(t, `{"view":"view-1","mode":"incremental","rows":[{"n":2}]}`+"\n", stdout)
+		assert.Equal(t, "No difference from SQLite. Results compared: 2.\n", stderr)
+	}
+}
+
+func TestDemoEndsByItselfOffATerminal(t *testing.T) {
+	status, stdout, stderr := finished(t, "", "demo")
+	assert.Zero(t, status, stderr)
+	assert.Equal(t, 5, strings.Count(stdout, "Totals by status"))
+	assert.Contains(t, stdout, "\n↑ ")
+	assert.NotContains(t, stdout, "\x1b")
+}
