@@ -76,11 +76,12 @@ func (r *Run[V]) Insert(i int, key string, val V) {
 func (r *Run[V]) Remove(i int) { *r = slices.Delete(*r, i, i+1) }
 
 // Split moves the upper part of a full run into a new one. After an insert at the very end it moves
-// that entry alone, so that ascending loads fill their runs.
+// only two entries, so that ascending loads fill their runs. Were it one, keys that then descend into
+// the gap before it would each split off a run of their own.
 func (r *Run[V]) Split(inserted int) Run[V] {
 	s, at := *r, len(*r)/2
 	if inserted == len(s)-1 {
-		at = inserted
+		at = inserted - 1
 	}
 	upper := append(make(Run[V], 0, len(s)), s[at:]...)
 	clear(s[at:])

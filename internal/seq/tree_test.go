@@ -72,3 +72,14 @@ func TestComparingVersionsOpensOnlyWhatChanged(t *testing.T) {
 	require.False(t, Equal(&before, &tree, counting))
 	require.LessOrEqual(t, compared, 2*maxWidth)
 }
+
+func TestKeysThatDescendTowardsAFullLeafShareLeaves(t *testing.T) {
+	var tree Tree[int]
+	for i := range maxWidth {
+		tree.Set(fmt.Sprintf("a%03d", i), i)
+	}
+	for i := maxWidth; i > 0; i-- {
+		tree.Set(fmt.Sprintf("b%03d", i), i)
+	}
+	require.Len(t, tree.root.kids, 3)
+}

@@ -34,14 +34,19 @@ type Index struct {
 func (t *Table) Index(spec IndexSpec) *Index {
 	at := slices.IndexFunc(t.indexes, func(x *Index) bool { return x.spec.Name == spec.Name })
 	if at < 0 {
-		x := &Index{spec: spec, table: t, buckets: map[string]*seq.Tree[int32]{}}
-		for i, s := range t.slots {
-			x.change(int32(i), table.Change{New: s.row})
-		}
+		x := &Index{spec: spec, table: t}
+		x.build()
 		at, t.indexes = len(t.indexes), append(t.indexes, x)
 	}
 	t.indexes[at].users++
 	return t.indexes[at]
+}
+
+func (x *Index) build() {
+	x.buckets = map[string]*seq.Tree[int32]{}
+	for i, s := range x.table.slots {
+		x.change(int32(i), table.Change{New: s.row})
+	}
 }
 
 // Release ends one use of the index.

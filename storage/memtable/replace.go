@@ -60,16 +60,9 @@ func (s *Store) loadCopy(name string) error {
 	if described == nil {
 		return fmt.Errorf("%w %q", mutation.ErrUnknownTable, name)
 	}
-	t := newTable(described)
-	if described.Rowid < 0 {
-		for i, term := range described.PrimaryKey {
-			if t.keyTerms[i].Collation != nil || term.Collation == "BINARY" {
-				continue
-			}
-			if t.keyTerms[i].Collation = s.copied.collations[term.Collation]; t.keyTerms[i].Collation == nil {
-				return fmt.Errorf("table %q: the memory store needs collation %s as an option", name, term.Collation)
-			}
-		}
+	t, err := newTable(described, s.copied.collations)
+	if err != nil {
+		return err
 	}
 	s.tables[value.Lower(name)], s.copied.feeds[value.Lower(name)] = t, mutation.FeedOf(described)
 	return nil

@@ -12,7 +12,6 @@ import (
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/parser"
 
-	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -21,6 +20,9 @@ import (
 
 // Store is a set of tables. One goroutine may use it at a time.
 type Store struct {
+	// Collations are the user's own, by name in upper case, which primary keys may use.
+	Collations map[string]*value.Collation
+
 	conn    *raw.Conn
 	tables  map[string]*Table // by name in lower case
 	layouts map[*mutation.Target]*layout
@@ -54,12 +56,25 @@ func (s *Store) Define(sql string) error {
 		}
 		created = append(created, name)
 	}
-	if err := s.conn.Script("BEGIN;" + sql + "\n;COMMIT"); err != nil {
-		return errors.Join(err, s.conn.Script("ROLLBACK"))
+	if err := s.conn.Exec("BEGIN"); err != nil {
+		return err
 	}
-	for _, name := range created {
-		if err := s.load(name); err != nil {
-			return err
+	loaded := map[string]*Table{}
+	err = s.conn.Script(sql)
+	for i := 0; i < len(created) && err == nil; i++ {
+		loaded[value.Lower(created[i])], err = s.load(created[i])
+	}
+	if err == nil {
+		err = s.conn.Exec("COMMIT")
+	}
+	if err != nil {
+		return errors.Join(err, s.conn.Exec("ROLLBACK"))
+	}
+	for name, t := range loaded {
+		if old := s.tables[name]; old != nil {
+			old.Schema = t.Schema
+		} else if t != nil {
+			s.tables[name] = t
 		}
 	}
 	return nil
@@ -81,10 +96,11 @@ func defines(stmt ast.Stmt) (table string, ok bool) {
 	return "", false
 }
 
-func (s *Store) load(name string) error {
+// load returns an empty table for a definition, or nil if the name is not a table's.
+func (s *Store) load(name string) (*Table, error) {
 	described, err := schema.Load(s.conn, name)
 	if err != nil || described == nil || described.Kind != schema.Ordinary {
-		return err
+		return nil, err
 	}
 	if len(described.PrimaryKey) > 0 && described.Rowid >= 0 && described.Columns[described.Rowid].Hidden {
 		described.Columns, described.Rowid = described.Columns[:described.Rowid], -1 // the key serves alone
@@ -95,26 +111,7 @@ func (s *Store) load(name string) error {
 	for _, index := range described.Indexes {
 		index.Unique = index.Primary // no other is checked, so no other may be relied on
 	}
-	if t := s.tables[value.Lower(name)]; t != nil {
-		t.Schema = described
-		return nil
-	}
-	s.tables[value.Lower(name)] = newTable(described)
-	return nil
-}
-
-func newTable(described *schema.Table) *Table {
-	t := &Table{Schema: described, keyAt: []int{described.Rowid}}
-	if described.Rowid >= 0 {
-		t.byRowid = map[int64]int32{}
-	} else {
-		t.byKey, t.keyAt = map[string]int32{}, nil
-		for _, term := range described.PrimaryKey {
-			collation := map[string]*value.Collation{"NOCASE": value.NoCase, "RTRIM": value.RTrim}[term.Collation]
-			t.keyAt, t.keyTerms = append(t.keyAt, term.Column), append(t.keyTerms, key.Term{Collation: collation, Identity: true})
-		}
-	}
-	return t
+	return newTable(described, s.Collations)
 }
 
 // Table returns the named table, or nil.
@@ -138,10 +135,7 @@ func (s *Store) Indexes() (n int) {
 
 // Apply makes all of the changes or none. It returns the tables that it touched, each with its Changes.
 func (s *Store) Apply(changes []mutation.Change) (touched []*Table, err error) {
-	for _, t := range s.changed {
-		t.forget()
-	}
-	s.changed = s.changed[:0]
+	s.Forget()
 	for i := 0; i < len(changes) && err == nil; i++ {
 		var l *layout
 		if l, err = s.layout(changes[i].Target); err != nil {
@@ -158,4 +152,12 @@ func (s *Store) Apply(changes []mutation.Change) (touched []*Table, err error) {
 		t.end(err == nil)
 	}
 	return s.changed, err
+}
+
+// Forget lets go of the last transaction's Changes, and with them the rows that it replaced.
+func (s *Store) Forget() {
+	for _, t := range s.changed {
+		t.forget()
+	}
+	s.changed = s.changed[:0]
 }

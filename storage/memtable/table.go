@@ -1,6 +1,8 @@
 package memtable
 
 import (
+	"fmt"
+
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -11,7 +13,7 @@ import (
 // Table is the rows of one table, by primary key.
 type Table struct {
 	Schema *schema.Table
-	// Changes is the net effect of the last transaction, until the next one starts.
+	// Changes is the net effect of the last transaction, until the store forgets it.
 	Changes []table.Change
 
 	slots []slot
@@ -21,18 +23,43 @@ type Table struct {
 	byKey    map[string]int32
 	keyAt    []int
 	keyTerms []key.Term
-	maxRowid int64
+	rowids   rowids
 
 	indexes []*Index
 	touched []int32 // the slot of each of Changes
 	buf     []byte
 }
 
+// keptRows is the spare room that a table keeps for later transactions.
+const keptRows = 4096
+
 // slot is a row's fixed place, so that an index need not change when the row's other columns do.
 type slot struct {
 	row     value.Row // nil if the slot is free, or its row was deleted in this transaction
 	touched bool
 }
+
+func newTable(described *schema.Table, collations map[string]*value.Collation) (*Table, error) {
+	if described.Rowid >= 0 {
+		return &Table{Schema: described, byRowid: map[int64]int32{}, keyAt: []int{described.Rowid}, rowids: newRowids(described)}, nil
+	}
+	if len(described.PrimaryKey) == 0 {
+		return nil, fmt.Errorf("table %q needs a primary key, since its columns hide the rowid", described.Name)
+	}
+	t := &Table{Schema: described, byKey: map[string]int32{}}
+	for _, term := range described.PrimaryKey {
+		collation, known := builtInCollations[term.Collation]
+		if !known {
+			if collation = collations[term.Collation]; collation == nil {
+				return nil, fmt.Errorf("table %q: the memory store needs collation %s as an option", described.Name, term.Collation)
+			}
+		}
+		t.keyAt, t.keyTerms = append(t.keyAt, term.Column), append(t.keyTerms, key.Term{Collation: collation, Identity: true})
+	}
+	return t, nil
+}
+
+var builtInCollations = map[string]*value.Collation{"BINARY": nil, "NOCASE": value.NoCase, "RTRIM": value.RTrim}
 
 // Len returns the number of rows.
 func (t *Table) Len() int { return len(t.slots) - len(t.free) }
@@ -71,13 +98,16 @@ func (t *Table) allot(row value.Row) int32 {
 	} else {
 		t.slots = append(t.slots, slot{})
 	}
+	t.enter(row, at)
+	return at
+}
+
+func (t *Table) enter(row value.Row, at int32) {
 	if t.byRowid == nil {
 		t.byKey[string(t.keyOf(row))] = at
 	} else {
-		rowid, _ := row[t.Schema.Rowid].AsInt()
-		t.byRowid[rowid], t.maxRowid = at, max(t.maxRowid, rowid)
+		t.byRowid[row[t.Schema.Rowid].Int()] = at
 	}
-	return at
 }
 
 // put changes a slot's row, and notes what it held when the transaction began.
@@ -102,7 +132,7 @@ func (t *Table) end(commit bool) {
 		if s.row == nil {
 			t.vacate(at, c)
 		}
-		if c.New = s.row; commit && (c.Old != nil || c.New != nil) {
+		if c.New = s.row; !value.SameRow(c.Old, c.New) {
 			net = append(net, c)
 			for _, index := range t.indexes {
 				index.change(at, c)
@@ -111,6 +141,28 @@ func (t *Table) end(commit bool) {
 	}
 	clear(t.Changes[len(net):])
 	t.Changes, t.touched = net, t.touched[:0]
+	if t.rowids.end(commit); len(t.free) > keptRows && len(t.free) > 3*t.Len() {
+		t.compact()
+	}
+}
+
+// compact gives back the room of deleted rows, which neither slices nor maps do by themselves.
+func (t *Table) compact() {
+	sparse := t.slots
+	if t.slots, t.free = make([]slot, 0, t.Len()), nil; t.byRowid == nil {
+		t.byKey = map[string]int32{}
+	} else {
+		t.byRowid = map[int64]int32{}
+	}
+	for _, s := range sparse {
+		if s.row != nil {
+			t.enter(s.row, int32(len(t.slots)))
+			t.slots = append(t.slots, s)
+		}
+	}
+	for _, index := range t.indexes {
+		index.build()
+	}
 }
 
 func (t *Table) vacate(at int32, c table.Change) {
@@ -127,9 +179,8 @@ func (t *Table) vacate(at int32, c table.Change) {
 
 // forget lets go of the last transaction's rows.
 func (t *Table) forget() {
-	const kept = 4096
 	clear(t.Changes)
-	if t.Changes = t.Changes[:0]; cap(t.Changes) > kept {
+	if t.Changes = t.Changes[:0]; cap(t.Changes) > keptRows {
 		t.Changes, t.touched = nil, nil
 	}
 }
