@@ -95,6 +95,18 @@ func TestAVirtualColumnStaysJSONOnAFile(t *testing.T) {
 	require.Equal(t, `[[1,1]]`, got)
 }
 
+func TestAWriteThatTheLogCannotKeySendsItsTableWhole(t *testing.T) {
+	onBothStores(t, func(t *testing.T, path string) {
+		r := newRig(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, x); CREATE UNIQUE INDEX parity ON t (id % 2); INSERT INTO t VALUES (1, 0), (2, 0)`)
+		r.publish(replica.PublishOptions{})
+		f := r.follow(path)
+		r.exec(`REPLACE INTO t (x) VALUES ('displaces row 1')`)
+		r.agree(f, `SELECT * FROM t ORDER BY id`)
+		require.Equal(t, int64(1), f.Status().Snapshots)
+		require.Equal(t, int64(3), f.Status().Rows, "one change clears the table, and two fill it")
+	})
+}
+
 func TestRowsThatSwapUniqueValues(t *testing.T) {
 	onBothStores(t, func(t *testing.T, path string) {
 		r := newRig(t, `CREATE TABLE seat (id INTEGER PRIMARY KEY, guest UNIQUE); INSERT INTO seat VALUES (1, 'a'), (2, 'b')`)
@@ -108,6 +120,11 @@ func TestRowsThatSwapUniqueValues(t *testing.T) {
 		rows, err := view.Rows(r.ctx)
 		require.NoError(t, err)
 		require.Equal(t, []struct{ Guest string }{{"b"}, {"a"}}, rows)
+
+		r.exec(`INSERT INTO seat (guest) SELECT i FROM ` + numbers(50))
+		r.agree(f)
+		r.exec(`BEGIN; UPDATE seat SET guest = guest - 51 WHERE id > 2; UPDATE seat SET guest = -guest WHERE id > 2; COMMIT`)
+		r.agree(f, `SELECT * FROM seat ORDER BY id`)
 	})
 }
 

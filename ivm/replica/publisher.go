@@ -137,12 +137,18 @@ func (p *Publisher) leave() {
 	if p.latest == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), min(p.options.Lease, 10*time.Second))
 	defer cancel()
-	out := p.latest.to
-	if last, seq, _ := out.Last(ctx); last != nil && last.Publisher == p.id {
+	for out := p.latest.to; p.nc.IsConnected(); {
+		last, seq, _ := out.Last(ctx)
+		if last == nil || last.Publisher != p.id || last.Lease == 0 {
+			return
+		}
 		head := last.Head
 		head.Lease, head.Begins, head.Part, head.More, head.From = 0, false, 0, false, head.To
-		_ = out.Append(ctx, seq, &head, nil)
+		// A message that was on its way when the publisher stopped can still get in first.
+		if out.Append(ctx, seq, &head, nil) == nil || sleep(ctx, retryAfter) != nil {
+			return
+		}
 	}
 }

@@ -101,7 +101,7 @@ func TestABatchThatItsPublisherLeftUnfinishedIsNeverApplied(t *testing.T) {
 		stream, last := r.last()
 		rows := record.Writer{Size: 1000}
 		require.NoError(t, rows.Put("note", value.Row{value.Int(9), value.Text("half a batch")}))
-		last.Publisher, last.Lease, last.More = "dead", shortLease, true
+		last.Publisher, last.Lease, last.From, last.More = "dead", shortLease, last.To, true
 		require.NoError(t, stream.Append(r.ctx, last.Seq, &last.Head, rows.Rest()))
 
 		r.exec(`UPDATE note SET body = 'after'`)

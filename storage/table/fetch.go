@@ -21,11 +21,16 @@ type Fetcher struct {
 // NewFetcher returns a Fetcher that reads the given columns, and leaves the others NULL. The terms
 // are those of the table's locator.
 func NewFetcher(t *schema.Table, columns []int, locator []key.Term) *Fetcher {
+	return &Fetcher{t, columns, locator, selectFrom(t, columns) + " WHERE " + ByLocator(t)}
+}
+
+// ByLocator returns the condition that finds one row, with a parameter for each term of the table's locator.
+func ByLocator(t *schema.Table) string {
 	var where []string
 	for _, term := range t.Locator() {
 		where = append(where, Collated(term.SQL, term.Collation)+" = ?")
 	}
-	return &Fetcher{t, columns, locator, selectFrom(t, columns) + " WHERE " + strings.Join(where, " AND ")}
+	return strings.Join(where, " AND ")
 }
 
 // Collated returns the SQL of a term under a collation.

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/mutation"
@@ -18,15 +19,21 @@ import (
 // removes that one, and loses nothing: it has changed too, so its own record is still to come.
 type tables struct {
 	feeds map[string]*mutation.Feed
-	sql   map[*mutation.Target]string
+	sql   map[*mutation.Target]string // for one change
+	group map[*mutation.Target]string // for groupSize rows
+	args  value.Row
 }
+
+// Rows go in groups, since SQLite copies each page that a statement with triggers touches to a journal
+// of that statement's. A group of the widest rows is still within the limit on parameters.
+const groupSize = 16
 
 func loadTables(conn *raw.Conn) (*tables, error) {
 	names, err := conn.Rows(`SELECT name FROM main._freshet_followed WHERE NOT view`)
 	if err != nil {
 		return nil, err
 	}
-	t := &tables{map[string]*mutation.Feed{}, map[*mutation.Target]string{}}
+	t := &tables{feeds: map[string]*mutation.Feed{}, sql: map[*mutation.Target]string{}, group: map[*mutation.Target]string{}}
 	for _, name := range names {
 		described, err := schema.Load(conn, name[0].Text())
 		if err != nil {
@@ -36,34 +43,47 @@ func loadTables(conn *raw.Conn) (*tables, error) {
 			return nil, fmt.Errorf("%w %s", mutation.ErrUnknownTable, name[0])
 		}
 		feed := mutation.FeedOf(described)
-		var columns, where []string
+		var columns []string
 		for _, column := range feed.Row.Columns {
 			columns = append(columns, raw.Quote(column))
 		}
-		for _, term := range described.Locator() {
-			where = append(where, table.Collated(term.SQL, term.Collation)+" = ?")
-		}
 		t.feeds[value.Lower(described.Name)] = feed
-		t.sql[&feed.Row] = fmt.Sprintf("REPLACE INTO main.%s (%s) VALUES (?%s)",
-			raw.Quote(described.Name), strings.Join(columns, ", "), strings.Repeat(", ?", len(columns)-1))
-		t.sql[&feed.Key] = fmt.Sprintf("DELETE FROM main.%s WHERE %s", raw.Quote(described.Name), strings.Join(where, " AND "))
+		row := "(?" + strings.Repeat(", ?", len(columns)-1) + ")"
+		t.sql[&feed.Row] = fmt.Sprintf("REPLACE INTO main.%s (%s) VALUES %s", raw.Quote(described.Name), strings.Join(columns, ", "), row)
+		t.group[&feed.Row] = t.sql[&feed.Row] + strings.Repeat(", "+row, groupSize-1)
+		t.sql[&feed.Key] = fmt.Sprintf("DELETE FROM main.%s WHERE %s", raw.Quote(described.Name), table.ByLocator(described))
 	}
 	return t, nil
 }
 
 func (t *tables) apply(conn *raw.Conn, records []byte) (n int, err error) {
 	err = record.Decode(records, t.feeds, atOnce, func(changes []mutation.Change) error {
-		for _, c := range changes {
-			sql := t.sql[c.Target]
-			if c.Op == mutation.Clear {
-				sql = "DELETE FROM main." + raw.Quote(c.Target.Table)
+		for n += len(changes); len(changes) > 0; {
+			used, err := t.write(conn, changes)
+			if err != nil {
+				return fmt.Errorf("table %q: %w", changes[0].Target.Table, err)
 			}
-			if err := conn.Exec(sql, c.Values...); err != nil {
-				return fmt.Errorf("table %q: %w", c.Target.Table, err)
-			}
+			changes = changes[used:]
 		}
-		n += len(changes)
 		return nil
 	})
 	return n, err
+}
+
+// write runs one statement, and returns how many of the changes it has made.
+func (t *tables) write(conn *raw.Conn, changes []mutation.Change) (int, error) {
+	first := changes[0]
+	if first.Op == mutation.Clear {
+		return 1, conn.Exec("DELETE FROM main." + raw.Quote(first.Target.Table))
+	}
+	if first.Op != mutation.Upsert || len(changes) < groupSize ||
+		slices.ContainsFunc(changes[:groupSize], func(c mutation.Change) bool { return c.Target != first.Target }) {
+		return 1, conn.Exec(t.sql[first.Target], first.Values...)
+	}
+	t.args = t.args[:0]
+	for _, c := range changes[:groupSize] {
+		t.args = append(t.args, c.Values...)
+	}
+	defer clear(t.args)
+	return groupSize, conn.Exec(t.group[first.Target], t.args...)
 }

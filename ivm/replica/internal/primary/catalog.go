@@ -96,15 +96,12 @@ func describe(conn *raw.Conn, name string) (*schema.Table, error) {
 }
 
 func publish(t *schema.Table) *published {
-	var columns, where []string
+	var columns []string
 	for _, name := range mutation.FeedOf(t).Row.Columns {
 		columns = append(columns, raw.Quote(name))
 	}
-	for _, term := range t.Locator() {
-		where = append(where, table.Collated(term.SQL, term.Collation)+" = ?")
-	}
 	all := "SELECT " + strings.Join(columns, ", ") + " FROM main." + raw.Quote(t.Name)
-	return &published{t.Name, all, all + " WHERE " + strings.Join(where, " AND ")}
+	return &published{t.Name, all, all + " WHERE " + table.ByLocator(t)}
 }
 
 // Uncovered returns a table whose later changes the log would miss, as of its last Read.
