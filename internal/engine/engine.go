@@ -104,6 +104,7 @@ func OpenMemory(config Config) (_ *Engine, err error) {
 	if e.memory, err = memtable.New(conn); err != nil {
 		return nil, err
 	}
+	e.memory.Collations = config.Collations
 	if err := e.start(conn, conn, e.memory.Describe); err != nil {
 		return nil, err
 	}
@@ -237,6 +238,7 @@ func (e *Engine) Apply(ctx context.Context, changes []mutation.Change) (uint64, 
 		e.touchLocked(t.Schema.Name)
 	}
 	e.pipeline.Push()
+	e.memory.Forget()
 	e.rebuildLocked()
 	return e.version, nil
 }
