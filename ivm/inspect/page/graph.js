@@ -60,7 +60,7 @@ export function drawGraph(root, earlier, seconds) {
  */
 function drawBox({ Name, Detail, Partitions, Held, Read, Changes }, rate, x, y) {
   const detail = [...Detail];
-  const figures = [`${count(Changes)} changes`, Held > 0 && `${count(Held)} held`, Read > 0 && `${count(Read)} read`];
+  const figures = [`${count(Changes)} change${Changes === 1 ? "" : "s"}`, Held > 0 && `${count(Held)} held`, Read > 0 && `${count(Read)} read`];
   return svg("g", { transform: `translate(${x} ${y})`, class: rate > 0 ? "box busy" : "box" },
     svg("title", {}, `${Name} ${Detail}\n${Partitions} partitions open`),
     svg("rect", { width, height, rx: 8 }),
