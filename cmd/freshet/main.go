@@ -38,6 +38,8 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newServeCommand())
 	root.AddCommand(newPublishCommand())
 	root.AddCommand(newFollowCommand())
+	root.AddCommand(newViewsCommand())
+	root.AddCommand(newTailCommand())
 	// commands
 	return root
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/freshet-db/freshet/storage/capture"
 )
@@ -14,6 +15,9 @@ type Reading struct {
 	Position capture.Position
 	Tables   []string // that the query reads
 	Rerun    bool     // the rows' identities are guesses, and mean nothing to another process
+	// Restless is the refresh interval if any commit, and no matter of what, may change the rows: the
+	// query reads both the clock and a table whose changes cannot be told. Otherwise it is 0.
+	Restless time.Duration
 }
 
 // ReadPositioned is Read for a follower of one view on a file. A view that has failed is an error.
@@ -35,6 +39,9 @@ func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, err
 	reading.Snapshot, reading.Tables, reading.Rerun = snapshots[0], r.tables, r.reason != ""
 	if r.live != nil { // if it has moved on since Read, the follower has been woken too
 		reading.Snapshot, version = r.snapshotLocked(), e.version
+	}
+	if r.clock && r.reads("") {
+		reading.Restless = e.config.Refresh
 	}
 	if version == e.version {
 		reading.Position = e.file.position

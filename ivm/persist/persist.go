@@ -91,6 +91,9 @@ func run(ctx context.Context, e *engine.Engine, view View, terms lease.Terms) er
 			} else if ctx.Err() == nil && !errors.Is(err, engine.ErrClosed) {
 				err = nil // the engine has logged it, and wakes the follower when the view has mended
 			}
+			if err == nil {
+				err = terms.Clock.Sleep(ctx, reading.Restless) // or its own commits would keep changing it
+			}
 			if err != nil {
 				return err
 			}

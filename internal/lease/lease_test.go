@@ -1,0 +1,121 @@
+package lease
+
+import (
+	"context"
+	"database/sql"
+	"testing"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/storage/sqlitedb"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const lifetime = 30 * time.Second
+
+func open(t *testing.T) *sqlitedb.DB {
+	db, err := sqlitedb.Open(t.Context(), sqlitedb.Memory, sqlitedb.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	return db
+}
+
+// process wants a lease, and holds it until it is stopped. Its time stands still unless it is advanced.
+type process struct {
+	time *clockwork.FakeClock
+	got  chan *Lease
+	done chan error
+	stop context.CancelFunc
+}
+
+func start(t *testing.T, db *sqlitedb.DB, now time.Time) *process {
+	ctx, stop := context.WithCancel(t.Context())
+	p := &process{clockwork.NewFakeClockAt(now), make(chan *Lease, 1), make(chan error, 1), stop}
+	go func() {
+		defer close(p.done)
+		p.done <- Run(ctx, db, Terms{"job", lifetime, clock.New(p.time)}, func(ctx context.Context, l *Lease) error {
+			p.got <- l
+			<-ctx.Done()
+			return ctx.Err()
+		})
+	}()
+	t.Cleanup(func() { <-p.done })
+	return p
+}
+
+// pass lets one renewal happen.
+func (p *process) pass(t *testing.T) {
+	require.NoError(t, p.time.BlockUntilContext(t.Context(), 1))
+	p.time.Advance(lifetime / 3)
+}
+
+func nothing(context.Context, *sql.Tx) error { return nil }
+
+func TestOneHolderUntilACleanStop(t *testing.T) {
+	db := open(t)
+	first := start(t, db, time.Now())
+	held := <-first.got
+	for range 9 {
+		first.pass(t)
+	}
+	require.NoError(t, first.time.BlockUntilContext(t.Context(), 1))
+
+	conn, err := db.Connect()
+	require.NoError(t, err)
+	defer conn.Close()
+	before, err := conn.Value(`PRAGMA data_version`)
+	require.NoError(t, err)
+	second := start(t, db, first.time.Now())
+	time.Sleep(3 * pollEvery)
+	assert.Empty(t, second.got, "three lifetimes on, renewal has kept it")
+	after, err := conn.Value(`PRAGMA data_version`)
+	require.NoError(t, err)
+	assert.Equal(t, before, after, "waiting writes nothing")
+	assert.NoError(t, held.Update(t.Context(), nothing))
+
+	first.stop()
+	assert.ErrorIs(t, <-first.done, context.Canceled)
+	assert.NoError(t, (<-second.got).Update(t.Context(), nothing), "it was released, with no time passing")
+}
+
+func TestAStalledHolderIsTakenOverAndFenced(t *testing.T) {
+	db, now := open(t), time.Now()
+	stalled := start(t, db, now)
+	old := <-stalled.got
+	successor := <-start(t, db, now.Add(lifetime)).got
+
+	assert.ErrorIs(t, old.Update(t.Context(), func(context.Context, *sql.Tx) error {
+		t.Error("the old holder got to write")
+		return nil
+	}), ErrLeadershipLost)
+	assert.ErrorIs(t, db.Write(t.Context(), old.CheckConn), ErrLeadershipLost)
+	stalled.pass(t)
+	assert.ErrorIs(t, <-stalled.done, ErrLeadershipLost)
+	assert.NoError(t, db.Write(t.Context(), successor.CheckConn), "the old holder has not released the new one's lease")
+}
+
+func TestForget(t *testing.T) {
+	db, now := open(t), time.Now()
+	forget := func(at time.Time) error {
+		return db.Update(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
+			return Forget(ctx, tx, "job", clock.New(clockwork.NewFakeClockAt(at)))
+		})
+	}
+	require.NoError(t, forget(now))
+	held := <-start(t, db, now).got
+	assert.ErrorIs(t, forget(now), ErrHeld)
+	assert.NoError(t, forget(now.Add(lifetime)))
+	assert.ErrorIs(t, held.Update(t.Context(), nothing), ErrLeadershipLost)
+}
+
+func TestLifetimeMustBePositive(t *testing.T) {
+	for _, d := range []time.Duration{0, -time.Second} {
+		assert.ErrorContains(t, Run(t.Context(), open(t), Terms{Name: "job", Lifetime: d}, nil), "lifetime must be positive")
+	}
+}
