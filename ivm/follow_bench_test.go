@@ -18,7 +18,7 @@ func BenchmarkAnotherProcessesCommit(b *testing.B) {
 	other.exec(`SELECT 1 FROM item`)
 	var delays []time.Duration
 	for n := 0; b.Loop(); n++ {
-		time.Sleep(rand.N(10 * time.Millisecond)) // out of step with the poll
+		time.Sleep(rand.N(20 * time.Millisecond)) // out of step with the poll
 		start := time.Now()
 		other.exec(fmt.Sprint(`UPDATE item SET n = `, n))
 		update := updates.next()

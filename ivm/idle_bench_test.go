@@ -3,6 +3,7 @@
 package ivm_test
 
 import (
+	"runtime/debug"
 	"syscall"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ func BenchmarkIdleEngine(b *testing.B) {
 		require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
+	debug.FreeOSMemory() // or the clearing up after that would be counted
 	before := used()
 	for b.Loop() {
 		time.Sleep(time.Second)

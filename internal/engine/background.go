@@ -7,8 +7,9 @@ import (
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
-// pollEvery bounds how late another process's commit is seen. A poll costs microseconds.
-const pollEvery = 10 * time.Millisecond
+// pollEvery bounds how late another process's commit is seen. Waking to poll is all that an idle engine
+// spends, and costs far more than the poll.
+const pollEvery = 14 * time.Millisecond
 
 func signal(c chan struct{}) {
 	select {
@@ -24,18 +25,20 @@ func (e *Engine) follow() {
 	defer poll.Stop()
 	defer refresh.Stop()
 	for {
-		clock := false
+		clock, polling := false, false
 		select {
 		case <-e.life.Done():
 			return
 		case <-f.committed:
 		case <-poll.C:
+			polling = true
 		case <-refresh.C:
 			clock = true
 		}
 		e.mu.Lock()
 		var err error
-		if f.followed { // even with no view left, since their triggers may need mending
+		// It goes on with no view left, since their triggers may need mending.
+		if f.followed && (!polling || e.behind || f.moved()) {
 			err = e.currentLocked(e.life, nothing)
 		}
 		if clock {

@@ -31,6 +31,12 @@ func endRead(conn *raw.Conn) error {
 	return conn.Exec("COMMIT")
 }
 
+// moved reports whether anyone may have committed since the last push, in one statement.
+func (f *file) moved() bool {
+	version, err := dataVersion(f.conn)
+	return err != nil || version != f.dataVersion
+}
+
 // release ends the snapshot. If that fails, it is tried again after the next use.
 func (f *file) release() { _ = endRead(f.conn) }
 
