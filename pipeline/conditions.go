@@ -34,7 +34,7 @@ var mirrored = map[expr.Op]expr.Op{
 
 func asComparison(e *expr.Expr, own expr.Set) (comparison, bool) {
 	mirror, ok := mirrored[e.Op]
-	if !ok {
+	if !ok || !e.Reads(own) {
 		return comparison{}, false
 	}
 	for _, c := range []comparison{{e, e.Op, e.Args[0], e.Args[1]}, {e, mirror, e.Args[1], e.Args[0]}} {

@@ -116,7 +116,7 @@ func (b *builder) estimateScan(scan *plan.Scan, filter []*expr.Expr, wanted floa
 	} else if b.sample(scan, c, a, filter, most, count); seen < most {
 		reach = float64(seen)
 	} else if len(a.seek) > 0 || a.ranged {
-		reach = max(e.size*guessedShare, float64(2*most))
+		reach = min(max(e.size*guessedShare, float64(4*most)), e.size)
 	}
 	e.rows = reach * (float64(hits) + 0.5) / float64(seen+1)
 	return e

@@ -16,6 +16,8 @@ type candidate struct {
 	rows   float64 // that it joins, if read to the end
 	setup  float64 // rows read to index tables that it needs
 	walks  bool    // it gives the wanted order, so it can stop early
+	// list is the condition whose values it starts from, if it is one that lists them.
+	list *expr.Expr
 }
 
 // orderJoin chooses the relation to start from, and with it the order of the rest.
@@ -36,7 +38,11 @@ func (b *builder) orderJoin(j *plan.Join, req request) *plan.Join {
 	for i, condition := range j.Where {
 		if driver, links := b.semiJoin(condition, j); driver != nil {
 			where := slices.Concat(j.Where[:i], links, j.Where[i+1:])
-			candidates = append(candidates, candidate{Join: b.follow(j.Items, where, plan.Item{Rel: driver})})
+			c := candidate{Join: b.follow(j.Items, where, plan.Item{Rel: driver})}
+			if !b.HasSubquery(condition) {
+				c.list = condition
+			}
+			candidates = append(candidates, c)
 		}
 	}
 	if len(candidates) == 1 {
@@ -65,7 +71,14 @@ func (b *builder) cheapest(candidates []candidate, req request) int {
 	sizes := map[plan.Rel]float64{}
 	for i := range candidates {
 		c := &candidates[i]
-		c.driver = b.estimate(c.Items[0].Rel, c.Where, wanted)
+		// A list is tested on each row read, unless it is constant and an index in memory has only the rows that pass.
+		c.driver = b.estimate(c.Items[0].Rel, slices.DeleteFunc(slices.Clone(c.Where), func(e *expr.Expr) bool {
+			return slices.ContainsFunc(candidates, func(other candidate) bool { return other.list == e }) &&
+				(b.pipeline.memory == nil || b.Refs(e).Meets(b.paramIDs()))
+		}), wanted)
+		if c.list != nil {
+			c.driver = b.estimateList(c, wanted)
+		}
 		sizes[c.Items[0].Rel] = c.driver.size
 		_, ordered := b.splitOrder(c.Items, req.order)
 		_, isScan := c.Items[0].Rel.(*plan.Scan)
@@ -93,6 +106,19 @@ func (b *builder) cheapest(candidates []candidate, req request) int {
 	b.sensitive = b.sensitive || byParam > 1 || slices.ContainsFunc(candidates, func(c candidate) bool { return c.walks }) &&
 		slices.ContainsFunc(candidates, func(c candidate) bool { return c.driver.byParam && !c.walks })
 	return slices.Index(costs, slices.Min(costs))
+}
+
+// estimateList sizes a list as one of all the column's values, going by the share of the rows that it lets pass.
+func (b *builder) estimateList(c *candidate, wanted float64) estimate {
+	list := c.driver
+	list.byParam = b.Refs(c.list).Meets(b.paramIDs())
+	for _, item := range c.Items[1:] {
+		if b.Refs(c.list).Meets(b.Defines(item.Rel)) {
+			passing := b.estimate(item.Rel, []*expr.Expr{c.list}, wanted)
+			list.size = list.rows * passing.size / max(passing.rows, 1)
+		}
+	}
+	return list
 }
 
 // cost takes each step of a join to keep its size, unless that step goes from the smaller table to the larger.
@@ -124,7 +150,9 @@ func (b *builder) accessFrom(item plan.Item, where []*expr.Expr, unknown expr.Se
 		return a, false
 	}
 	own := b.Defines(scan)
-	usable := slices.DeleteFunc(slices.Clone(where), func(e *expr.Expr) bool { return b.HasSubquery(e) || b.Refs(e).Minus(own).Meets(unknown) })
+	usable := slices.DeleteFunc(slices.Clone(where), func(e *expr.Expr) bool {
+		return !e.Reads(own) || b.HasSubquery(e) || b.Refs(e).Minus(own).Meets(unknown)
+	})
 	return best(accesses(scan, b.classify(usable, own), nil), false), true
 }
 
@@ -140,31 +168,55 @@ func (b *builder) linked(item plan.Item, where []*expr.Expr, from expr.Set) bool
 // follow orders items after a driver: first what a key finds, then what any equality does, then left
 // joins, and last what would multiply the rows.
 func (b *builder) follow(items []plan.Item, where []*expr.Expr, driver plan.Item) *plan.Join {
-	j, rest := &plan.Join{Items: []plan.Item{driver}, Where: where}, slices.Clone(items)
-	for len(rest) > 0 {
-		avail, unknown := b.Defines(&plan.Join{Items: j.Items}), b.Defines(&plan.Join{Items: rest})
-		ranks := mapped(rest, func(item plan.Item) int {
-			others := unknown.Minus(b.Defines(item.Rel))
-			switch {
-			case item.Left && b.Refs(item.On...).Meets(others):
-				return 5
-			case item.Left:
-				return 3
-			case b.foundByKey(item, where, unknown):
-				return 0
-			case slices.ContainsFunc(where, func(e *expr.Expr) bool {
-				return !b.Refs(e).Meets(others) && b.links(e, b.Defines(item.Rel), avail)
-			}):
-				return 1
-			case slices.ContainsFunc(where, func(e *expr.Expr) bool { return !b.Refs(e).Meets(others) && b.boundBySubquery(e, item, false) }):
-				return 2
+	type waiting struct {
+		plan.Item
+		where []*expr.Expr // the conditions that read it
+		reads expr.Set     // what those and its ON clause read
+		rank  int
+	}
+	j, refs := &plan.Join{Items: []plan.Item{driver}, Where: where}, mapped(where, func(e *expr.Expr) expr.Set { return b.Refs(e) })
+	avail, unknown := b.Defines(driver.Rel), b.Defines(&plan.Join{Items: items})
+	rest := mapped(items, func(item plan.Item) *waiting {
+		w := &waiting{Item: item, reads: b.Refs(item.On...)}
+		for i, e := range where {
+			if refs[i].Meets(b.Defines(item.Rel)) {
+				w.where, w.reads = append(w.where, e), w.reads.Union(refs[i])
 			}
-			return 4
-		})
-		at := slices.Index(ranks, slices.Min(ranks))
-		j.Items, rest = append(j.Items, rest[at]), slices.Delete(rest, at, at+1)
+		}
+		w.rank = b.rank(item, w.where, avail, unknown)
+		return w
+	})
+	for len(rest) > 0 {
+		next := slices.MinFunc(rest, func(a, b *waiting) int { return a.rank - b.rank })
+		j.Items, rest = append(j.Items, next.Item), slices.DeleteFunc(rest, func(w *waiting) bool { return w == next })
+		added := b.Defines(&plan.Join{Items: []plan.Item{next.Item}})
+		avail, unknown = avail.Union(added), unknown.Minus(added)
+		for _, w := range rest {
+			if w.reads.Meets(added) {
+				w.rank = b.rank(w.Item, w.where, avail, unknown)
+			}
+		}
 	}
 	return j
+}
+
+// rank is least for the item to join next.
+func (b *builder) rank(item plan.Item, where []*expr.Expr, avail, unknown expr.Set) int {
+	own := b.Defines(item.Rel)
+	ready := func(exprs ...*expr.Expr) bool { return !b.Refs(exprs...).Minus(own).Meets(unknown) }
+	switch {
+	case item.Left && !ready(item.On...):
+		return 5
+	case item.Left:
+		return 3
+	case b.foundByKey(item, where, unknown):
+		return 0
+	case slices.ContainsFunc(where, func(e *expr.Expr) bool { return ready(e) && b.links(e, own, avail) }):
+		return 1
+	case slices.ContainsFunc(where, func(e *expr.Expr) bool { return ready(e) && b.boundBySubquery(e, item, false) }):
+		return 2
+	}
+	return 4
 }
 
 // comparesWithSubquery reports whether a table's column is compared with a subquery that reads none of
@@ -224,6 +276,7 @@ func (b *builder) asExists(condition *expr.Expr, all expr.Set) *plan.Join {
 			return b.flatten(j, request{})
 		}
 	}
+	condition = asList(condition, all)
 	if condition.Op != expr.In || condition.Args[0].Op != expr.Column || b.Refs(condition.Args[1:]...).Meets(all) || b.HasSubquery(condition) {
 		return nil
 	}
@@ -231,4 +284,23 @@ func (b *builder) asExists(condition *expr.Expr, all expr.Set) *plan.Join {
 	tie := expr.New(expr.Eq, expr.Ref(list.Columns[0], "item", expr.Traits{}), condition.Args[0])
 	tie.By = condition.By
 	return &plan.Join{Items: []plan.Item{{Rel: list}}, Where: []*expr.Expr{tie}}
+}
+
+// asList respells a = x OR a = y as a IN (x, y), and returns any other condition as it is.
+func asList(condition *expr.Expr, own expr.Set) *expr.Expr {
+	var list []*expr.Expr
+	var first comparison
+	for _, e := range condition.Split(expr.Or) {
+		c, ok := asComparison(e, own)
+		if list == nil {
+			first, list = c, []*expr.Expr{c.row}
+		}
+		if e == condition || !ok || c.op != expr.Eq || !sameTerm(c.term(), first.term()) || c.row.Affinity != first.row.Affinity {
+			return condition
+		}
+		list = append(list, c.other)
+	}
+	in := expr.New(expr.In, list...)
+	in.By = first.whole.By
+	return in
 }

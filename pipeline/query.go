@@ -41,7 +41,7 @@ func (p *Pipeline) Prepare(sql string) (*Query, error) {
 	if q := p.queries[sql]; q != nil {
 		return q, nil
 	}
-	statement, err := plan.Parse(p.conn, sql)
+	statement, err := plan.Parse(p.conn, p.catalog, sql)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,8 @@ type Expr struct {
 	By    *value.Collation // under which the operation compares
 	To    value.Affinity   // of a Cast or Convert
 	Traits
-	size int
+	size   int
+	varies bool
 }
 
 // Traits are what SQLite knows of an expression before running it. They steer the expressions built on it.
@@ -129,9 +130,9 @@ func (op Op) passesValue() bool { return op >= Case && op <= Convert }
 func (op Op) IsComparison() bool { return op >= Eq && op <= Ge }
 
 func (e *Expr) setArgs(args []*Expr) {
-	e.Args, e.size = args, 0
+	e.Args, e.size, e.varies = args, 0, false
 	for _, arg := range args {
-		e.size = min(e.size+arg.Size(), 1<<30)
+		e.size, e.varies = min(e.size+arg.Size(), 1<<30), e.varies || arg.Varies()
 	}
 }
 
@@ -181,12 +182,23 @@ func (e *Expr) mapArgs(f func(*Expr) *Expr) *Expr {
 }
 
 // Conjuncts splits e at its outer ANDs.
-func (e *Expr) Conjuncts() []*Expr {
-	if e.Op != And {
+func (e *Expr) Conjuncts() []*Expr { return e.Split(And) }
+
+// Split returns the operands of a chain of ANDs or of ORs.
+func (e *Expr) Split(op Op) []*Expr {
+	if e.Op != op {
 		return []*Expr{e}
 	}
-	return append(e.Args[0].Conjuncts(), e.Args[1].Conjuncts()...)
+	return append(e.Args[0].Split(op), e.Args[1].Split(op)...)
 }
+
+// Reads reports whether any of the columns stands in e.
+func (e *Expr) Reads(columns Set) bool {
+	return e.Any(func(e *Expr) bool { return e.Op == Column && columns.Has(e.ID) })
+}
+
+// Varies reports whether any column stands in e.
+func (e *Expr) Varies() bool { return e.Op == Column || e.varies }
 
 // CanFail reports whether evaluating e can raise an error.
 func (e *Expr) CanFail() bool {

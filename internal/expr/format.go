@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/freshet-db/freshet/internal/value"
 )
 
 var infix = map[Op]string{
@@ -37,6 +39,9 @@ func (e *Expr) String() string {
 	case Cast:
 		return "CAST(" + e.Args[0].String() + " AS " + e.To.String() + ")"
 	case Convert:
+		if x := e.Args[0]; x.Op == Column && strings.HasPrefix(x.String(), "?") && x.Affinity == value.NoAffinity {
+			return x.Name // a parameter always takes the affinity of what it is compared with
+		}
 		return strings.ToLower(e.To.String()) + "_affinity(" + e.Args[0].String() + ")"
 	}
 	collate := ""

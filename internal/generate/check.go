@@ -35,6 +35,7 @@ type Tally struct {
 	Queries     int // different texts
 	Refused     int // that SQLite does not accept
 	Comparisons int // of a view's rows with SQLite's
+	Updates     int // of those, the ones after the rows had changed
 	Wavering    int // of those, the ones that agree only with SQLite's optimiser off
 	States      int // sets of operators compared with those of a fresh start
 }
@@ -209,6 +210,9 @@ func (c *checker) compareView(ctx context.Context, s *subject, view *replay.View
 		return nil
 	}
 	c.tally.Comparisons++
+	if before != nil && now.Differs(before) {
+		c.tally.Updates++
+	}
 	got := comparable(view.Opened, rowsOf(now))
 	switch {
 	case slices.Equal(got, want):

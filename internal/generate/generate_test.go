@@ -43,7 +43,7 @@ func TestViewsEqualSQLite(t *testing.T) {
 			t.Errorf("seed %d: %v", seed, err)
 			failures++
 		}
-		if seed%250 == 0 {
+		if seed%100 == 0 {
 			t.Logf("up to seed %d: %+v", seed, tally)
 		}
 	}

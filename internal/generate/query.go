@@ -96,6 +96,13 @@ func (g *generator) group(f *from) {
 		f.groups, f.identity = append(f.groups, f.sole.identity...), append(f.identity, f.sole.identity...)
 		f.own = append(f.own, f.sole.columns...)
 	}
+	if f.sole != nil && len(f.sole.identity) == 1 && len(rows.own) == len(f.sole.columns) && g.oneIn(6) {
+		// Beside a sole min or max, other columns come from the row that has it.
+		extreme := g.of("min(", "max(") + f.sole.identity[0] + ")"
+		f.aggregates, f.own = []column{{sql: extreme}, {sql: "count(*)", exact: true}}, append(f.own, rows.own...)
+		f.having = []string{extreme + " IS NOT 1"}
+		return
+	}
 	if g.oneIn(8) { // an aggregate of this query, though it stands in a subquery
 		x := g.column(rows).sql
 		f.aggregates = append(f.aggregates, column{sql: "(SELECT count(*) + count(" + x + ") FROM r)"})

@@ -90,7 +90,7 @@ func (a Affinity) Cast(v Value) Value {
 	case class == KindInt || class == KindReal:
 		return v
 	}
-	v = v.Number()
+	v, _ = ParseNumber(v.Text())
 	if f := v.Real(); v.Kind() == KindReal && f >= -0x1p51 && f < 0x1p51 && f == math.Trunc(f) {
 		return Int(int64(f))
 	}
@@ -115,6 +115,7 @@ func skipDigits(s string, i int) int {
 
 // ParseNumber returns the number that s starts with (0 if none), and whether s holds nothing else.
 func ParseNumber(s string) (number Value, whole bool) {
+	s, _, _ = strings.Cut(s, "\x00")
 	s = strings.Trim(s, spaces)
 	start := skipSign(s, 0)
 	integer := skipDigits(s, start)
@@ -131,22 +132,49 @@ func ParseNumber(s string) (number Value, whole bool) {
 			end = skipDigits(s, exponent)
 		}
 	}
-	whole = end == len(s) || s[end] == 0
+	whole = end == len(s)
 	if end == integer {
 		if i, err := strconv.ParseInt(s[:end], 10, 64); err == nil {
 			return Int(i), whole
 		}
 	}
-	f, _ := strconv.ParseFloat(s[:end], 64) // out of range gives infinity, as in SQLite
+	f, _ := strconv.ParseFloat(significant(s[:end]), 64) // out of range gives infinity, as in SQLite
 	return Real(f), whole
+}
+
+// significant zeroes the digits that SQLite ignores: those that would overflow a mantissa of 64 bits.
+func significant(number string) string {
+	const safeDigits = 19
+	if len(number) <= safeDigits {
+		return number
+	}
+	text, mantissa := []byte(number), uint64(0)
+	for i := 0; i < len(text) && text[i]|0x20 != 'e'; i++ {
+		switch digit := text[i] - '0'; {
+		case digit > 9:
+		case mantissa >= (math.MaxUint64-9)/10:
+			text[i] = '0'
+		default:
+			mantissa = mantissa*10 + uint64(digit)
+		}
+	}
+	return string(text)
 }
 
 // Number returns v as arithmetic reads it. NULL stays NULL.
 func (v Value) Number() Value {
 	if v.Kind() > KindReal {
-		v, _ = ParseNumber(v.Text())
+		return numberOf(v.Text())
 	}
 	return v
+}
+
+func numberOf(text string) Value {
+	number, whole := ParseNumber(text)
+	if whole && strings.IndexByte(text, 0) >= 0 { // SQLite's reader of reals stops at a NUL, and that of integers fails
+		return Real(number.Real())
+	}
+	return number
 }
 
 // Int returns v as CAST(v AS INTEGER) does, and 0 for NULL.

@@ -25,6 +25,7 @@ const (
 type binder struct {
 	*Plan
 	catalog            *Catalog
+	text               string // of the statement or the view being bound
 	lifted             map[*ast.Literal]expr.ID
 	relations, ordinal int
 }
@@ -62,7 +63,7 @@ func try(work func()) (err error) {
 func (s *Statement) Bind(catalog *Catalog, lifted []Constant) (*Plan, error) {
 	params := len(s.Params) + len(lifted)
 	p := (&Plan{Params: params, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
-	b := &binder{Plan: p, catalog: catalog, lifted: map[*ast.Literal]expr.ID{}}
+	b := &binder{Plan: p, catalog: catalog, text: s.SQL, lifted: map[*ast.Literal]expr.ID{}}
 	for i, constant := range lifted {
 		b.lifted[constant.literal] = expr.ID(len(s.Params) + i)
 	}
@@ -83,6 +84,7 @@ func (c Constant) Value(catalog *Catalog) (value.Value, error) { return catalog.
 type selection struct {
 	Query
 	names []string
+	last  []*expr.Expr // of a compound: the outputs of its last SELECT
 }
 
 func (b *binder) query(stmt *ast.SelectStmt, outer *scope) selection {
@@ -190,7 +192,7 @@ func (b *binder) columns(list []*ast.ResultColumn, sc *scope) selection {
 		if c.Alias != nil {
 			output.name = c.Alias.Name
 		}
-		s.Outputs, s.names = append(s.Outputs, output.merged), append(s.names, columnName(c))
+		s.Outputs, s.names = append(s.Outputs, output.merged), append(s.names, b.columnName(c))
 		output.hidden = c.Alias == nil
 		aliases = append(aliases, output)
 	}
@@ -199,7 +201,7 @@ func (b *binder) columns(list []*ast.ResultColumn, sc *scope) selection {
 }
 
 // columnName returns the name by which an enclosing query knows a column.
-func columnName(c *ast.ResultColumn) string {
+func (b *binder) columnName(c *ast.ResultColumn) string {
 	if c.Alias != nil {
 		return c.Alias.Name
 	}
@@ -209,7 +211,7 @@ func columnName(c *ast.ResultColumn) string {
 	case *ast.QualifiedRef:
 		return e.Parts[len(e.Parts)-1].Name
 	}
-	return ast.String(c.Expr)
+	return b.text[c.Expr.Pos():c.Expr.End()]
 }
 
 // bare strips parentheses and COLLATE.

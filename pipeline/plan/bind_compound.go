@@ -44,6 +44,9 @@ func (b *binder) compound(stmt *ast.SelectStmt, last *ast.SelectQuery, outer *sc
 		default:
 			run, unique = append(run, arm.Query), !stmt.Ops[i-1].All
 		}
+		if s.last = arm.last; s.last == nil {
+			s.last = arm.Outputs
+		}
 	}
 	if s.Query = settle(); last != nil && len(last.OrderBy) > 0 {
 		s.Rel = &Order{s.Rel, b.order(last.OrderBy, func(e ast.Expr) *expr.Expr { return s.Outputs[b.resultColumn(e, scopes)] })}
@@ -78,6 +81,7 @@ func (b *binder) values(clause *ast.ValuesClause, outer *scope) selection {
 		rows = append(rows, b.exprs(row, outer.inner()))
 		nested = nested || slices.ContainsFunc(rows[len(rows)-1], b.HasSubquery)
 	}
+	s.last = rows[len(rows)-1]
 	for i := range rows[0] {
 		s.names = append(s.names, "column"+strconv.Itoa(i+1))
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -60,9 +61,9 @@ func (b *binder) expr(e ast.Expr, sc *scope) *expr.Expr { return b.finish(b.node
 // finish checks a new expression, and computes it now if it is constant.
 func (b *binder) finish(e *expr.Expr) *expr.Expr {
 	if usable(e.By); e.Size() > maxExprSize {
-		unsupported("an expression expands to more than %d terms", maxExprSize)
+		panic(failure{fmt.Errorf("%w: an expression expands to more than %d terms", ErrTooLarge, maxExprSize)})
 	}
-	if e.Op <= expr.Column || e.Any(func(part *expr.Expr) bool { return part.Op == expr.Column }) {
+	if e.Op == expr.Const || e.Varies() {
 		return e
 	}
 	var failed error
@@ -124,7 +125,7 @@ func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
 	case *ast.FuncCall:
 		return b.call(e, sc)
 	case *ast.ExistsExpr:
-		return b.subquery(b.query(e.Select, sc).Rel, nil)
+		return b.subquery(b.query(withoutDistinct(e.Select), sc).Rel, nil)
 	case *ast.SubqueryExpr:
 		return b.vector(e, sc)[0]
 	}
@@ -200,13 +201,35 @@ func (b *binder) binary(e *ast.BinaryExpr, sc *scope) *expr.Expr {
 
 func (b *binder) is(e *ast.IsExpr, sc *scope) *expr.Expr {
 	not, x, y := e.Not != e.Distinct, b.vector(e.X, sc), b.vector(e.Y, sc)
-	if name, ok := bare(e.Y).(*ast.Ident); ok && name.Quote != ast.QuoteDouble && sc.resolve("", name.Name) == nil {
+	if isTruthValue(bare(e.Y), sc) {
 		return negated(not, expr.New(expr.Truth, negated(!y[0].Value.True(), x[0])))
 	}
 	if not {
 		return compareRows(expr.IsNot, x, y)
 	}
 	return compareRows(expr.Is, x, y)
+}
+
+// isTruthValue reports whether e is TRUE or FALSE, which SQLite's parser also makes of x IN () if x calls nothing.
+func isTruthValue(e ast.Expr, sc *scope) bool {
+	switch e := e.(type) {
+	case *ast.Ident:
+		return e.Quote != ast.QuoteDouble && sc.resolve("", e.Name) == nil
+	case *ast.InExpr:
+		empty := len(e.List) == 0 && e.Select == nil && e.Table == nil
+		ast.Walk(e.X, func(n ast.Node) bool {
+			switch n := n.(type) {
+			case *ast.FuncCall, *ast.LikeExpr:
+				empty = false
+			case *ast.BinaryExpr:
+				_, operator := binaryOps[n.Op]
+				empty = empty && operator
+			}
+			return empty
+		})
+		return empty
+	}
+	return false
 }
 
 func (b *binder) collate(e *expr.Expr, name string) *expr.Expr {
@@ -239,7 +262,7 @@ func (b *binder) vector(e ast.Expr, sc *scope) []*expr.Expr {
 	case *ast.VectorExpr:
 		return b.exprs(e.List, sc)
 	case *ast.SubqueryExpr:
-		s := b.query(e.Select, sc)
+		s := b.operand(e.Select, sc)
 		row := slices.Clone(s.Outputs)
 		for i, output := range row {
 			row[i] = b.subquery(s.Rel, output)

@@ -85,7 +85,7 @@ func (b *binder) using(ref *ast.TableRef, kind ast.JoinType, left, right []*sour
 			unsupported("its USING column %q cannot be resolved", name)
 		}
 		pairs, on = append(pairs, [2]*column{l, r}), append(on, compare(expr.Eq, l.merged, r.merged))
-		r.joined = true
+		r.joined, right[0].shared = true, append(right[0].shared, l)
 	}
 	return pairs, on
 }
@@ -147,6 +147,9 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 		for _, condition := range pending {
 			join.Where = append(join.Where, b.condition(condition, inner)...)
 		}
+		if ref.Alias != nil || len(sc.sources) > 0 { // SQLite drops parentheses that open the clause
+			inner.hoistShared()
+		}
 		if ref.Alias == nil {
 			return join, inner.sources
 		}
@@ -182,6 +185,8 @@ func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
 	table := must(b.catalog.Table(name))
 	switch {
 	case table != nil && table.Kind == schema.View:
+		defer func(text string) { b.text = text }(b.text)
+		b.text = table.SQL
 		s := b.query(must(parseSelect(table.SQL)), &scope{})
 		for i, column := range table.Columns {
 			s.names[i] = column.Name

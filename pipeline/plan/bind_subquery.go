@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/sqlc-dev/meyer/ast"
@@ -19,6 +20,31 @@ func (b *binder) subquery(rel Rel, output *expr.Expr) *expr.Expr {
 	return expr.Ref(id, name+strconv.Itoa(len(b.Subqueries)), traits)
 }
 
+// operand binds a subquery in an expression. There, a compound's columns compare as its last SELECT's do.
+func (b *binder) operand(stmt *ast.SelectStmt, sc *scope) Query {
+	s := b.query(stmt, sc)
+	outputs := slices.Clone(s.Outputs)
+	for i, last := range s.last {
+		traits := outputs[i].Traits
+		traits.Conforms = traits.Conforms && traits.Affinity == last.Affinity
+		traits.Affinity, traits.Collation, traits.Collated = last.Affinity, last.Collation, last.Collated
+		outputs[i] = outputs[i].With(traits)
+	}
+	return Query{s.Rel, outputs}
+}
+
+// withoutDistinct is for EXISTS, under which SQLite ignores DISTINCT even if there is an OFFSET.
+func withoutDistinct(stmt *ast.SelectStmt) *ast.SelectStmt {
+	query, ok := stmt.Cores[0].(*ast.SelectQuery)
+	if !ok || len(stmt.Cores) > 1 {
+		return stmt
+	}
+	plain, all := *stmt, *query
+	all.Distinct, plain.Cores = ast.DistinctAll, slices.Clone(stmt.Cores)
+	plain.Cores[0] = &all
+	return &plain
+}
+
 // in binds IN without its NOT. If positive, false may stand for NULL.
 func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 	x := b.vector(e.X, sc)
@@ -27,9 +53,9 @@ func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 	case e.HasArgs:
 		unsupported("it reads the table-valued function %s", e.Table.Name.Name)
 	case e.Select != nil:
-		q = b.query(e.Select, sc).Query
+		q = b.operand(e.Select, sc)
 	case single: // SQLite reads IN ((SELECT ...)) as IN (SELECT ...)
-		q = b.query(inner, sc).Query
+		q = b.operand(inner, sc)
 	case e.Table != nil:
 		rel, src := b.named(e.Table, sc)
 		for _, c := range (&scope{sources: []*source{src}}).expand(&ast.Star{}) {

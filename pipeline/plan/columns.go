@@ -165,8 +165,11 @@ func (p *Plan) GroupBy(input Rel, keys []expr.Term) (*Aggregate, []*expr.Expr) {
 
 // label names a computed column for people.
 func label(e *expr.Expr) string {
-	const largest = 8
-	if e.Size() > largest {
+	const largest, longest = 8, 80
+	switch {
+	case e.Op == expr.Column:
+		return e.Name
+	case e.Size() > largest || len(e.String()) > longest:
 		return "expression"
 	}
 	return e.String()

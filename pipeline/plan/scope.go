@@ -31,6 +31,7 @@ type source struct {
 	name    string
 	table   *schema.Table // nil for a subquery
 	columns []column
+	shared  []*column // the columns on its left that it is joined to by USING
 }
 
 type column struct {
@@ -127,6 +128,25 @@ func (sc *scope) innermostUsed(bind func()) *scope {
 	return sc
 }
 
+// hoistShared orders columns as SQLite does for a join in parentheses, where those that USING shares come
+// before the table on its left.
+func (sc *scope) hoistShared() {
+	var sources []*source
+	for _, s := range sc.sources {
+		hoisted := &source{}
+		for _, c := range s.shared {
+			if !c.joined {
+				hoisted.columns, c.joined = append(hoisted.columns, *c), true
+			}
+		}
+		if s.shared = nil; hoisted.columns != nil {
+			sources = slices.Insert(sources, len(sources)-1, hoisted)
+		}
+		sources = append(sources, s)
+	}
+	sc.sources = sources
+}
+
 // whole returns the alias of a join in parentheses: a second way to all its columns, for qualified names alone.
 func (sc *scope) whole(name string) *source {
 	src := &source{name: name, columns: sc.expand(&ast.Star{})}
@@ -139,7 +159,10 @@ func (sc *scope) whole(name string) *source {
 func (sc *scope) expand(star *ast.Star) (columns []column) {
 	for _, s := range sc.sources {
 		for _, c := range s.columns {
-			if !c.hidden && (star.Table == nil && !c.joined || star.Table != nil && sameName(s.name, star.Table.Name)) {
+			if star.Table != nil {
+				c.merged, c.joined = c.own, !sameName(s.name, star.Table.Name)
+			}
+			if !c.hidden && !c.joined {
 				columns = append(columns, c)
 			}
 		}

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -36,13 +37,17 @@ type Statement struct {
 }
 
 // Parse checks a query, and has SQLite prepare it on conn for its errors and names.
-func Parse(conn *raw.Conn, sql string) (*Statement, error) {
+func Parse(conn *raw.Conn, catalog *Catalog, sql string) (*Statement, error) {
 	if len(sql) > MaxLength {
 		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, len(sql), MaxLength)
 	}
 	sql = strings.TrimPrefix(sql, "\ufeff")
 	// Preparing is not harmless for every statement: many pragmas take effect right then.
-	if err := checkTokens(sql); err != nil {
+	tokens := lexer.Lex(sql)
+	if err := checkTokens(sql, tokens); err != nil {
+		return nil, err
+	}
+	if err := checkExpansion(catalog, sql, tokens); err != nil {
 		return nil, err
 	}
 	stmt, err := conn.Prepare(sql)
@@ -60,9 +65,9 @@ func Parse(conn *raw.Conn, sql string) (*Statement, error) {
 	return s, nil
 }
 
-func checkTokens(sql string) error {
+func checkTokens(sql string, tokens []token.Token) error {
 	depth, started, ended := 0, false, false
-	for _, t := range lexer.Lex(sql) {
+	for _, t := range tokens {
 		switch {
 		case t.Kind == token.SEMI || t.Kind == token.EOF:
 			ended = started
@@ -82,6 +87,29 @@ func checkTokens(sql string) error {
 	}
 	if !started {
 		return fmt.Errorf("%w: it is empty", ErrNotSelect)
+	}
+	return nil
+}
+
+// checkExpansion refuses a query before SQLite meets it, if its subqueries' columns multiply beyond measure
+// when they are written out. SQLite would do that as it prepares the query, and cannot be stopped meanwhile.
+func checkExpansion(catalog *Catalog, sql string, tokens []token.Token) (err error) {
+	selects := 0.0
+	for _, t := range tokens {
+		if t.Kind == token.SELECT {
+			selects++
+		}
+	}
+	if selects == 0 || math.Pow(float64(len(tokens))/selects, selects) < 50*maxExprSize { // the most that it could come to
+		return nil
+	}
+	defer func() { _ = recover() }() // the binder relies on SQLite's checks, which come next and say what is wrong
+	tree, err := parseSelect(sql)
+	if err == nil {
+		_, err = (&Statement{SQL: sql, tree: tree, Params: make([]string, len(tokens))}).Bind(catalog, nil)
+	}
+	if errors.Is(err, ErrTooLarge) {
+		return err
 	}
 	return nil
 }
