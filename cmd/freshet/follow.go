@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/live"
 	"github.com/freshet-db/freshet/ivm/replica"
 )
@@ -57,12 +58,13 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	nc, err := f.nats.connect(cmd)
+	log := replicationLogger(cmd)
+	nc, err := f.nats.connect(cmd, log)
 	if err != nil {
 		return err
 	}
 	defer nc.Close()
-	follower, err := replica.Follow(cmd.Context(), nc, replica.FollowOptions{Stream: f.nats.stream, Path: f.file, Options: replicationOptions(cmd)})
+	follower, err := replica.Follow(cmd.Context(), nc, replica.FollowOptions{Stream: f.nats.stream, Path: f.file, Options: []ivm.Option{ivm.Logger(log)}})
 	if err != nil {
 		return err
 	}
@@ -72,7 +74,7 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) (err error) {
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		defer stop()
-		reportLag(ctx, follower, replicationLogger(cmd), f.report)
+		reportLag(ctx, follower, log, f.report)
 	})
 	if queries != nil {
 		cmd.SetContext(ctx)

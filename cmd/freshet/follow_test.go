@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -45,7 +44,7 @@ func runUntilStopped(t *testing.T, args ...string) (stop func() (int, string)) {
 	)
 	go func() {
 		defer close(done)
-		status = run(ctx, args, nil, io.Discard, &lockedLog{to: &stderr})
+		status = run(ctx, args, nil, io.Discard, &stderr)
 	}()
 	stop = func() (int, string) {
 		cancel()
@@ -54,18 +53,6 @@ func runUntilStopped(t *testing.T, args ...string) (stop func() (int, string)) {
 	}
 	t.Cleanup(func() { stop() })
 	return stop
-}
-
-// lockedLog takes writes from several goroutines, as a real standard error does.
-type lockedLog struct {
-	mu sync.Mutex
-	to io.Writer
-}
-
-func (l *lockedLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.to.Write(p)
 }
 
 func awaitCopy(t *testing.T, path string, issues int) {

@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"
 )
 
@@ -43,11 +42,10 @@ func (n *natsFlags) addFlags(cmd *cobra.Command) {
 }
 
 // connect fails if no server takes the connection now. Afterwards, it reconnects for as long as it takes.
-func (n *natsFlags) connect(cmd *cobra.Command) (*nats.Conn, error) {
+func (n *natsFlags) connect(cmd *cobra.Command, log *slog.Logger) (*nats.Conn, error) {
 	for to, variable := range n.variables {
 		*to = cmp.Or(*to, os.Getenv(variable))
 	}
-	log := replicationLogger(cmd)
 	options := []nats.Option{
 		nats.Name(cmd.CommandPath()), nats.MaxReconnects(-1), nats.UserInfo(n.user, n.password), nats.Token(n.token),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }),
@@ -83,8 +81,4 @@ func (n *natsFlags) connect(cmd *cobra.Command) (*nats.Conn, error) {
 // replicationLogger shows every level, since a publisher or follower reports its progress only there.
 func replicationLogger(cmd *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-}
-
-func replicationOptions(cmd *cobra.Command) []ivm.Option {
-	return []ivm.Option{ivm.Logger(replicationLogger(cmd))}
 }

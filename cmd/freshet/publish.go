@@ -31,11 +31,12 @@ To end that for good, use --unpin.`,
 				return usagef("--unpin is for a whole stream, and takes no tables")
 			}
 			options.Stream, options.Tables = n.stream, args[1:]
-			return withDatabase(cmd, args[0], replicationOptions(cmd), func(db *ivm.DB) error {
+			log := replicationLogger(cmd)
+			return withDatabase(cmd, args[0], []ivm.Option{ivm.Logger(log)}, func(db *ivm.DB) error {
 				if unpin {
 					return replica.Unpin(cmd.Context(), db, n.stream)
 				}
-				nc, err := n.connect(cmd)
+				nc, err := n.connect(cmd, log)
 				if err != nil {
 					return err
 				}

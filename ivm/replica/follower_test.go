@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math"
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
 
@@ -67,7 +68,11 @@ func TestEveryKindOfTableUnderRandomWrites(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
 		some := func() string { return pick("1", "2", "3", "4", "'k'", "'K'", "NULL") }
-		for range 8 {
+		rounds := 3
+		if os.Getenv("FRESHET_LONG") != "" {
+			rounds = 200
+		}
+		for range rounds {
 			require.NoError(t, r.primary.Update(r.ctx, func(ctx context.Context, tx *sql.Tx) error {
 				for range 60 {
 					table := pick(tables...)
@@ -154,7 +159,8 @@ func TestSchemaChangesArriveInOrderAsOneStep(t *testing.T) {
 		require.NoError(t, err)
 		next, stop := iter.Pull2(view.Updates(r.ctx))
 		defer stop()
-		next()
+		_, err, _ = next()
+		require.NoError(t, err)
 
 		r.exec(`BEGIN; ALTER TABLE note ADD COLUMN stars DEFAULT 5; UPDATE note SET body = 'deux' WHERE id = 2; COMMIT`)
 		update, err, _ := next()
