@@ -112,6 +112,7 @@ func TestParseArgs(t *testing.T) {
 func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	path, text := newDatabase(t), saved(t, "notes.txt", strings.Repeat("not a database\n", 20))
 	missing := filepath.Join(t.TempDir(), "missing.db")
+	before := contentOf(t, path)
 	for _, c := range []struct {
 		status  int
 		message string
@@ -123,13 +124,17 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{1, "not one SELECT", []string{"watch", path, "DELETE FROM t"}},
 		{1, "not one SELECT", []string{"watch", path, "SELECT 1; DROP TABLE t"}},
 		{1, "takes 1, and got 2", []string{"watch", path, "SELECT ?", "1", "2"}},
+		{1, "takes 1, and got 0", []string{"watch", path, "SELECT ?"}},
+		{1, "random() is not deterministic", []string{"watch", path, "SELECT random()"}},
+		{0, "", []string{"uninstall", path}},
+		{1, "not a SQLite database", []string{"uninstall", text}},
 		{1, "not a SQLite database", []string{"watch", text, "SELECT 1"}},
 		{1, "missing.db", []string{"watch", missing, "SELECT 1"}},
 		{1, "missing.db", []string{"explain", missing, "SELECT 1"}},
 		{1, "missing.db", []string{"uninstall", missing}},
 		{1, "missing.db", []string{"replay", missing}},
 		{1, "no such table", []string{"record", "-o", missing, path, "SELECT * FROM nope"}},
-		{1, "cannot be recorded", []string{"record", "-o", missing, path, "SELECT name FROM sqlite_schema"}},
+		{1, "cannot be recorded", []string{"record", "-o", missing, newDatabase(t), "SELECT name FROM sqlite_schema"}},
 		{1, "exists", []string{"record", "-o", text, path, "SELECT 1"}},
 		{1, "open board.sql", []string{"watch", path, "board.sql"}},
 		{1, "not UTF-8", []string{"watch", path, saved(t, "q.sql", "SELECT '\xe9'")}},
@@ -147,8 +152,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	}
 	assert.NoFileExists(t, missing)
 	assert.Equal(t, strings.Repeat("not a database\n", 20), contentOf(t, text))
-	assert.False(t, captured(t, path))
-	assert.Equal(t, "one", elsewhere(t, path, "", "SELECT s FROM t").Text())
+	assert.Equal(t, before, contentOf(t, path))
 }
 
 func TestHelpVersionAndCompletion(t *testing.T) {

@@ -6,6 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -16,6 +19,38 @@ func withDatabase(cmd *cobra.Command, path string, options []ivm.Option, fn func
 		return err
 	}
 	return errors.Join(fn(db), db.Close())
+}
+
+// withView is withDatabase for a command that follows one view. A bad query leaves the file as it was,
+// even in its journal mode.
+func withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
+	var refusal error
+	vet := func(c *engine.Config) error {
+		c.Accept = func(conn *raw.Conn) error {
+			refusal = engine.Vet(conn, query, args)
+			return refusal
+		}
+		return nil
+	}
+	err := withDatabase(cmd, path, append(options, vet), func(db *ivm.DB) error {
+		progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
+		view, err := (*engine.Engine)(db).Watch(cmd.Context(), query, args)
+		if progress.Stop(); err != nil {
+			return err
+		}
+		return fn(view)
+	})
+	if refusal != nil && errors.Is(err, refusal) && !errors.Is(err, ivm.ErrBusy) {
+		return refusal // without the words that blame the file
+	}
+	return err
+}
+
+func readOnlyIf(readOnly bool) []ivm.Option {
+	if readOnly {
+		return []ivm.Option{ivm.ReadOnly()}
+	}
+	return nil
 }
 
 // newLogger logs the engine's errors. Its warnings are of failed views, which commands report themselves.

@@ -77,10 +77,9 @@ func recordView(cmd *cobra.Command, out io.Writer, readOnly bool, path, query st
 		}
 		return nil
 	})
-	err = withDatabase(cmd, path, options, func(db *ivm.DB) error {
-		view, err := openView(cmd, db, query, args)
-		if began = watching.Load(); err != nil || healthy.Err() != nil {
-			return err // closing the database returns the recording's
+	err = withView(cmd, path, options, query, parseArgs(args), func(view *engine.View) error {
+		if began = watching.Load(); healthy.Err() != nil {
+			return nil // closing the database returns the recording's error
 		}
 		if !began {
 			return fmt.Errorf("the query cannot be recorded: %w", record.ErrOpaque)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
@@ -21,11 +22,29 @@ capture that a publisher keeps while it is stopped. It refuses while an engine i
 		Args:    needs(false, "DATABASE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Not an engine, which would count as running on the file.
-			db, err := sqlitedb.Open(cmd.Context(), args[0], sqlitedb.Options{MustExist: true, Accept: capture.Check})
+			db, err := sqlitedb.Open(cmd.Context(), args[0], sqlitedb.Options{MustExist: true, Accept: acceptIfUsed})
+			if errors.Is(err, errNeverUsed) {
+				return nil
+			}
 			if err != nil {
 				return err
 			}
 			return errors.Join(capture.Uninstall(cmd.Context(), db.Path(), db), db.Close())
 		},
 	}
+}
+
+var errNeverUsed = errors.New("there is nothing to remove")
+
+// acceptIfUsed refuses a file that shows no sign of Freshet, since opening it would put it in WAL mode.
+func acceptIfUsed(conn *raw.Conn) error {
+	used, err := conn.Value(`SELECT journal_mode = 'wal' OR EXISTS (SELECT 1 FROM sqlite_schema WHERE name GLOB '_freshet_*')
+		FROM pragma_journal_mode`)
+	if err != nil {
+		return err
+	}
+	if !used.True() {
+		return errNeverUsed
+	}
+	return capture.Check(conn)
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/terminal"
-	"github.com/freshet-db/freshet/ivm"
 )
 
 func newWatchCommand() *cobra.Command {
@@ -32,11 +30,7 @@ Rows are marked as they enter (+), leave (-), change (~) and move (↑ ↓).
 			if err != nil {
 				return err
 			}
-			return withDatabase(cmd, args[0], readOnlyIf(readOnly), func(db *ivm.DB) error {
-				view, err := openView(cmd, db, query, args[2:])
-				if err != nil {
-					return err
-				}
+			return withView(cmd, args[0], readOnlyIf(readOnly), query, parseArgs(args[2:]), func(view *engine.View) error {
 				return whileRead(cmd, func(ctx context.Context) error {
 					if asJSON {
 						return follow(ctx, cmd, view, patchPrinter(cmd.OutOrStdout()))
@@ -49,19 +43,6 @@ Rows are marked as they enter (+), leave (-), change (~) and move (↑ ↓).
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"rows": [...]}, then a {"patch": [...]} line for each change`)
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, and run the query again after each commit")
 	return cmd
-}
-
-func readOnlyIf(readOnly bool) []ivm.Option {
-	if readOnly {
-		return []ivm.Option{ivm.ReadOnly()}
-	}
-	return nil
-}
-
-func openView(cmd *cobra.Command, db *ivm.DB, query string, args []string) (*engine.View, error) {
-	progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
-	defer progress.Stop()
-	return (*engine.Engine)(db).Watch(cmd.Context(), query, parseArgs(args))
 }
 
 // whileRead runs fn with a context that also ends if standard output is a pipe and loses its reader.

@@ -54,7 +54,12 @@ func Open(ctx context.Context, path string, config Config) (_ *Engine, err error
 		committed: make(chan struct{}, 1), mend: make(chan struct{}, 1), rebuild: make(chan struct{}, 1),
 	}
 	options := config.Options
-	options.Accept = capture.Check
+	options.Accept = func(conn *raw.Conn) error {
+		if err := capture.Check(conn); err != nil || config.Accept == nil {
+			return err
+		}
+		return config.Accept(conn)
+	}
 	if f.db, err = sqlitedb.Open(ctx, path, options); err != nil {
 		return nil, err
 	}

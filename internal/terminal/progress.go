@@ -69,7 +69,10 @@ func (p *Progress) draw(elapsed time.Duration) {
 
 func bar(label string, done float64, elapsed time.Duration) Line {
 	const cells, block = 24, 4
-	from, to, share := 0, 0, ""
+	var (
+		from, to int
+		share    string
+	)
 	if math.IsNaN(done) {
 		from = int(elapsed/(100*time.Millisecond)) % (cells - block + 1)
 		to = from + block
