@@ -26,7 +26,8 @@ var (
 		value.Text("2"), value.Text("a"), value.Text("A"), value.Text("a "), value.Blob("a"), value.Null,
 	}
 	someValues = append(slices.Clone(someKeys), value.Int(math.MaxInt64), value.Int(1<<53+1), value.Real(1e100), value.Real(-0x1p63),
-		value.Real(math.Inf(1)), value.Text(""), value.Text(" 1e2 "), value.Text("0x10"), value.Text("1.50"), value.Text("9223372036854775808"))
+		value.Real(math.Inf(1)), value.Real(math.Copysign(0, -1)),
+		value.Text(""), value.Text(" 1e2 "), value.Text("0x10"), value.Text("1.50"), value.Text("9223372036854775808"))
 	someOps = []mutation.Op{
 		mutation.Insert, mutation.Insert, mutation.Insert, mutation.Upsert, mutation.Upsert, mutation.Update, mutation.Delete,
 		mutation.DeleteIfPresent, mutation.DeleteIfPresent,

@@ -113,7 +113,7 @@ func TestABadChangeUndoesItsWholeTransaction(t *testing.T) {
 		{insert("id", 9), mutation.ErrNotNull, `"name"`},
 		{change(mutation.Update, "id name age", 1, nil, 0), mutation.ErrNotNull, `"name"`},
 		{on("made", insert("a", nil)), mutation.ErrNotNull, "made.b"},
-		{insert("id nmae", 9, "x"), mutation.ErrUnknownColumn, `"nmae"`},
+		{insert("id nick", 9, "x"), mutation.ErrUnknownColumn, `"nick"`},
 		{on("u", insert("id", 9)), mutation.ErrUnknownTable, `"u"`},
 		{on("v", insert("id", 9)), mutation.ErrUnknownTable, `"v"`},
 		{on("made", insert("a b", 1, 2)), nil, `column "b" is generated`},
