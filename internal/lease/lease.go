@@ -130,10 +130,7 @@ func vacant(ctx context.Context, q format.Querier, name string, c *clock.Clock) 
 // renew keeps the lease until ctx ends, or returns why it cannot.
 func (l *Lease) renew(ctx context.Context) error {
 	for l.terms.Clock.Sleep(ctx, l.renewEvery()) == nil {
-		err := l.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, `UPDATE main._freshet_lease SET expires = ? WHERE name = ?`, l.expiry(), l.terms.Name)
-			return err
-		})
+		err := l.Update(ctx, l.extend)
 		if err != nil { // a long writer or a full disk holds up rivals too, so only a takeover ends the tenure
 			err = l.Check(ctx, l.db.SQL())
 		}
@@ -142,6 +139,11 @@ func (l *Lease) renew(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (l *Lease) extend(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `UPDATE main._freshet_lease SET expires = ? WHERE name = ?`, l.expiry(), l.terms.Name)
+	return err
 }
 
 // release gives the lease up. If that fails, it runs out by itself.
@@ -183,7 +185,11 @@ func (l *Lease) Update(ctx context.Context, fn func(context.Context, *sql.Tx) er
 			if fenced = l.Check(ctx, tx); fenced != nil {
 				return fenced
 			}
-			return fn(ctx, tx)
+			began := l.terms.Clock.Now()
+			if err := fn(ctx, tx); err != nil || l.terms.Clock.Now().Sub(began) < l.renewEvery() {
+				return err
+			}
+			return l.extend(ctx, tx) // fn has kept renewal waiting, and a rival may get the lock next
 		})
 		if !errors.Is(fenced, sqlitedb.ErrBusy) {
 			return cmp.Or(fenced, err)

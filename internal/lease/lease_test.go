@@ -100,6 +100,18 @@ func TestAStalledHolderIsTakenOverAndFenced(t *testing.T) {
 	assert.NoError(t, db.Write(t.Context(), successor.CheckConn), "the old holder has not released the new one's lease")
 }
 
+func TestALongTransactionRenewsTheLease(t *testing.T) {
+	db := open(t)
+	held := <-start(t, db, time.Now()).got
+	slow, fake := *held, clockwork.NewFakeClock() // the same tenure, on a clock that wakes no renewal
+	slow.terms.Clock = clock.New(fake)
+	require.NoError(t, slow.Update(t.Context(), func(context.Context, *sql.Tx) error {
+		fake.Advance(2 * lifetime)
+		return nil
+	}))
+	assert.ErrorIs(t, vacant(t.Context(), db.SQL(), "job", slow.terms.Clock), ErrHeld)
+}
+
 func TestForget(t *testing.T) {
 	db, now := open(t), time.Now()
 	forget := func(at time.Time) error {

@@ -14,7 +14,7 @@ import (
 const trimBatch = 500 // events a transaction, so that other writers get their turns
 
 // Trim deletes a stream's events that are older than keep, read or not, and returns how many. It works in
-// small transactions, and only reads if there is nothing to delete. Call it from a schedule's consumer.
+// small transactions, and only reads if there is nothing to delete.
 func Trim(ctx context.Context, db *ivm.DB, stream string, keep time.Duration) (deleted int64, err error) {
 	if err := format.CheckName("stream", stream); err != nil {
 		return 0, err

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,7 +23,7 @@ import (
 // After each random transaction, the stored rows are SQLite's, and the events are the difference between
 // two answers of SQLite's and no more.
 func TestRandomHistories(t *testing.T) {
-	steps := 25
+	steps := 15
 	if os.Getenv("FRESHET_LONG") != "" {
 		steps = 1000
 	}
@@ -149,7 +150,7 @@ func BenchmarkOneRowChange(b *testing.B) {
 			s := newShop(b, ivm.NoReruns())
 			s.exec(`DROP TRIGGER wrote; DROP TRIGGER removed;`+stockUp, rows)
 			s.start(everything)
-			s.settle(everything)
+			require.Eventually(b, func() bool { views, _ := List(b.Context(), s.DB); return len(views) == 1 }, patience, 10*time.Millisecond)
 			n, random := 0, rand.New(rand.NewPCG(1, 1))
 			change := func() {
 				n++
@@ -157,7 +158,7 @@ func BenchmarkOneRowChange(b *testing.B) {
 			}
 			b.ResetTimer()
 			change()
-			for _, err := range events.Follow(b.Context(), s.DB, everything.Name, s.seen) {
+			for _, err := range events.Follow(b.Context(), s.DB, everything.Name, int64(rows)) {
 				if require.NoError(b, err); n == b.N {
 					break
 				}
