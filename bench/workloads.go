@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,11 +12,15 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/bench/measure"
+	"github.com/freshet-db/freshet/bench/peers"
 	"github.com/freshet-db/freshet/bench/report"
 	"github.com/freshet-db/freshet/bench/workload"
 )
 
-var peerNames = []string{"sqlite"}
+// rerunPeer is the peer that needs no Node.
+const rerunPeer = "sqlite"
+
+var peerNames = []string{rerunPeer, peers.All[0].Name, peers.All[1].Name}
 
 // job is a script to time.
 type job struct {
@@ -46,38 +51,117 @@ func jobs(o *options) ([]job, error) {
 	return all, err
 }
 
+// field is the peers of one run.
+type field struct {
+	rerun    bool
+	node     []peers.Peer
+	versions []string
+	absent   string // why peers that were asked for do not run
+}
+
+func assemble(ctx context.Context, o *options) (f field, err error) {
+	if _, err := workload.Choose("peer", peerNames, func(name string) string { return name }, o.peers); err != nil {
+		return f, err
+	}
+	f.rerun = slices.Contains(o.peers, rerunPeer)
+	f.node = slices.DeleteFunc(slices.Clone(peers.All), func(p peers.Peer) bool { return !slices.Contains(o.peers, p.Name) })
+	switch {
+	case len(f.node) == 0:
+	case o.stream != "":
+		f.absent = "they read no SQL, and so no recorded stream"
+	case o.setup.File:
+		f.absent = "they keep nothing on disk"
+	default:
+		if f.versions, err = peers.Install(ctx, f.node); errors.Is(err, peers.ErrNoNode) {
+			f.absent, err = err.Error(), nil
+		}
+	}
+	if f.absent != "" {
+		f.node = nil
+	}
+	return f, err
+}
+
+// titles names the engines, Freshet first.
+func (f field) titles() []string {
+	titles := []string{"Freshet"}
+	if f.rerun {
+		titles = append(titles, "Rerunning in SQLite")
+	}
+	for _, p := range f.node {
+		titles = append(titles, p.Title)
+	}
+	return titles
+}
+
+// result is how every engine did on a job.
+type result struct {
+	measure.Run
+	name      string
+	latencies []time.Duration
+	peers     []peers.Outcome // in the order of the titles
+}
+
+func (j job) time(ctx context.Context, o *options, f field) (r result, err error) {
+	runs := make([]measure.Run, o.runs)
+	var answers []measure.Answer
+	for i := range runs {
+		if runs[i], err = measure.Freshet(ctx, o.setup, j.source); err != nil {
+			return r, err
+		}
+		answers = append(answers, runs[i].Answer)
+	}
+	slices.SortFunc(runs, func(a, b measure.Run) int { return cmp.Compare(a.Time, b.Time) })
+	r = result{name: j.name, Run: runs[(len(runs)-1)/2]}
+	script, err := j.source()
+	if err != nil {
+		return r, err
+	}
+	budget := o.size.Budget()
+	if r.latencies, err = measure.Latencies(ctx, o.setup, script, budget/2); err != nil {
+		return r, err
+	}
+	for _, p := range f.node {
+		outcome, err := p.Play(ctx, script, budget)
+		if err != nil {
+			return r, err
+		}
+		if r.peers = append(r.peers, outcome); outcome.Lacks == "" {
+			answers = append(answers, outcome.Answer)
+		}
+	}
+	if !f.rerun {
+		_, err = measure.SQLite(ctx, o.setup, script, 0, answers...)
+		return r, err
+	}
+	rerun, err := measure.SQLite(ctx, o.setup, script, budget/2, answers...)
+	r.peers = slices.Insert(r.peers, 0, peers.Outcome{Time: rerun})
+	return r, err
+}
+
 func timeWorkloads(ctx context.Context, o *options, out io.Writer) error {
 	all, err := jobs(o)
 	if err != nil {
 		return err
 	}
-	report.Heading(out, o.args)
-	report.Table(out, "Workload", "A step", "p50", "p99", "Allocations", "Allocated", "Heap", "Opening", "Rerun")
-	for _, j := range all {
-		var runs []measure.Run
-		for range o.runs {
-			run, err := measure.Freshet(ctx, o.setup, j.source)
-			if err != nil {
-				return fmt.Errorf("%s: %w", j.name, err)
-			}
-			runs = append(runs, run)
-		}
-		slices.SortFunc(runs, func(a, b measure.Run) int { return cmp.Compare(a.Time, b.Time) })
-		run := runs[(len(runs)-1)/2]
-		script, err := j.source()
-		if err != nil {
-			return err
-		}
-		var latencies []time.Duration
-		if latencies, err = measure.Latencies(ctx, o.setup, script, o.size.Budget()/2); err != nil {
-			return fmt.Errorf("%s: %w", j.name, err)
-		}
-		rerun, err := measure.SQLite(ctx, o.setup, script, o.size.Budget()/2, run.Answer)
-		if err != nil {
-			return fmt.Errorf("%s: %w", j.name, err)
-		}
-		report.Row(out, j.name, report.Time(run.Time), report.Time(measure.Percentile(latencies, 50)), report.Time(measure.Percentile(latencies, 99)),
-			report.Number(run.Allocs), report.Bytes(int64(run.Bytes)), report.Bytes(run.Heap), report.Time(run.Opening), report.Time(rerun))
+	f, err := assemble(ctx, o)
+	if err != nil {
+		return err
 	}
-	return nil
+	report.Heading(out, o.args, f.versions...)
+	beginTimes(out, o.setup, f)
+	var results []result
+	for _, j := range all {
+		r, err := j.time(ctx, o, f)
+		if err != nil {
+			return fmt.Errorf("%s: %w", j.name, err)
+		}
+		writeTimes(out, r)
+		results = append(results, r)
+	}
+	writeDetails(out, o.setup, results)
+	if o.chart == "" {
+		return nil
+	}
+	return os.WriteFile(o.chart, chart(f, results).SVG(), 0o666)
 }

@@ -17,6 +17,8 @@ type Answer struct {
 	Who    string
 	Played int                        // steps after the script's Views
 	Views  map[string]json.RawMessage // arrays of rows, by name
+	// Unopened counts the views that a peer had no time to open.
+	Unopened int
 }
 
 // ErrMismatch means that a view's result is not SQLite's.

@@ -91,7 +91,9 @@ func SQLite(ctx context.Context, setup Setup, script *workload.Script, budget ti
 			return 0, err
 		}
 	}
-	err = advance(len(steps))
+	for err == nil && at < len(steps) && spent < budget {
+		err = advance(max(at+1, len(script.Warm)))
+	}
 	return spent / time.Duration(max(1, reran)), err
 }
 
@@ -141,15 +143,15 @@ func (p *plain) rerun(ctx context.Context, step *stream.Step) (_ time.Duration, 
 }
 
 func (p *plain) judge(answer Answer, ordered bool) error {
-	if len(answer.Views) != len(p.views) {
+	if len(answer.Views)+answer.Unopened != len(p.views) {
 		return fmt.Errorf("%s has %d views open, and should have %d", answer.Who, len(answer.Views), len(p.views))
 	}
 	conn, err := raw.Open(p.path)
 	if err != nil {
 		return err
 	}
-	for name, view := range p.views {
-		if err = Check(conn, view.SQL, view.Args, answer.Views[name], ordered); err != nil {
+	for name, result := range answer.Views {
+		if err = Check(conn, p.views[name].SQL, p.views[name].Args, result, ordered); err != nil {
 			err = fmt.Errorf("%s, view %q: %w", answer.Who, name, err)
 			break
 		}

@@ -69,7 +69,9 @@ func Freshet(ctx context.Context, setup Setup, source Source) (run Run, err erro
 	if err := s.Play(ctx, script.Views); err != nil {
 		return run, err
 	}
-	run.Opening = time.Since(start)
+	if len(script.Views) > 0 {
+		run.Opening = time.Since(start)
+	}
 	if err := s.Play(ctx, script.Warm); err != nil {
 		return run, err
 	}

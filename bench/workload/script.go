@@ -18,9 +18,6 @@ type Script struct {
 	Ordered bool // every query orders its rows fully
 }
 
-// Steps returns the whole script.
-func (s *Script) Steps() []stream.Step { return slices.Concat(s.Load, s.Views, s.Warm, s.Timed) }
-
 // Count returns how many of the steps a time is divided by: all but those that close a view.
 func Count(steps []stream.Step) (n int) {
 	for i := range steps {

@@ -1,0 +1,115 @@
+// Plays a workload on a peer. Standard input is a Header and then the workload's stream. Standard output
+// is one JSON object, which peers.go reads.
+import { text } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
+
+/**
+ * @typedef {string | number | null} Value
+ * @typedef {Record<string, Value>} Row
+ * @typedef {{name: string, columns: string[], key: string[]}} Table
+ * @typedef {{table: Table, key: string | number, before?: Row, after?: Row}} Change
+ * @typedef {{insert?: string, update?: string, delete?: string, row?: Row, key?: Row}} StreamChange
+ * @typedef {{tx?: StreamChange[], watch?: string, args?: Value[], unwatch?: string}} StreamStep
+ * @typedef {{rows: () => unknown[], close: () => unknown}} View
+ *
+ * @typedef {object} Header
+ * @property {Table[]} tables
+ * @property {number} load How many steps there are of each part of the script. The rest are timed.
+ * @property {number} views
+ * @property {number} warm
+ * @property {number} budget Milliseconds for the timed steps.
+ * @property {number} opening Milliseconds for opening the views.
+ *
+ * @typedef {object} Peer
+ * @property {Record<string, (...args: Value[]) => View>} queries Each opens a view.
+ * @property {(changes: Change[]) => () => unknown} prepare Returns what commits the changes, which alone is timed.
+ */
+
+/**
+ * @param {(tables: Table[]) => Peer} start
+ * @param {Record<string, string>} lacks What the peer would need for each query that it cannot express.
+ */
+export async function play(start, lacks = {}) {
+  const [first, ...lines] = (await text(process.stdin)).trimEnd().split("\n");
+  /** @type {Header} */
+  const header = JSON.parse(first);
+  const firstView = lines.findIndex((line) => line.startsWith('{"watch"'));
+  const lack = lacks[queryOf(JSON.parse(lines[firstView]).watch)];
+  const outcome = lack ? { lacks: lack } : await time(start(header.tables), header, lines);
+  process.stdout.write(JSON.stringify(outcome), () => process.exit());
+}
+
+/** @param {string} view */
+const queryOf = (view) => view.split("/")[0];
+
+/**
+ * @param {Peer} peer
+ * @param {Header} header
+ * @param {string[]} lines
+ */
+async function time(peer, header, lines) {
+  /** @type {Map<string, View>} */
+  const views = new Map();
+  const resolve = resolver(header.tables);
+  const steps = lines.map((line) => {
+    const { tx, watch, args = [], unwatch = "" } = /** @type {StreamStep} */ (JSON.parse(line));
+    if (tx) return { counts: 1, run: peer.prepare(tx.map(resolve)) };
+    if (watch) return { counts: 1, run: () => views.set(watch, peer.queries[queryOf(watch)](...args)) };
+    const close = () => {
+      const view = views.get(unwatch);
+      views.delete(unwatch);
+      return view?.close();
+    };
+    return { counts: 0, run: close };
+  });
+
+  let at = 0;
+  /** Plays up to a step, or until the time is up. */
+  const playTo = async (/** @type {number} */ end, /** @type {number} */ budget) => {
+    const start = performance.now();
+    let counted = 0;
+    while (at < end && (counted === 0 || performance.now() - start < budget)) {
+      counted += steps[at].counts;
+      const pending = steps[at++].run();
+      if (pending instanceof Promise) await pending;
+    }
+    await setImmediate(); // work that the peer has put off is part of its time
+    return { counted, milliseconds: performance.now() - start };
+  };
+  const traffic = header.load + header.views;
+  await playTo(header.load, Infinity);
+  const opened = (await playTo(traffic, header.opening)).counted;
+  at = traffic;
+  await playTo(traffic + header.warm, header.budget / 2);
+  const { counted, milliseconds } = await playTo(steps.length, header.budget);
+  return {
+    opened,
+    played: at - traffic,
+    nanoseconds: Math.round((milliseconds * 1e6) / counted),
+    views: Object.fromEntries([...views].map(([name, view]) => [name, view.rows()])),
+  };
+}
+
+/**
+ * Follows the tables' rows, so that a peer is handed each change's key and old row for nothing.
+ * @param {Table[]} tables
+ * @returns {(change: StreamChange) => Change}
+ */
+function resolver(tables) {
+  const stores = Object.fromEntries(tables.map((table) => [table.name, { table, rows: new Map() }]));
+  return (change) => {
+    const { table, rows } = stores[change.insert ?? change.update ?? change.delete ?? ""];
+    const key = keyOf(table, change.row ?? change.key ?? {});
+    const before = rows.get(key);
+    rows.set(key, change.row);
+    return { table, key, before, after: change.row };
+  };
+}
+
+/**
+ * @param {Table} table
+ * @param {Row} row
+ */
+export function keyOf({ key }, row) {
+  return key.length === 1 ? (row[key[0]] ?? "") : key.map((column) => row[column]).join("/");
+}
