@@ -121,7 +121,7 @@ func (g *generator) condition(s scope) string {
 	case n < 3:
 		return a + " = " + g.given(s)
 	case n < 5:
-		return a + " = " + hole
+		return a + " = " + g.name(hole)
 	case n < 9:
 		return g.term(s).sql + g.maybe(10, g.collate()) + g.comparison() + g.given(s)
 	case n < 10:

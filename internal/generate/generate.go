@@ -8,6 +8,7 @@ package generate
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,8 +80,10 @@ type opened struct {
 	step stream.Step
 }
 
-// hole stands in a template for a constant that differs from view to view.
+// hole starts the name that stands in a template for a constant that differs from view to view.
 const hole = "§"
+
+var holes = regexp.MustCompile(hole + `\d+`)
 
 func (g *generator) template() template {
 	g.params = []func() value.Value{}
@@ -106,10 +109,13 @@ func (g *generator) watch(q template) stream.Step {
 }
 
 func (g *generator) fill(sql string) string {
-	for strings.Contains(sql, hole) {
-		sql = strings.Replace(sql, hole, g.value().String(), 1)
-	}
-	return sql
+	chosen := map[string]string{}
+	return holes.ReplaceAllStringFunc(sql, func(name string) string {
+		if chosen[name] == "" {
+			chosen[name] = g.value().String()
+		}
+		return chosen[name]
+	})
 }
 
 func (g *generator) name(prefix string) string {

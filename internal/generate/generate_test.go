@@ -63,3 +63,17 @@ func save(t *testing.T, seed uint64, steps []stream.Step) string {
 	require.NoError(t, file.Close())
 	return file.Name()
 }
+
+// TestFailureShrinks takes a query that only a rerun can keep up for a fault.
+func TestFailureShrinks(t *testing.T) {
+	const query = "SELECT rank() OVER (ORDER BY a) FROM r"
+	steps := append(Stream(1)[:20], stream.Step{Kind: stream.Watch, Name: "faulty", SQL: query})
+	var failure *Failure
+	require.ErrorAs(t, Check(t.Context(), steps, []Setup{{}}, &Tally{}), &failure)
+
+	shrunk := Shrink(t.Context(), failure).Steps
+	require.Len(t, shrunk, 3)
+	assert.Contains(t, shrunk[0].SQL, "CREATE TABLE r ")
+	assert.Equal(t, query, shrunk[1].SQL)
+	assert.Equal(t, stream.Print, shrunk[2].Kind)
+}

@@ -50,11 +50,14 @@ func (j judge) change(c mutation.Change) bool {
 			set = append(set, raw.Quote(name)+" = "+marks[i])
 		}
 	}
-	sql := "INSERT INTO " + table + " (" + commas(mapped(c.Target.Columns, raw.Quote)) + ") VALUES (" + commas(marks) + ")"
-	if c.Op == mutation.Update {
+	var sql string
+	switch c.Op {
+	case mutation.Update:
 		sql = "UPDATE " + table + " SET " + commas(set) + " WHERE " + strings.Join(where, " AND ")
-	} else if c.Op == mutation.Delete {
+	case mutation.Delete:
 		sql = "DELETE FROM " + table + " WHERE " + strings.Join(where, " AND ")
+	default:
+		sql = "INSERT INTO " + table + " (" + commas(mapped(c.Target.Columns, raw.Quote)) + ") VALUES (" + commas(marks) + ")"
 	}
 	rows, err := j.Rows(sql+" RETURNING 1", c.Values...)
 	return err == nil && len(rows) == 1

@@ -74,6 +74,10 @@ func (g *generator) core(s scope, width int, whole bool) relation {
 	if f.aggregates != nil && f.groups == nil { // without an aggregate in its select list, it would not be one
 		outputs[0] = f.aggregates[0]
 	}
+	if whole && f.aggregates == nil && g.oneIn(16) { // which rows such a LIMIT keeps is open, but not how many
+		outputs = some(g, width, width, func() column { return column{sql: "coalesce(" + g.given(s) + ", NULL)"} })
+		return relation{sql: selectList(outputs) + f.String() + g.maybe(2, " ORDER BY "+g.term(f.scope).sql+g.direction()) + g.limit(), columns: outputs}
+	}
 	if !whole || g.oneIn(2) {
 		return relation{sql: selectList(outputs) + f.String(), columns: outputs}
 	}

@@ -34,7 +34,7 @@ func AffinityOf(declared string) Affinity {
 		return TextAffinity
 	case has("blob"), declared == "":
 		return BlobAffinity
-	case has("real"), has("floa"), has("doub"):
+	case has("real"), has("floa"), has("doub"): //nolint:misspell // SQLite looks for these four letters
 		return RealAffinity
 	}
 	return NumericAffinity

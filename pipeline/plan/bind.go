@@ -28,6 +28,7 @@ type binder struct {
 	text               string // of the statement or the view being bound
 	lifted             map[*ast.Literal]expr.ID
 	relations, ordinal int
+	unchecked          bool // SQLite has not seen the statement yet, so none of its functions may run
 }
 
 // failure carries an error up through the binder's recursion.
@@ -63,7 +64,7 @@ func try(work func()) (err error) {
 func (s *Statement) Bind(catalog *Catalog, lifted []Constant) (*Plan, error) {
 	params := len(s.Params) + len(lifted)
 	p := (&Plan{Params: params, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
-	b := &binder{Plan: p, catalog: catalog, text: s.SQL, lifted: map[*ast.Literal]expr.ID{}}
+	b := &binder{Plan: p, catalog: catalog, text: s.SQL, unchecked: s.Columns == nil, lifted: map[*ast.Literal]expr.ID{}}
 	for i, constant := range lifted {
 		b.lifted[constant.literal] = expr.ID(len(s.Params) + i)
 	}

@@ -63,7 +63,7 @@ func (b *binder) finish(e *expr.Expr) *expr.Expr {
 	if usable(e.By); e.Size() > maxExprSize {
 		panic(failure{fmt.Errorf("%w: an expression expands to more than %d terms", ErrTooLarge, maxExprSize)})
 	}
-	if e.Op == expr.Const || e.Varies() {
+	if e.Op == expr.Const || e.Varies() || b.unchecked {
 		return e
 	}
 	var failed error
