@@ -16,8 +16,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/clock"
 	"github.com/freshet-db/freshet/internal/format"
-	"github.com/freshet-db/freshet/internal/raw"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
@@ -154,23 +152,12 @@ func (l *Lease) release(ctx context.Context) {
 	_, _ = l.db.SQL().ExecContext(ctx, `DELETE FROM main._freshet_lease WHERE name = ? AND holder = ?`, l.terms.Name, l.holder)
 }
 
-const fence = `SELECT count(*) FROM main._freshet_lease WHERE name = ? AND holder = ?`
-
 // Check returns ErrLeadershipLost if the lease has been taken over. In a write transaction, the answer
 // holds until that ends.
 func (l *Lease) Check(ctx context.Context, q format.Querier) error {
 	var held bool
-	err := q.QueryRowContext(ctx, fence, l.terms.Name, l.holder).Scan(&held)
+	err := q.QueryRowContext(ctx, `SELECT count(*) FROM main._freshet_lease WHERE name = ? AND holder = ?`, l.terms.Name, l.holder).Scan(&held)
 	if err == nil && !held {
-		return ErrLeadershipLost
-	}
-	return err
-}
-
-// CheckConn is Check on a raw connection, as in sqlitedb's Write.
-func (l *Lease) CheckConn(conn *raw.Conn) error {
-	held, err := conn.Value(fence, value.Text(l.terms.Name), value.Text(l.holder))
-	if err == nil && !held.True() {
 		return ErrLeadershipLost
 	}
 	return err

@@ -45,7 +45,10 @@ func start(t *testing.T, db *sqlitedb.DB, now time.Time) *process {
 			return ctx.Err()
 		})
 	}()
-	t.Cleanup(func() { <-p.done })
+	t.Cleanup(func() {
+		for range p.done {
+		}
+	})
 	return p
 }
 
@@ -94,10 +97,9 @@ func TestAStalledHolderIsTakenOverAndFenced(t *testing.T) {
 		t.Error("the old holder got to write")
 		return nil
 	}), ErrLeadershipLost)
-	assert.ErrorIs(t, db.Write(t.Context(), old.CheckConn), ErrLeadershipLost)
 	stalled.pass(t)
 	assert.ErrorIs(t, <-stalled.done, ErrLeadershipLost)
-	assert.NoError(t, db.Write(t.Context(), successor.CheckConn), "the old holder has not released the new one's lease")
+	assert.NoError(t, successor.Update(t.Context(), nothing), "the old holder has not released the new one's lease")
 }
 
 func TestALongTransactionRenewsTheLease(t *testing.T) {

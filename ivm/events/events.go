@@ -110,7 +110,7 @@ func Read(ctx context.Context, db *ivm.DB, stream string, after int64, limit int
 	if err != nil {
 		return nil, err
 	}
-	defer tx.Rollback()
+	defer tx.Rollback() //nolint:errcheck // it has only read
 	state, err := describe(ctx, tx, stream)
 	if after < state.Trimmed {
 		err = fmt.Errorf("%w: stream %q has lost events %d to %d", ErrBehind, stream, after+1, state.Trimmed)

@@ -71,7 +71,7 @@ func Read[T any](ctx context.Context, db *ivm.DB, name string) ([]T, Info, error
 	if err != nil {
 		return nil, Info{}, err
 	}
-	defer tx.Rollback()
+	defer tx.Rollback() //nolint:errcheck // it has only read
 	info, err := describe(ctx, tx, name)
 	if err != nil {
 		return nil, Info{}, err
