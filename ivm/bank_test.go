@@ -104,7 +104,7 @@ func TestKillingAProcessLosesNothing(t *testing.T) {
 		for hear() {
 		}
 		_ = victim.cmd.Wait()
-		require.False(t, victim.cmd.ProcessState.Success())
+		require.Contains(t, []int{-1, 1}, victim.cmd.ProcessState.ExitCode(), "it has failed by itself")
 
 		if kill%3 == 2 && kill < kills-1 {
 			continue // the next one starts on what this one has left
@@ -127,11 +127,16 @@ func TestKillingAProcessLosesNothing(t *testing.T) {
 }
 
 func TestMoneyIsConservedUnderLoad(t *testing.T) {
-	duration, watchers := 2*time.Second, 40
+	duration, watchers := 1500*time.Millisecond, 40
 	if long {
 		duration, watchers = time.Minute, 200
 	}
-	db := onFile(t, bankSchema, ivm.BusyTimeout(patience))
+	t.Run("scratch in memory", func(t *testing.T) { runBank(t, duration, watchers) })
+	t.Run("scratch on disk", func(t *testing.T) { runBank(t, duration/3, watchers, ivm.ScratchOnDisk()) })
+}
+
+func runBank(t *testing.T, duration time.Duration, watchers int, options ...ivm.Option) {
+	db := onFile(t, bankSchema, append(options, ivm.BusyTimeout(patience))...)
 	var (
 		group           sync.WaitGroup
 		commits, opened atomic.Int64

@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	if role := os.Getenv(roleEnv); role != "" {
 		if err := roles[role](os.Args[1]); err != nil {
 			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
+			os.Exit(3) // a kill gives -1, or 1 on Windows
 		}
 		return
 	}
@@ -146,19 +146,18 @@ type judged struct {
 	*ivm.View[[]any]
 	db    *fixture
 	query string
-	args  []any
 }
 
-func (db *fixture) judge(query string, args ...any) judged {
+func (db *fixture) judge(query string) judged {
 	db.t.Helper()
-	j := judged{watch[[]any](db, query, args...), db, query, args}
+	j := judged{watch[[]any](db, query), db, query}
 	j.check()
 	return j
 }
 
 func (j judged) check() {
 	j.db.t.Helper()
-	require.Equal(j.db.t, ask(j.db.t, j.db.SQL(), j.query, j.args...), rowsOf(j.db.t, j.View), j.query)
+	require.Equal(j.db.t, ask(j.db.t, j.db.SQL(), j.query), rowsOf(j.db.t, j.View), j.query)
 }
 
 // loop is a range loop that a test advances by hand.

@@ -229,7 +229,7 @@ func TestCaptureTakesItsTurnAmongBusyWriters(t *testing.T) {
 		})
 	}
 	eventually(t, func() bool { return commits.Load() > writers })
-	view := judged{watch[[]any](db, `SELECT count(*) FROM item`), db, `SELECT count(*) FROM item`, nil}
+	view := judged{watch[[]any](db, `SELECT count(*) FROM item`), db, `SELECT count(*) FROM item`}
 	eventually(t, func() bool { return db.captures("item") })
 	rowsOf(t, view.View)
 	rebuilds, until := db.Stats().Rebuilds, commits.Load()+100

@@ -211,6 +211,16 @@ func TestColumnsGoToFields(t *testing.T) {
 	})
 }
 
+func TestTimesAreTheSameWhicheverWayTheyCome(t *testing.T) {
+	db, at := onFile(t, `CREATE TABLE event (id INTEGER PRIMARY KEY, at TIMESTAMP)`), time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC)
+	times, text := watch[time.Time](db, `SELECT at FROM event WHERE at = ?`, at), watch[any](db, `SELECT at FROM event WHERE id = 3`)
+	db.exec(`INSERT INTO event VALUES (1, ?), (3, '2026-01-02')`, at)
+	db.apply(ivm.InsertRow("event", ivm.Row{"id": 2, "at": at}))
+	require.Len(t, rowsOf(t, times), 2)
+	require.True(t, at.Equal(rowsOf(t, times)[0]))
+	require.Equal(t, []any{"2026-01-02"}, rowsOf(t, text), "as it is stored")
+}
+
 func TestARowThatDoesNotFitFailsItsLoopUntilItIsGone(t *testing.T) {
 	onBothStores(t, itemSchema, func(t *testing.T, db *fixture) {
 		db.apply(put(1, "a", 1))

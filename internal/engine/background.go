@@ -9,7 +9,7 @@ import (
 
 // pollEvery bounds how late another process's commit is seen. Waking to poll is all that an idle engine
 // spends, and costs far more than the poll.
-const pollEvery = 14 * time.Millisecond
+const pollEvery = 16 * time.Millisecond
 
 func signal(c chan struct{}) {
 	select {
