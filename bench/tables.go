@@ -27,7 +27,7 @@ func writeTimes(out io.Writer, r result) {
 		if peer.Lacks != "" {
 			cell = "cannot express " + peer.Lacks
 		} else if peer.Unopened > 0 {
-			cell += fmt.Sprintf(", with only %s of %s views open in time", report.Count(peer.Opened), report.Count(peer.Opened+peer.Unopened))
+			cell += fmt.Sprintf(", with only %s of %s views: the rest would take too long to open", report.Count(peer.Opened), report.Count(peer.Opened+peer.Unopened))
 		}
 		cells = append(cells, cell)
 	}

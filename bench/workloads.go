@@ -118,7 +118,7 @@ func (j job) time(ctx context.Context, o *options, f field) (r result, err error
 		return r, err
 	}
 	budget := o.size.Budget()
-	if r.latencies, err = measure.Latencies(ctx, o.setup, script, budget/2); err != nil {
+	if r.latencies, err = measure.Latencies(ctx, o.setup, script, budget); err != nil {
 		return r, err
 	}
 	for _, p := range f.node {
@@ -134,7 +134,7 @@ func (j job) time(ctx context.Context, o *options, f field) (r result, err error
 		_, err = measure.SQLite(ctx, o.setup, script, 0, answers...)
 		return r, err
 	}
-	rerun, err := measure.SQLite(ctx, o.setup, script, budget/2, answers...)
+	rerun, err := measure.SQLite(ctx, o.setup, script, budget, answers...)
 	r.peers = slices.Insert(r.peers, 0, peers.Outcome{Time: rerun})
 	return r, err
 }

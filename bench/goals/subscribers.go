@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"runtime"
 	"sync"
 	"time"
 
@@ -44,7 +45,7 @@ func subscriberSize(ctx context.Context, subscribers, distinct int) (int64, erro
 		}
 		loops.Go(func() {
 			for update, err := range view.Updates(ctx) {
-				if update.Rows(); err == nil || ctx.Err() == nil {
+				if update.Rows(); ctx.Err() == nil {
 					held <- err
 				}
 			}
@@ -91,6 +92,7 @@ func (b *Bench) stalled(ctx context.Context) error {
 			if stuck {
 				growth = max(growth, measure.Heap()-before)
 			}
+			runtime.KeepAlive(transactions) // or its release would hide growth
 			return took, err
 		}
 	}
@@ -98,6 +100,6 @@ func (b *Bench) stalled(ctx context.Context) error {
 		return err
 	}
 	b.judge(fmt.Sprintf("the heap's growth as it misses %s more updates", report.Count(len(transactions))),
-		report.Bytes(growth), "under a byte an update", growth < int64(len(transactions)))
+		report.Bytes(growth), "under 50 kB", growth < 50_000)
 	return nil
 }

@@ -85,20 +85,23 @@ func Install(ctx context.Context, peers []Peer) ([]string, error) {
 type Outcome struct {
 	measure.Answer
 	Time   time.Duration `json:"nanoseconds"` // for a step
-	Opened int           // of the script's views, before the time for that ran out
+	Opened int           // of the script's views, which is a few if all would take too long
 	Lacks  string        // what it would need to express the queries; if set, nothing else is
 }
 
 // Play times as many of a script's steps as fit in the budget.
 func (p Peer) Play(ctx context.Context, script *workload.Script, budget time.Duration) (outcome Outcome, err error) {
-	const opening = 3 * time.Second
+	// No peer gets through many more steps than these, and reading them takes time.
+	const opening, mostWarm, mostSteps = 25 * time.Second, 10_000, 50_000
+	traffic := slices.Concat(script.Warm, script.Timed)
+	traffic = traffic[:min(len(traffic), mostSteps)]
 	load := slices.DeleteFunc(slices.Clone(script.Load), func(step stream.Step) bool { return step.Kind == stream.Exec })
 	var input bytes.Buffer
 	err = json.NewEncoder(&input).Encode(map[string]any{
-		"tables": script.Tables, "load": len(load), "views": len(script.Views), "warm": len(script.Warm),
+		"tables": script.Tables, "load": len(load), "views": len(script.Views), "warm": min(len(script.Warm), mostWarm),
 		"budget": budget.Milliseconds(), "opening": opening.Milliseconds(),
 	})
-	if err := errors.Join(err, workload.Write(&input, slices.Concat(load, script.Views, script.Warm, script.Timed))); err != nil {
+	if err := errors.Join(err, workload.Write(&input, slices.Concat(load, script.Views, traffic))); err != nil {
 		return outcome, err
 	}
 	output, err := command(ctx, input.Bytes(), "node", "--max-old-space-size=8192", p.Name+".js")

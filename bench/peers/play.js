@@ -17,8 +17,8 @@ import { setImmediate } from "node:timers/promises";
  * @property {number} load How many steps there are of each part of the script. The rest are timed.
  * @property {number} views
  * @property {number} warm
- * @property {number} budget Milliseconds for the timed steps.
- * @property {number} opening Milliseconds for opening the views.
+ * @property {number} budget Milliseconds for warming up, and as many for the timed steps.
+ * @property {number} opening Milliseconds that opening the views may be expected to take.
  *
  * @typedef {object} Peer
  * @property {Record<string, (...args: Value[]) => View>} queries Each opens a view.
@@ -78,9 +78,13 @@ async function time(peer, header, lines) {
   };
   const traffic = header.load + header.views;
   await playTo(header.load, Infinity);
-  const opened = (await playTo(traffic, header.opening)).counted;
+  // The first view builds indexes. The next few tell whether all of them can open in time.
+  await playTo(traffic, 0);
+  const sample = await playTo(traffic, 1000);
+  if (((traffic - at) * sample.milliseconds) / sample.counted < header.opening) await playTo(traffic, Infinity);
+  const opened = at - header.load;
   at = traffic;
-  await playTo(traffic + header.warm, header.budget / 2);
+  await playTo(traffic + header.warm, header.budget);
   const { counted, milliseconds } = await playTo(steps.length, header.budget);
   return {
     opened,

@@ -33,10 +33,12 @@ function queriesOn({ issue, person, comment, tag, story, vote, customer, orders,
   /** @type {(q: InitialQueryBuilder) => Query} */
   const open = (q) => q.from({ i: issue }).where(({ i }) => eq(i.open, 1));
 
+  // A computed sort key turns off lazy loading, which reads the table again whenever a row leaves the
+  // window. On this traffic that is several times faster than an indexed key.
   /** @type {(query: Query, limit: number) => Query} */
   const newest = (query, limit) =>
     query
-      .orderBy((/** @type {AnyRow} */ { i }) => i.modified, "desc")
+      .orderBy((/** @type {AnyRow} */ { i }) => subtract(i.modified, 0), "desc")
       .orderBy((/** @type {AnyRow} */ { i }) => i.id)
       .limit(limit);
 

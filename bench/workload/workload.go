@@ -71,8 +71,8 @@ func (s Size) OnFile() Size {
 	return s
 }
 
-// Budget is how long a peer's steps are timed: a second, or less in a quick check.
-func (s Size) Budget() time.Duration { return time.Duration(s.Fewer(1000)) * time.Millisecond }
+// Budget is how long a peer's steps are timed: half a second, or less in a quick check.
+func (s Size) Budget() time.Duration { return time.Duration(s.Fewer(500)) * time.Millisecond }
 
 // app is a running workload.
 type app struct {
