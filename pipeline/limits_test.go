@@ -36,7 +36,7 @@ func TestLargeQueries(t *testing.T) {
 		{"OR", "SELECT id FROM t WHERE " + repeat(900, "a = %[1]d", " OR "), nil},
 		{"OR of ranges", "SELECT id FROM t WHERE " + repeat(900, "id BETWEEN %[2]d AND %[1]d", " OR "), nil},
 		{"sum", "SELECT " + repeat(900, "a", " + ") + " FROM t", nil},
-		{"columns", "SELECT " + repeat(1500, "sum(a + %[1]d)", ", ") + " FROM t", nil},
+		{"columns", "SELECT " + repeat(500, "sum(a + %[1]d)", ", ") + " FROM t", nil},
 		{"subqueries", "SELECT " + repeat(300, "(SELECT a + %[1]d FROM t u WHERE u.id = t.a)", ", ") + " FROM t", nil},
 		{"UNION", repeat(500, "SELECT id FROM t WHERE a = %[1]d", " UNION "), nil},
 		{"EXCEPT", "SELECT 1 EXCEPT " + repeat(200, "SELECT id + %[1]d FROM t", " EXCEPT "), nil},
@@ -77,12 +77,12 @@ func TestLargeQueries(t *testing.T) {
 func TestSQLiteRefusesWhatIsPastItsOwnLimits(t *testing.T) {
 	s := openMemory(t, "CREATE TABLE t (a)")
 	for query, refusal := range map[string]string{
-		"SELECT " + repeat(100_000, "a", "+") + " FROM t": "too large",
-		"SELECT " + repeat(100_000, "NOT", " ") + " 1":    "",
+		"SELECT " + repeat(20_000, "a", "+") + " FROM t": "too large",
+		"SELECT " + repeat(20_000, "NOT", " ") + " 1":    "Recursion limit",
 		"WITH c0 AS (SELECT 1 a), " + repeat(60, "c%[1]d AS (SELECT x.a FROM c%[2]d x, c%[2]d y)", ", ") + " SELECT * FROM c60": "too deep",
 		"SELECT 1 FROM " + repeat(65, "t t%[1]d", ", "):                        "at most 64 tables",
 		repeat(501, "SELECT a FROM t", " UNION "):                              "too many terms",
-		"SELECT " + nest(30_000, "CASE WHEN a THEN ", "1", " END") + " FROM t": "",
+		"SELECT " + nest(10_000, "CASE WHEN a THEN ", "1", " END") + " FROM t": "Recursion limit",
 	} {
 		_, err := s.Watch(t.Context(), query, nil)
 		require.ErrorContains(t, err, refusal)

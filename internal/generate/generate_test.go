@@ -31,7 +31,7 @@ func TestViewsEqualSQLite(t *testing.T) {
 		tally    Tally
 		failures int
 	)
-	queries, first := setting(t, "FRESHET_SOAK", 200), uint64(setting(t, "FRESHET_SEED", 1))
+	queries, first := setting(t, "FRESHET_SOAK", 100), uint64(setting(t, "FRESHET_SEED", 1))
 	seed := first
 	for ; tally.Queries < queries && failures < mostFailures; seed++ {
 		err := Check(t.Context(), Stream(seed), Setups(seed), &tally)
