@@ -51,13 +51,16 @@ func TestOnTheSQLiteStore(t *testing.T) {
 	assert.NotContains(t, out, "| top |")
 }
 
-func TestNodePeersMatchSQLite(t *testing.T) {
+func TestNodePeersAreJudged(t *testing.T) {
 	if os.Getenv("FRESHET_LONG") == "" || !peers.Installed() {
 		t.Skip("needs FRESHET_LONG=1, Node, and npm ci in bench/peers")
 	}
 	out := tiny(t)
 	assert.Contains(t, out, "| Rindle (wasm) | TanStack DB |")
 	assert.Contains(t, out, "cannot express sums")
+	// Once a limited nested list has been emptied, Rindle 0.9.0 misses the next row that enters it.
+	assert.Regexp(t, `(?m)^\| nested .*differs from SQLite's \| [^|;]* \|$`, out)
+	assert.NotRegexp(t, `(?m)differs from SQLite's \|$|^\| (filter|top|group|exists|news) .*differs`, out)
 }
 
 func TestEveryGoal(t *testing.T) {

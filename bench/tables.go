@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/bench/measure"
@@ -28,6 +29,9 @@ func writeTimes(out io.Writer, r result) {
 			cell = "cannot express " + peer.Lacks
 		} else if peer.Unopened > 0 {
 			cell += fmt.Sprintf(", with only %s of %s views: the rest would take too long to open", report.Count(peer.Opened), report.Count(peer.Opened+peer.Unopened))
+		}
+		if slices.Contains(r.wrong, peer.Who) {
+			cell += "; its result differs from SQLite's"
 		}
 		cells = append(cells, cell)
 	}

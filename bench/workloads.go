@@ -100,6 +100,7 @@ type result struct {
 	name      string
 	latencies []time.Duration
 	peers     []peers.Outcome // in the order of the titles
+	wrong     []string        // the peers whose results were not SQLite's
 }
 
 func (j job) time(ctx context.Context, o *options, f field) (r result, err error) {
@@ -125,6 +126,10 @@ func (j job) time(ctx context.Context, o *options, f field) (r result, err error
 		outcome, err := p.Play(ctx, script, budget)
 		if err != nil {
 			return r, err
+		}
+		outcome.Wrong = func(err error) {
+			r.wrong = append(r.wrong, p.Title)
+			fmt.Fprintf(os.Stderr, "bench: %s: %v\n", j.name, err)
 		}
 		if r.peers = append(r.peers, outcome); outcome.Lacks == "" {
 			answers = append(answers, outcome.Answer)

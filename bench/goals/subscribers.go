@@ -81,7 +81,9 @@ func (b *Bench) stalled(ctx context.Context) error {
 			if stuck {
 				next, stop := iter.Pull2(view.Updates(ctx))
 				defer stop()
-				next()
+				if _, err, _ := next(); err != nil {
+					return 0, err
+				}
 			}
 			// After the first round, the stuck subscriber's version shares nothing with the newest.
 			if _, err := deliver(ctx, db, query, transactions, ownGoroutine[item]); err != nil {

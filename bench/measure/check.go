@@ -19,6 +19,8 @@ type Answer struct {
 	Views  map[string]json.RawMessage // arrays of rows, by name
 	// Unopened counts the views that a peer had no time to open.
 	Unopened int
+	// Wrong, if set, is told of a mismatch, which then fails nothing: a peer's fault is not the run's.
+	Wrong func(error)
 }
 
 // ErrMismatch means that a view's result is not SQLite's.

@@ -45,5 +45,9 @@ func TestAnAnswerIsJudgedAtItsOwnStep(t *testing.T) {
 	early, empty := run.Answer, run.Answer
 	early.Played, empty.Views = 0, map[string]json.RawMessage{}
 	assert.ErrorIs(t, judge(early), ErrMismatch)
+	var told error
+	early.Wrong = func(err error) { told = err }
+	assert.NoError(t, judge(early))
+	assert.ErrorIs(t, told, ErrMismatch)
 	assert.ErrorContains(t, judge(empty), "has 0 views open, and should have 1")
 }

@@ -87,7 +87,9 @@ func SQLite(ctx context.Context, setup Setup, script *workload.Script, budget ti
 		if err := advance(answer.Played); err != nil {
 			return 0, err
 		}
-		if err := p.judge(answer, script.Ordered); err != nil {
+		if err := p.judge(answer, script.Ordered); errors.Is(err, ErrMismatch) && answer.Wrong != nil {
+			answer.Wrong(err)
+		} else if err != nil {
 			return 0, err
 		}
 	}
