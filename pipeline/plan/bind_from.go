@@ -167,10 +167,7 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 // named binds a common table, a view or a table.
 func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
 	name := ref.Name.Name
-	for _, common := range slices.Backward(outer.tables) {
-		if ref.Schema != nil || !sameName(common.Name.Name, name) {
-			continue
-		}
+	if common := commonNamed(outer.tables, ref); common != nil {
 		if common.binding {
 			unsupported("its common table %s is recursive", name)
 		}

@@ -48,21 +48,20 @@ type readsWalker struct {
 	err     error
 }
 
-// walk visits a tree in which the given common tables hide real ones.
-func (w *readsWalker) walk(tree ast.Node, common []string) {
+// walk visits a tree in which the given common tables hide real ones. Like SQLite, it ignores those not used.
+func (w *readsWalker) walk(tree ast.Node, common []*commonTable) {
 	ast.Walk(tree, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.SelectStmt:
 			if n.With != nil {
-				inside := slices.Clone(common)
-				for _, cte := range n.With.CTEs {
-					inside = append(inside, value.Lower(cte.Name.Name))
-				}
+				inside := (&scope{tables: common}).withTables(n.With).tables
 				for _, child := range n.Children() {
 					w.walk(child, inside)
 				}
 				return false
 			}
+		case *ast.With:
+			return false
 		case *ast.TableRef:
 			w.table(n.Name, common)
 		case *ast.InExpr:
@@ -76,12 +75,19 @@ func (w *readsWalker) walk(tree ast.Node, common []string) {
 	})
 }
 
-func (w *readsWalker) table(ref *ast.QualifiedName, common []string) {
+func (w *readsWalker) table(ref *ast.QualifiedName, common []*commonTable) {
 	if ref == nil {
 		return
 	}
 	name := value.Lower(ref.Name.Name)
-	if w.seen[name] || ref.Schema == nil && slices.Contains(common, name) {
+	if t := commonNamed(common, ref); t != nil {
+		if !t.binding { // it stays set, so that each is walked once
+			t.binding = true
+			w.walk(t.Select, t.tables)
+		}
+		return
+	}
+	if w.seen[name] {
 		return
 	}
 	w.seen[name] = true

@@ -55,6 +55,16 @@ func (sc *scope) withTables(with *ast.With) *scope {
 	return inner
 }
 
+// commonNamed returns the innermost common table that a name means, or nil.
+func commonNamed(tables []*commonTable, ref *ast.QualifiedName) *commonTable {
+	for _, t := range slices.Backward(tables) {
+		if ref.Schema == nil && sameName(t.Name.Name, ref.Name.Name) {
+			return t
+		}
+	}
+	return nil
+}
+
 func sameName(a, b string) bool { return len(a) == len(b) && value.Lower(a) == value.Lower(b) }
 
 func (s *source) column(name string) *column {
