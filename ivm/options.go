@@ -57,9 +57,8 @@ func Pragma(assignment string) Option {
 // ScratchOnDisk keeps the operators' state in a temporary SQLite database, for views that aggregate or
 // sort more rows than fit in memory.
 func ScratchOnDisk() Option {
-	const cachedRows = 4096
 	return set(func(c *engine.Config) {
-		c.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(cachedRows) }
+		c.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(storage.CachedRows) }
 	})
 }
 

@@ -1,8 +1,6 @@
 package operators
 
 import (
-	"encoding/binary"
-
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
@@ -42,12 +40,12 @@ type correlator struct {
 	stateful
 	input  graph.Operator
 	mail   mail[*outer]
-	outers map[string]*outer // those that have an id
+	outers key.Map[*outer] // those that have an id
 	buf    []byte
 }
 
 func newCorrelator(node *graph.Node, input graph.Operator) correlator {
-	return correlator{stateful: newStateful(node), input: input, outers: map[string]*outer{}}
+	return correlator{stateful: newStateful(node), input: input}
 }
 
 func (c *correlator) userKey(us *users, u user) []byte {
@@ -56,7 +54,7 @@ func (c *correlator) userKey(us *users, u user) []byte {
 	}
 	if u.outer.id == "" {
 		u.outer.id = c.newID()
-		c.outers[u.outer.id] = u.outer
+		c.outers.Set(u.outer.id, u.outer)
 	}
 	c.buf = append(append(append(c.buf[:0], us.id...), u.outer.id...), u.key...)
 	return c.buf
@@ -94,8 +92,7 @@ func (c *correlator) storedUsers(us *users) []user {
 	stored := make([]user, 0, us.stored)
 	for k := range c.store.Scan(us.id) {
 		k = k[len(us.id):]
-		_, n := binary.Uvarint([]byte(k[:min(len(k), binary.MaxVarintLen64)]))
-		stored = append(stored, user{c.outers[k[:n]], k[n:]})
+		stored = append(stored, user{c.outers.Get(k[:k[0]]), k[k[0]:]})
 	}
 	return stored
 }
@@ -105,7 +102,7 @@ func (c *correlator) close(o *outer, detach func(string, value.Row)) {
 	o.rows.cut(&c.stateful, "", detach)
 	o.input.Close()
 	if o.id != "" {
-		delete(c.outers, o.id)
+		c.outers.Delete(o.id)
 	}
 	c.node.Partitions--
 }

@@ -4,6 +4,7 @@ package operators
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/storage"
@@ -27,11 +28,15 @@ func newStateful(node *graph.Node) stateful {
 	return stateful{base: base{node}, store: node.Graph().Store()}
 }
 
-// newID returns a short key that is not a prefix of any other that it returns.
+// newID returns a short key whose first byte is its length. Keys ascend, so that what is made together
+// lies together in the store.
 func (s *stateful) newID() string {
 	s.lastID++
-	var buf [binary.MaxVarintLen64]byte
-	return string(binary.AppendUvarint(buf[:0], s.lastID))
+	var buf [9]byte
+	binary.BigEndian.PutUint64(buf[1:], s.lastID)
+	id := buf[bits.LeadingZeros64(s.lastID)/8:]
+	id[0] = byte(len(id))
+	return string(id)
 }
 
 // empty is a partition that can never have a row.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -59,7 +60,7 @@ func (in *indexed) apply(c graph.Change) {
 	x.bucket = x.Bucket.Append(append(x.bucket[:0], in.id...), row, in.args)
 	c.Key = c.Key[len(x.bucket)-len(in.id):]
 	borrowed := false
-	x.route(x.buckets[string(x.bucket)], &c, &borrowed)
+	x.route(x.buckets.Get(key.Borrow(x.bucket)), &c, &borrowed)
 }
 
 func (in *indexed) drop() { in.rows.cut(&in.index.stateful, "", nil) }

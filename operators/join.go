@@ -186,7 +186,7 @@ func (j *Join) attach(o *outer, key string, row value.Row) *matches {
 }
 
 func (j *Join) detach(o *outer, key string, row value.Row) *matches {
-	m, _ := j.inner.find(row, o.args)
+	m := j.inner.find(row, o.args)
 	j.removeUser(&m.users, user{o, key})
 	j.inner.release(m)
 	return m
@@ -213,7 +213,7 @@ func (p *joining) Read() {
 	}
 	p.frontier = key.End
 	if last := p.rows.last(&j.stateful); last.Val != nil && strings.HasPrefix(frontier, last.Key) {
-		m, _ := j.inner.find(last.Val, p.args)
+		m := j.inner.find(last.Val, p.args)
 		from := frontier[len(last.Key)+len(j.spec.OuterEnd):]
 		rest := func(key string, row value.Row) bool { return key <= frontier || p.give(key, row) }
 		if !j.pairs(m, last.Key, last.Val, from, rest) {

@@ -127,7 +127,7 @@ func (n *Nest) attach(o *outer, key string, row value.Row) value.Row {
 
 func (n *Nest) detach(o *outer, key string, row value.Row) {
 	for _, subquery := range n.subqueries {
-		c, _ := subquery.find(row, o.args)
+		c := subquery.find(row, o.args)
 		n.removeUser(&c.users, user{o, key})
 		subquery.release(c)
 	}
@@ -137,7 +137,7 @@ func (n *Nest) refresh(u user) {
 	_, old := u.outer.rows.seek(&n.stateful, u.key)
 	var row value.Row
 	for i, subquery := range n.subqueries {
-		c, _ := subquery.find(old, u.outer.args)
+		c := subquery.find(old, u.outer.args)
 		if at := len(old) - len(n.subqueries) + i; !value.Same(old[at], c.value) {
 			if row == nil {
 				row = append(make(value.Row, 0, len(old)), old...)

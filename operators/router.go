@@ -39,7 +39,7 @@ type span struct {
 // router finds the spans that a changed row belongs to.
 type router struct {
 	Selection
-	buckets map[string]*span
+	buckets key.Map[*span]
 	buf     []byte
 }
 
@@ -50,18 +50,15 @@ func (r *router) open(s *span, prefix string, args value.Row, out graph.Consumer
 	if r.Bounds != nil {
 		s.from, s.to = r.Bounds(args)
 	}
-	if r.buckets == nil {
-		r.buckets = map[string]*span{}
-	}
-	r.buckets[s.bucket] = r.buckets[s.bucket].insert(s).under(nil)
+	r.buckets.Set(s.bucket, r.buckets.Get(s.bucket).insert(s).under(nil))
 }
 
 func (r *router) close(s *span) {
 	switch rest, up := merge(s.left, s.right).under(s.up), s.up; {
 	case up == nil && rest == nil:
-		delete(r.buckets, s.bucket)
+		r.buckets.Delete(s.bucket)
 	case up == nil:
-		r.buckets[s.bucket] = rest
+		r.buckets.Set(s.bucket, rest)
 	case up.left == s:
 		up.left = rest
 	default:

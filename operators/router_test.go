@@ -57,7 +57,7 @@ func TestRouterAgreesWithAskingEverySpan(t *testing.T) {
 
 			changed := anyKey.Draw(t, "changed")
 			buf, borrowed := []byte(changed), true
-			r.route(r.buckets["a"], &graph.Change{Key: key.Borrow(buf), New: value.Row{value.Text(changed)}}, &borrowed)
+			r.route(r.buckets.Get("a"), &graph.Change{Key: key.Borrow(buf), New: value.Row{value.Text(changed)}}, &borrowed)
 			clear(buf)
 			for _, p := range probes {
 				var want []string
@@ -69,14 +69,14 @@ func TestRouterAgreesWithAskingEverySpan(t *testing.T) {
 				}
 				p.pushed = nil
 			}
-			for _, root := range r.buckets {
-				checkTreap(t, root, nil)
+			for _, p := range probes {
+				checkTreap(t, r.buckets.Get(p.bucket), nil)
 			}
 		}
 		for _, p := range probes {
 			r.close(&p.span)
 		}
-		require.Empty(t, r.buckets)
+		require.Zero(t, r.buckets.Len())
 	})
 }
 
@@ -108,6 +108,6 @@ func TestRouterStaysShallow(t *testing.T) {
 		for i := range 10_000 {
 			r.open(&span{}, "", value.Row{value.Text(from(i))}, nil)
 		}
-		require.Less(t, depth(r.buckets[""]), 100, name) // about 30 is usual
+		require.Less(t, depth(r.buckets.Get("")), 100, name) // about 30 is usual
 	}
 }

@@ -3,6 +3,7 @@ package operators
 import (
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -25,6 +26,7 @@ func (s *share) shared() *share { return s }
 
 // holder consumes a share.
 type holder interface {
+	comparable
 	graph.Consumer
 	shared() *share
 	drop() // frees what it holds
@@ -36,17 +38,17 @@ type pool[H holder] struct {
 	Inner
 	node *graph.Node
 	make func() H
-	open map[string]H
+	open key.Map[H]
 	idle []H
 	buf  []byte
 }
 
 func newPool[H holder](node *graph.Node, inner Inner, make func() H) *pool[H] {
-	return &pool[H]{Inner: inner, node: node, make: make, open: map[string]H{}}
+	return &pool[H]{Inner: inner, node: node, make: make}
 }
 
-// find returns the share for a row's arguments, if it is open.
-func (p *pool[H]) find(row, args value.Row) (H, bool) {
+// find returns the share for a row's arguments, or nil if it is not open.
+func (p *pool[H]) find(row, args value.Row) H {
 	p.buf = p.buf[:0]
 	for _, arg := range p.Args {
 		v := arg.Of(row, args)
@@ -55,18 +57,18 @@ func (p *pool[H]) find(row, args value.Row) (H, bool) {
 		}
 		p.buf = value.Append(p.buf, v)
 	}
-	h, ok := p.open[string(p.buf)]
-	return h, ok
+	return p.open.Get(key.Borrow(p.buf))
 }
 
 // acquire adds a user to the share for a row's arguments, which it opens and reads if need be.
 func (p *pool[H]) acquire(row, args value.Row) H {
-	h, ok := p.find(row, args)
-	if !ok {
+	var none H
+	h := p.find(row, args)
+	if h == none {
 		h = p.make()
 		s := h.shared()
 		s.name, s.args = string(p.buf), p.Args.Of(row, args)
-		p.open[s.name] = h
+		p.open.Set(s.name, h)
 		s.input = p.Input.Open(s.args, h)
 		s.input.Read()
 	}
@@ -86,7 +88,7 @@ func (p *pool[H]) sweep() {
 	for _, h := range p.idle {
 		s := h.shared()
 		if s.idle = false; s.users == 0 {
-			delete(p.open, s.name)
+			p.open.Delete(s.name)
 			s.input.Close()
 			h.drop()
 		}

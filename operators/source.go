@@ -56,7 +56,7 @@ func (s *Source) run() {
 		s.changes = s.recall.complete(s.changes)
 	}
 	for _, c := range s.changes {
-		if c.Old != nil && c.New != nil && sameOn(s.spec.Used, c.Old, c.New) {
+		if c.Old != nil && c.New != nil && value.SameIn(s.spec.Used, c.Old, c.New) {
 			continue
 		}
 		from, oldAt := s.locate(&s.oldKey, c.Old)
@@ -73,22 +73,13 @@ func (s *Source) run() {
 	}
 }
 
-func sameOn(columns []int, a, b value.Row) bool {
-	for _, at := range columns {
-		if !value.Same(a[at], b[at]) {
-			return false
-		}
-	}
-	return true
-}
-
 // locate returns the spans of a row's bucket and, if there are any, its key.
 func (s *Source) locate(buf *[]byte, row value.Row) (*span, []byte) {
 	if !s.spec.Filter.Passes(row, nil) {
 		return nil, nil
 	}
 	*buf = s.Bucket.Append((*buf)[:0], row, nil)
-	spans := s.buckets[string(*buf)]
+	spans := s.buckets.Get(key.Borrow(*buf))
 	if spans == nil {
 		return nil, nil
 	}

@@ -5,37 +5,62 @@ import (
 	"strings"
 
 	"github.com/tidwall/btree"
+
+	"github.com/freshet-db/freshet/internal/seq"
 )
 
 // Memory is the backend that keeps each store in a B-tree. It cannot fail.
 type Memory struct{}
 
 // Store implements Backend.
-func (Memory) Store(int, func(error)) Storage { return &memoryStore{} }
+func (Memory) Store(int, func(error)) Storage {
+	// Narrow nodes, since most stores are far larger than the processor's cache and change at random.
+	return memoryStore{btree.NewBTreeGOptions(item.less, btree.Options{Degree: 8, NoLocks: true})}
+}
 
 // Close implements Backend.
 func (Memory) Close() error { return nil }
 
-type memoryStore struct{ tree btree.Map[string, Value] }
+type memoryStore struct{ tree *btree.BTreeG[item] }
 
-func (s *memoryStore) Set(key string, value Value) {
+type item struct {
+	prefix uint64 // settles most comparisons without following the key's pointer
+	key    string
+	value  Value
+}
+
+func keyed(key string, value Value) item { return item{seq.Prefix(key), key, value} }
+
+func (a item) less(b item) bool {
+	if a.prefix != b.prefix {
+		return a.prefix < b.prefix
+	}
+	if len(a.key) <= 8 && len(b.key) <= 8 {
+		return len(a.key) < len(b.key)
+	}
+	return a.key < b.key
+}
+
+func (s memoryStore) Set(key string, value Value) {
 	switch value := value.(type) {
 	case *Page:
 		value.resident = true
 	case *Group:
 		value.resident = true
 	}
-	s.tree.Set(key, value)
+	s.tree.Set(keyed(key, value))
 }
 
-func (s *memoryStore) Get(key string) (Value, bool) { return s.tree.Get(key) }
-func (s *memoryStore) Del(key string)               { s.tree.Delete(key) }
-func (s *memoryStore) Clear()                       { s.tree.Clear() }
+func (s memoryStore) Get(key string) (Value, bool) {
+	found, ok := s.tree.Get(keyed(key, nil))
+	return found.value, ok
+}
 
-func (s *memoryStore) Scan(prefix string) iter.Seq2[string, Value] {
+func (s memoryStore) Del(key string) { s.tree.Delete(keyed(key, nil)) }
+func (s memoryStore) Clear()         { s.tree.Clear() }
+
+func (s memoryStore) Scan(prefix string) iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		s.tree.Ascend(prefix, func(key string, value Value) bool {
-			return strings.HasPrefix(key, prefix) && yield(key, value)
-		})
+		s.tree.Ascend(keyed(prefix, nil), func(it item) bool { return strings.HasPrefix(it.key, prefix) && yield(it.key, it.value) })
 	}
 }

@@ -29,6 +29,9 @@ type database struct {
 
 var errClosed = errors.New("it is closed")
 
+// CachedRows is the cache that suits most uses: about half a megabyte for each store.
+const CachedRows = 4096
+
 // OpenSQLite opens a backend whose stores each keep about cacheRows rows in memory.
 func OpenSQLite(cacheRows int) (*SQLite, error) {
 	b := &SQLite{cacheRows: cacheRows}

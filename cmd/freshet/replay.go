@@ -122,7 +122,7 @@ func verdict(v *replay.Verifier) string {
 
 func (f *replayFlags) open(ctx context.Context, config engine.Config) (*engine.Engine, error) {
 	if f.scratch == "sqlite" {
-		config.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(0) }
+		config.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(storage.CachedRows) }
 	}
 	if f.store == "memory" {
 		return engine.OpenMemory(config)

@@ -15,7 +15,11 @@ type Entry[V any] struct {
 // Run is a short slice of entries in key order: a leaf of a Tree, or a page of an operator's state.
 type Run[V any] []Entry[V]
 
-func prefixOf(key string) uint64 {
+// smallRun is the room that a run starts with.
+const smallRun = 4
+
+// Prefix returns a key's first bytes as a number. Where two keys' prefixes differ, they order the keys.
+func Prefix(key string) uint64 {
 	if len(key) >= 8 {
 		return binary.BigEndian.Uint64([]byte(key[:8]))
 	}
@@ -27,7 +31,7 @@ func prefixOf(key string) uint64 {
 }
 
 // Search returns the position of the first entry at or after key, and whether that entry has the key.
-func (r Run[V]) Search(key string) (int, bool) { return r.search(prefixOf(key), key) }
+func (r Run[V]) Search(key string) (int, bool) { return r.search(Prefix(key), key) }
 
 func (r Run[V]) search(prefix uint64, key string) (int, bool) {
 	lo, hi := 0, len(r)
@@ -38,7 +42,7 @@ func (r Run[V]) search(prefix uint64, key string) (int, bool) {
 			lo = mid + 1
 		case e.prefix > prefix:
 			hi = mid
-		case e.Key == key:
+		case len(key) <= 8 && len(e.Key) == len(key), e.Key == key:
 			return mid, true
 		case e.Key < key:
 			lo = mid + 1
@@ -50,7 +54,7 @@ func (r Run[V]) search(prefix uint64, key string) (int, bool) {
 }
 
 // Floor returns the position of the last entry at or before key, or 0 if there is none.
-func (r Run[V]) Floor(key string) int { return r.floor(prefixOf(key), key) }
+func (r Run[V]) Floor(key string) int { return r.floor(Prefix(key), key) }
 
 func (r Run[V]) floor(prefix uint64, key string) int {
 	i, found := r.search(prefix, key)
@@ -64,11 +68,11 @@ func (r Run[V]) floor(prefix uint64, key string) int {
 func (r *Run[V]) Insert(i int, key string, val V) {
 	s := *r
 	if cap(s) == 0 {
-		s = make(Run[V], 0, 4)
+		s = make(Run[V], 0, smallRun)
 	}
 	s = append(s, Entry[V]{})
 	copy(s[i+1:], s[i:])
-	s[i] = Entry[V]{prefixOf(key), key, val}
+	s[i] = Entry[V]{Prefix(key), key, val}
 	*r = s
 }
 

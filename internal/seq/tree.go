@@ -11,8 +11,8 @@ const maxWidth = 31 // a node holds one more while it splits, and 32 fills its a
 
 // Tree maps byte-string keys to values, in key order. The zero Tree is empty.
 //
-// A Tree is changed in place until Freeze; later changes copy the nodes that they touch. Copy a Tree
-// only through Freeze. A frozen copy may be read from any goroutine.
+// A Tree is changed in place until Freeze; later changes copy the nodes that they touch. To use two
+// copies of a Tree, make one with Freeze. A frozen copy may be read from any goroutine.
 type Tree[V any] struct {
 	root  *node[V]
 	owner uint64 // nodes with this mark are not shared; 0 until the first write
@@ -46,7 +46,7 @@ func (t *Tree[V]) Freeze() Tree[V] {
 
 // Get returns the value under key.
 func (t *Tree[V]) Get(key string) (val V, ok bool) {
-	n, prefix := t.root, prefixOf(key)
+	n, prefix := t.root, Prefix(key)
 	if n == nil {
 		return val, false
 	}
@@ -62,7 +62,7 @@ func (t *Tree[V]) Get(key string) (val V, ok bool) {
 
 // Rank returns the number of entries before key.
 func (t *Tree[V]) Rank(key string) int {
-	n, prefix, rank := t.root, prefixOf(key), 0
+	n, prefix, rank := t.root, Prefix(key), 0
 	if n == nil {
 		return 0
 	}
@@ -132,14 +132,31 @@ func (t *Tree[V]) own(slot **node[V]) *node[V] {
 	if n.owner == t.owner {
 		return n
 	}
-	own := &node[V]{owner: t.owner, count: n.count}
-	if n.kids != nil {
-		own.kids = append(make(Run[*node[V]], 0, len(n.kids)+1), n.kids...)
+	return t.copy(slot)
+}
+
+func (t *Tree[V]) copy(slot **node[V]) (own *node[V]) {
+	if n := *slot; n.kids != nil {
+		own = &node[V]{owner: t.owner, count: n.count, kids: append(make(Run[*node[V]], 0, len(n.kids)+1), n.kids...)}
 	} else {
-		own.items = append(make(Run[V], 0, len(n.items)+1), n.items...)
+		own = newLeaf[V](t.owner, n.count+1)
+		own.count, own.items = n.count, append(own.items, n.items...)
 	}
 	*slot = own
 	return own
+}
+
+// newLeaf gives a small leaf its entries in the same allocation. Most nested results are that small.
+func newLeaf[V any](owner uint64, room int) *node[V] {
+	if room > smallRun {
+		return &node[V]{owner: owner, items: make(Run[V], 0, room)}
+	}
+	leaf := &struct {
+		node[V]
+		entries [smallRun]Entry[V]
+	}{}
+	leaf.owner, leaf.items = owner, leaf.entries[:0]
+	return &leaf.node
 }
 
 func (t *Tree[V]) claim() {
@@ -152,9 +169,9 @@ func (t *Tree[V]) claim() {
 func (t *Tree[V]) Set(key string, val V) {
 	t.claim()
 	if t.root == nil {
-		t.root = &node[V]{owner: t.owner}
+		t.root = newLeaf[V](t.owner, 1)
 	}
-	if upper, _ := t.set(t.own(&t.root), prefixOf(key), key, val); upper != nil {
+	if upper, _ := t.set(t.own(&t.root), Prefix(key), key, val); upper != nil {
 		root := &node[V]{owner: t.owner, count: t.root.count + upper.count}
 		root.kids.Insert(0, "", t.root)
 		root.kids.Insert(1, upper.bound(), upper)
@@ -212,7 +229,7 @@ func (t *Tree[V]) Delete(key string) {
 		return
 	}
 	t.claim()
-	t.delete(t.own(&t.root), prefixOf(key), key)
+	t.delete(t.own(&t.root), Prefix(key), key)
 	for len(t.root.kids) == 1 {
 		t.root = t.root.kids[0].Val
 	}

@@ -118,6 +118,14 @@ func sameContent(a, b Value) bool {
 	}
 }
 
+// SameIn reports whether two rows hold the same values in some columns.
+func SameIn(columns []int, a, b Row) bool {
+	if slices.ContainsFunc(columns, func(at int) bool { return a[at].n != b[at].n }) {
+		return false
+	}
+	return !slices.ContainsFunc(columns, func(at int) bool { return !Same(a[at], b[at]) })
+}
+
 // SameRow reports whether two rows hold the same values.
 func SameRow(a, b Row) bool {
 	if len(a) != len(b) {
@@ -125,6 +133,11 @@ func SameRow(a, b Row) bool {
 	}
 	if len(a) == 0 || &a[0] == &b[0] {
 		return true
+	}
+	for i := range a { // most rows that differ do so in a number or a length, which spares fetching their text
+		if a[i].n != b[i].n {
+			return false
+		}
 	}
 	for i := range a {
 		if !Same(a[i], b[i]) {

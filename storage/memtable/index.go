@@ -26,7 +26,7 @@ type Index struct {
 	spec     IndexSpec
 	table    *Table
 	users    int
-	buckets  map[string]*seq.Tree[int32]
+	buckets  key.Map[seq.Tree[int32]]
 	old, new []byte
 }
 
@@ -43,7 +43,7 @@ func (t *Table) Index(spec IndexSpec) *Index {
 }
 
 func (x *Index) build() {
-	x.buckets = map[string]*seq.Tree[int32]{}
+	x.buckets = key.Map[seq.Tree[int32]]{}
 	for i, s := range x.table.slots {
 		x.change(int32(i), table.Change{New: s.row})
 	}
@@ -76,27 +76,26 @@ func (x *Index) change(slot int32, c table.Change) {
 		return
 	}
 	if len(x.new) > 0 {
-		bucket := x.buckets[string(x.new[:newSplit])]
-		if bucket == nil {
-			bucket = &seq.Tree[int32]{}
-			x.buckets[string(x.new[:newSplit])] = bucket
+		before := x.buckets.Get(key.Borrow(x.new[:newSplit]))
+		bucket := before
+		if bucket.Set(string(x.new[newSplit:]), slot); bucket != before {
+			x.buckets.Set(string(x.new[:newSplit]), bucket)
 		}
-		bucket.Set(string(x.new[newSplit:]), slot)
 	}
 	if len(x.old) > 0 {
-		bucket := x.buckets[string(x.old[:oldSplit])]
+		before := x.buckets.Get(key.Borrow(x.old[:oldSplit]))
+		bucket := before
 		if bucket.Delete(key.Borrow(x.old[oldSplit:])); bucket.Len() == 0 {
-			delete(x.buckets, string(x.old[:oldSplit]))
+			x.buckets.Delete(key.Borrow(x.old[:oldSplit]))
+		} else if bucket != before {
+			x.buckets.Set(string(x.old[:oldSplit]), bucket)
 		}
 	}
 }
 
 // Read implements table.Reader.
 func (x *Index) Read(span table.Range, to table.Visitor) error {
-	if bucket := x.buckets[span.Bucket]; bucket != nil {
-		bucket.After(span.From, !span.After, func(key string, slot int32) bool {
-			return to.Visit(key, x.table.slots[slot].row)
-		})
-	}
+	bucket := x.buckets.Get(span.Bucket)
+	bucket.After(span.From, !span.After, func(key string, slot int32) bool { return to.Visit(key, x.table.slots[slot].row) })
 	return nil
 }

@@ -242,7 +242,7 @@ func TestAnIndexFollowsItsTable(t *testing.T) {
 
 	apply(t, s, change(mutation.Update, "id age", 3, 35), change(mutation.Update, "id name", 4, "ann"), remove(2))
 	require.Equal(t, []string{"[4 'ann' 1]", "[3 'ann' 35]", "[1 'ann' 40]"}, read(t, index, anns))
-	require.Len(t, index.buckets, 1)
+	require.Equal(t, 1, index.buckets.Len())
 
 	anns.From = keyOf(value.Int(35)) + keyOf(value.Int(3))
 	require.Equal(t, []string{"[3 'ann' 35]", "[1 'ann' 40]"}, read(t, index, anns))
