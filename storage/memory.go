@@ -15,23 +15,23 @@ type Memory struct{}
 // Store implements Backend.
 func (Memory) Store(int, func(error)) Storage {
 	// Narrow nodes, since most stores are far larger than the processor's cache and change at random.
-	return memoryStore{btree.NewBTreeGOptions(item.less, btree.Options{Degree: 8, NoLocks: true})}
+	return memoryStore{btree.NewBTreeGOptions(pair.less, btree.Options{Degree: 8, NoLocks: true})}
 }
 
 // Close implements Backend.
 func (Memory) Close() error { return nil }
 
-type memoryStore struct{ tree *btree.BTreeG[item] }
+type memoryStore struct{ tree *btree.BTreeG[pair] }
 
-type item struct {
+type pair struct {
 	prefix uint64 // settles most comparisons without following the key's pointer
 	key    string
 	value  Value
 }
 
-func keyed(key string, value Value) item { return item{seq.Prefix(key), key, value} }
+func keyed(key string, value Value) pair { return pair{seq.Prefix(key), key, value} }
 
-func (a item) less(b item) bool {
+func (a pair) less(b pair) bool {
 	if a.prefix != b.prefix {
 		return a.prefix < b.prefix
 	}
@@ -61,6 +61,6 @@ func (s memoryStore) Clear()         { s.tree.Clear() }
 
 func (s memoryStore) Scan(prefix string) iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		s.tree.Ascend(keyed(prefix, nil), func(it item) bool { return strings.HasPrefix(it.key, prefix) && yield(it.key, it.value) })
+		s.tree.Ascend(keyed(prefix, nil), func(it pair) bool { return strings.HasPrefix(it.key, prefix) && yield(it.key, it.value) })
 	}
 }
