@@ -23,7 +23,9 @@ func (b *builder) fileSource(scan *plan.Scan, req request, c conditions, order [
 	}
 	if req.lazy && !a.sorts && a.served > 0 && b.tiesAreFew(scan, c, a, order) {
 		// The terms are the table's own, with the affinity that a seek applies, even if the order has +a.
-		unserved := mapped(order[a.served:], func(t expr.Term) expr.Term { return expr.Term{Expr: scan.Columns[position(scan, t.Expr)], Term: t.Term} })
+		unserved := mapped(order[a.served:], func(t expr.Term) expr.Term {
+			return expr.Term{Expr: scan.Columns[position(scan, t.Expr)], Term: t.Term}
+		})
 		a.rest, a.sorts = c.varying(slices.Concat(a.rest[:a.served], unserved, a.rest)), true
 	}
 	ranged, hasRange := c.ranged()
