@@ -101,7 +101,9 @@ func (g *generator) item(s scope) (relation, *table) {
 	if t.size > g.budget {
 		t = g.tables[len(g.tables)-1]
 	}
-	g.budget /= t.size
+	if g.budget /= t.size; t.keyed == 0 {
+		g.budget /= 8 // it only ever grows
+	}
 	item := relation{sql: t.name + " AS " + name, columns: mapped(t.columns, func(c column) column {
 		c.sql = name + "." + c.sql
 		return c
