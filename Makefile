@@ -1,0 +1,37 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+RELEASE = freshet-$(VERSION)
+LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: demo build test test-web lint bench soak long dist
+
+demo: ## Show two live views on a small issue tracker.
+	go run ./cmd/freshet demo
+
+build: ## Build bin/freshet.
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
+
+test: ## Run the tests. TESTFLAGS=-race adds the race detector.
+	go test $(TESTFLAGS) ./...
+	cd examples/orm && go test $(TESTFLAGS) ./...
+
+test-web: ## Type-check all JavaScript, and test the browser client. Needs Node.
+	cd web && npm ci --no-audit --no-fund && npm run check && npm test
+	cd bench/peers && npm ci --no-audit --no-fund && npm run check
+
+lint: ## Run go vet and golangci-lint.
+	go vet ./...
+	$(LINT) run ./...
+	cd examples/orm && go vet ./... && $(LINT) run ./...
+
+bench: ## Time the workloads beside the peers.
+	go run ./bench
+
+soak: ## Compare 100,000 generated queries with SQLite.
+	FRESHET_SOAK=100000 go test -count=1 -timeout=2h -v ./internal/generate
+
+long: ## Run the long forms of all tests: crashes, stress, chaos and a million rows.
+	FRESHET_LONG=1 go test -count=1 -timeout=2h -p=1 ./...
+
+dist: build ## Pack the committed source and this machine's binary into dist/.
+	mkdir -p dist
+	git archive --prefix=$(RELEASE)/ --add-file=bin/freshet -o dist/$(RELEASE).tar.gz HEAD
