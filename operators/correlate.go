@@ -4,7 +4,6 @@ import (
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/storage"
 )
 
 // outer is a partition of a correlating operator, Nest or Join. It holds every outer row up to its
@@ -27,12 +26,10 @@ type user struct {
 	key   string
 }
 
-// users is the way back from a share to its outer rows. Most shares have one, which is kept here;
-// the others are keys in the store.
+// users is the way back from a share to its outer rows. Most shares have one, which is kept here.
 type users struct {
-	first  user
-	id     string
-	stored int
+	first user
+	rest  list // keys alone: the outer partition's id, then the row's key
 }
 
 // correlator is what Nest and Join have in common.
@@ -48,15 +45,12 @@ func newCorrelator(node *graph.Node, input graph.Operator) correlator {
 	return correlator{stateful: newStateful(node), input: input}
 }
 
-func (c *correlator) userKey(us *users, u user) []byte {
-	if us.id == "" {
-		us.id = c.newID()
-	}
+func (c *correlator) userKey(u user) []byte {
 	if u.outer.id == "" {
 		u.outer.id = c.newID()
 		c.outers.Set(u.outer.id, u.outer)
 	}
-	c.buf = append(append(append(c.buf[:0], us.id...), u.outer.id...), u.key...)
+	c.buf = append(append(c.buf[:0], u.outer.id...), u.key...)
 	return c.buf
 }
 
@@ -65,8 +59,8 @@ func (c *correlator) addUser(us *users, u user) {
 		us.first = u
 		return
 	}
-	us.stored++
-	c.store.Set(string(c.userKey(us, u)), storage.Member(""))
+	us.rest.set(&c.stateful, string(c.userKey(u)), value.Row{})
+	c.node.Held-- // the row itself is counted, and whether it is the first depends on the past
 }
 
 func (c *correlator) removeUser(us *users, u user) {
@@ -74,27 +68,18 @@ func (c *correlator) removeUser(us *users, u user) {
 		us.first = user{}
 		return
 	}
-	us.stored--
-	c.store.Del(key.Borrow(c.userKey(us, u)))
+	us.rest.remove(&c.stateful, key.Borrow(c.userKey(u)))
+	c.node.Held++
 }
 
 func (c *correlator) appendUsers(dst []user, us *users) []user {
 	if us.first.outer != nil {
 		dst = append(dst, us.first)
 	}
-	if us.stored == 0 {
-		return dst
+	for k := range us.rest.from(&c.stateful, "") {
+		dst = append(dst, user{c.outers.Get(k[:k[0]]), k[k[0]:]})
 	}
-	return append(dst, c.storedUsers(us)...)
-}
-
-func (c *correlator) storedUsers(us *users) []user {
-	stored := make([]user, 0, us.stored)
-	for k := range c.store.Scan(us.id) {
-		k = k[len(us.id):]
-		stored = append(stored, user{c.outers.Get(k[:k[0]]), k[k[0]:]})
-	}
-	return stored
+	return dst
 }
 
 // close frees an outer partition, after detach has let go of each row's shares.

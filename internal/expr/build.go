@@ -72,7 +72,7 @@ func AsElement(e *Expr) *Expr { return New(Element, Embed(e)) }
 
 // AsResult returns e as a column of a result, where only objects and arrays count as nested.
 func AsResult(e *Expr) *Expr {
-	if !e.JSON || e.Op == Object {
+	if !e.JSON || e.Tree {
 		return e
 	}
 	return New(Outward, e)
@@ -94,6 +94,10 @@ func Function(name string, args []*Expr) *Expr {
 		return collating(Least, args)
 	case "max":
 		return collating(Greatest, args)
+	case "json":
+		if args[0].Tree && args[0].Collated != Explicit {
+			return args[0].With(Traits{JSON: true, Tree: true})
+		}
 	case "json_object":
 		if object := object(args); object != nil {
 			return object
@@ -146,6 +150,6 @@ func object(args []*Expr) *Expr {
 		names.List, members = append(names.List, args[0].Value.Text()), append(members, AsElement(args[1]))
 	}
 	e := New(Object, members...)
-	e.Names, e.JSON = names, true
+	e.Names, e.JSON, e.Tree = names, true, true
 	return e
 }

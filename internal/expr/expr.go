@@ -81,6 +81,7 @@ type Traits struct {
 	Collation *value.Collation
 	Collated  Collated
 	JSON      bool // the value may carry the JSON subtype
+	Tree      bool // it is always an object or an array that is kept as a tree, or NULL
 	Opaque    bool // it has come out of a subquery, so JSON functions no longer see that subtype
 }
 

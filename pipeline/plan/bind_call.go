@@ -66,7 +66,7 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 		}
 	case operators.Array, operators.Object:
 		last := len(call.Args) - 1
-		call.Args[last], call.Order, traits.JSON = expr.AsElement(call.Args[last]), order, true
+		call.Args[last], call.Order, traits.JSON, traits.Tree = expr.AsElement(call.Args[last]), order, true, true
 	default:
 	}
 	at := slices.IndexFunc(owner.calls, call.same)

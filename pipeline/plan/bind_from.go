@@ -63,6 +63,7 @@ func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []as
 func coalesced(left, right *expr.Expr) *expr.Expr {
 	traits := left.Traits
 	traits.Conforms, traits.JSON = left.Conforms && right.Conforms && left.Affinity == right.Affinity, left.JSON || right.JSON
+	traits.Tree = left.Tree && right.Tree
 	return expr.New(expr.Coalesce, left, right).With(traits)
 }
 

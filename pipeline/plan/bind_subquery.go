@@ -14,7 +14,7 @@ import (
 func (b *binder) subquery(rel Rel, output *expr.Expr) *expr.Expr {
 	id, name, traits := b.NewID(), "exists#", expr.Traits{}
 	if output != nil {
-		name, traits = "subquery#", expr.Traits{Affinity: output.Affinity, Conforms: output.Conforms, JSON: output.JSON, Opaque: true}
+		name, traits = "subquery#", expr.Traits{Affinity: output.Affinity, Conforms: output.Conforms, JSON: output.JSON, Tree: output.Tree, Opaque: true}
 	}
 	b.Subqueries[id] = &Subquery{rel, output}
 	return expr.Ref(id, name+strconv.Itoa(len(b.Subqueries)), traits)
