@@ -11,7 +11,7 @@ use_as_library() (
 	awk '/^```go$/ { inside = 1; next } inside && /^```$/ { exit } inside' "$1/README.md" >main.go
 	go mod init example.com/app
 	go mod edit -replace "github.com/freshet-db/freshet=$1"
-	go get github.com/freshet-db/freshet/ivm
+	go mod tidy
 	test "$(go run . | tail -n 1)" = '[{red 6} {blue 3}]'
 )
 
