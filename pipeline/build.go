@@ -1,12 +1,12 @@
 package pipeline
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline/plan"
@@ -257,7 +257,7 @@ func (b *builder) order(rel *plan.Order, req request) stream {
 	return b.build(rel.Input, req)
 }
 
-var errWindow = errors.New("datatype mismatch: LIMIT and OFFSET take integers")
+var errWindow = raw.Mismatch("LIMIT and OFFSET take integers")
 
 func (b *builder) limit(r plan.Rel, req request) stream {
 	rel := r.(*plan.Limit)

@@ -72,6 +72,11 @@ func (e *Error) Error() string { return e.message }
 // Code returns the extended result code, as the driver's errors do.
 func (e *Error) Code() int { return e.code }
 
+// Mismatch returns an error with the code and the words that SQLite has for a value of the wrong type.
+func Mismatch(detail string) error {
+	return &Error{sqlite3.SQLITE_MISMATCH, "datatype mismatch: " + detail}
+}
+
 // Code returns the primary result code of an error from this package or the driver, or 0.
 func Code(err error) int {
 	var coded interface{ Code() int }

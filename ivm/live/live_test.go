@@ -122,11 +122,16 @@ func TestALimitThatIsNoIntegerIsTheClientsFault(t *testing.T) {
 	db, err := ivm.OpenMemory(t.Context(), `CREATE TABLE issue (id INTEGER PRIMARY KEY)`)
 	require.NoError(t, err)
 	defer db.Close()
-	queries := live.Queries{"Page": {SQL: `SELECT id FROM issue ORDER BY id LIMIT ?`, Args: param("n")}}
+	queries := live.Queries{
+		"Page": {SQL: `SELECT id FROM issue ORDER BY id LIMIT ?`, Args: param("n")},
+		"Path": {SQL: `SELECT json_extract('{}', ?)`, Args: param("p")},
+	}
 	inMemory, err := live.New(t.Context(), db, queries, live.Options{})
 	require.NoError(t, err)
 	for _, handler := range []http.Handler{inMemory, newSite(t, tracker, queries, live.Options{}).handler} {
 		assert.HTTPStatusCode(t, handler.ServeHTTP, http.MethodGet, "/Page", url.Values{"n": {"ten"}}, http.StatusBadRequest)
+		// Another failure that happens to quote the same words.
+		assert.HTTPStatusCode(t, handler.ServeHTTP, http.MethodGet, "/Path", url.Values{"p": {"datatype mismatch"}}, http.StatusInternalServerError)
 	}
 }
 

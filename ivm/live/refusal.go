@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/ivm"
@@ -29,6 +28,7 @@ type refusal struct {
 var (
 	errFailed   = &refusal{http.StatusInternalServerError, "the view has failed; the server's log says why"}
 	errStopping = &refusal{http.StatusServiceUnavailable, "the server is stopping"}
+	errCount    = &refusal{http.StatusBadRequest, "a parameter that counts rows must be an integer"}
 )
 
 func (r *refusal) Error() string { return r.message }
@@ -44,10 +44,6 @@ func (h *Handler) conceal(ctx context.Context, name string, err error) *refusal 
 	}
 	if ctx.Err() != nil || errors.Is(err, ivm.ErrClosed) {
 		return errStopping
-	}
-	// SQLite and the operators both say this, and of a SELECT only when its LIMIT or OFFSET is no integer.
-	if strings.Contains(err.Error(), "datatype mismatch") {
-		return &refusal{http.StatusBadRequest, "a parameter that counts rows must be an integer"}
 	}
 	h.engine.Logger().ErrorContext(ctx, "freshet: a view cannot be served", "view", name, "error", err)
 	return errFailed

@@ -11,7 +11,10 @@ import (
 	"strings"
 	"time"
 
+	sqlite3 "modernc.org/sqlite/lib"
+
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/raw"
 )
 
 // stream is one connection. It runs on the request's goroutine and queues nothing: each event is the
@@ -102,6 +105,9 @@ func (h *Handler) open(ctx context.Context, r *http.Request, target string) (*en
 		}
 	}
 	view, err := h.engine.Watch(ctx, query.SQL, args)
+	if raw.Code(err) == sqlite3.SQLITE_MISMATCH { // of a SELECT, only when its LIMIT or OFFSET is no integer
+		return nil, errCount
+	}
 	if err != nil {
 		return nil, h.conceal(ctx, name, err)
 	}
