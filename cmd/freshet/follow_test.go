@@ -83,10 +83,26 @@ func TestPublishAndFollow(t *testing.T) {
 		assert.Equal(t, `{"patch":[{"op":"add","path":"/1","value":{"id":4}}]}`, board.Next())
 	})
 
-	other, _, _ := servedFiles(t, "")
+	t.Run("uninstalling a copy", func(t *testing.T) {
+		copied := filepath.Join(t.TempDir(), "copy.db")
+		stop := runUntilStopped(t, "follow", "--server", url, "--stream", "app", "--file", copied)
+		var issues int
+		require.NoError(t, db.SQL().QueryRow(`SELECT count(*) FROM issue`).Scan(&issues))
+		awaitCopy(t, copied, issues)
+		status, _, _ := finished(t, "", "uninstall", copied)
+		require.Equal(t, exitFailure, status, "the follower is running")
+		stop()
+		status, _, stderr := finished(t, "", "uninstall", copied)
+		require.Zero(t, status, stderr)
+		assert.False(t, captured(t, copied))
+		awaitCopy(t, copied, issues)
+	})
+
+	other := newDatabase(t)
 	var stderr bytes.Buffer
 	assert.Equal(t, exitFailure, run(t.Context(), []string{"publish", "--server", url, "--stream", "app", other}, nil, io.Discard, &stderr))
 	assert.Contains(t, stderr.String(), "belongs to another database")
+	assert.False(t, captured(t, other), "a publisher that is refused leaves nothing behind")
 
 	status, log := stopPublisher()
 	require.Zero(t, status, log)

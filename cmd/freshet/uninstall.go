@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/replica"
 	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
@@ -17,7 +19,10 @@ func newUninstallCommand() *cobra.Command {
 		Long: `Remove the triggers and the log that Freshet adds to a file in order to see its changes.
 
 The last engine to close does this by itself, so it is needed only after a crash, or to drop the
-capture that a publisher keeps while it is stopped. It refuses while an engine is running on the file.`,
+capture that a publisher keeps while it is stopped. It refuses while an engine is running on the file.
+
+A follower's file becomes an ordinary database, which takes writes and cannot follow again.
+Records, persisted views and their events stay.`,
 		Example: "  freshet uninstall app.db",
 		Args:    needs(false, "DATABASE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -29,7 +34,10 @@ capture that a publisher keeps while it is stopped. It refuses while an engine i
 			if err != nil {
 				return err
 			}
-			return errors.Join(capture.Uninstall(cmd.Context(), db.Path(), db), db.Close())
+			if err := errors.Join(capture.Uninstall(cmd.Context(), db.Path(), db), db.Close()); err != nil {
+				return err
+			}
+			return withDatabase(cmd, args[0], nil, func(db *ivm.DB) error { return replica.Unfollow(cmd.Context(), db) })
 		},
 	}
 }

@@ -96,6 +96,16 @@ func (f *Follower) open(ctx context.Context, options FollowOptions) (err error) 
 	return nil
 }
 
+// Unfollow makes the file of a closed follower an ordinary database: its tables keep their rows and take
+// writes, and it cannot follow again. Any other file is left as it is.
+func Unfollow(ctx context.Context, db *ivm.DB) error {
+	file := (*engine.Engine)(db).File()
+	if file == nil {
+		return ivm.ErrNoSQL
+	}
+	return file.Write(ctx, mirror.Release)
+}
+
 // DB returns the follower's database, to watch and to serve. It refuses writes to followed tables, and
 // may have local tables besides.
 func (f *Follower) DB() *ivm.DB { return f.db }

@@ -117,6 +117,24 @@ func TestAnotherDatabasesStreamIsRefused(t *testing.T) {
 	require.ErrorIs(t, p.Close(), replica.ErrOtherDatabase)
 }
 
+func TestARefusedPublisherRemovesOnlyAPinThatItMade(t *testing.T) {
+	t.Parallel()
+	r, elsewhere := newRig(t, notes), newRig(t, notes)
+	elsewhere.publish(replica.PublishOptions{})
+	elsewhere.follow("")
+	pinsAfterRefusal := func() (n int) {
+		p, err := replica.Publish(r.ctx, r.primary, elsewhere.nc, replica.PublishOptions{})
+		require.NoError(t, err)
+		r.stopped(p.Done())
+		require.ErrorIs(t, p.Close(), replica.ErrOtherDatabase)
+		require.NoError(t, r.primary.SQL().QueryRow(`SELECT count(*) FROM _freshet_capture_pin`).Scan(&n))
+		return n
+	}
+	require.Zero(t, pinsAfterRefusal())
+	require.NoError(t, r.publish(replica.PublishOptions{}).Close())
+	require.Equal(t, 1, pinsAfterRefusal())
+}
+
 func TestANewerFormatStopsBoth(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, notes)

@@ -46,12 +46,14 @@ type Publisher struct {
 	options PublishOptions
 	file    *sqlitedb.DB
 	id      string
+	resumed bool // the file had this stream's pin already
 	active  atomic.Bool
 	latest  *term // the worker's
 }
 
 // Publish has the chosen tables captured from now until [Unpin], and starts a publisher, which carries on
 // from the stream's last batch. It does not wait for NATS, and neither do the application's writes.
+// If the stream is another database's or the server will not make it, capture that this call began is ended.
 // The context bounds only the start. Close the publisher before db and nc.
 func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOptions) (*Publisher, error) {
 	if options.Replicas < 0 || options.Retain < 0 {
@@ -70,7 +72,10 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 	if p.file, err = fileOf(db); err != nil {
 		return nil, err
 	}
-	err = p.file.Write(ctx, func(conn *raw.Conn) error {
+	err = p.file.Write(ctx, func(conn *raw.Conn) (err error) {
+		if p.resumed, err = capture.Pinned(conn, pinOf(p.stream)); err != nil {
+			return err
+		}
 		catalog, err := primary.Pin(conn, pinOf(p.stream), options.Tables)
 		if err == nil && len(catalog.Missing) > 0 {
 			err = fmt.Errorf("%w %q", ivm.ErrUnknownTable, catalog.Missing[0])
@@ -80,7 +85,7 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 	if err != nil {
 		return nil, err
 	}
-	p.start(db, p.attempt, p.leave)
+	p.start(db, p.attempt, p.finish)
 	return p, nil
 }
 
@@ -101,7 +106,11 @@ func Unpin(ctx context.Context, db *ivm.DB, stream string) error {
 	if err != nil {
 		return err
 	}
-	return file.Write(ctx, func(conn *raw.Conn) error { return capture.Unpin(conn, pinOf(cmp.Or(stream, DefaultStream))) })
+	return unpin(ctx, file, cmp.Or(stream, DefaultStream))
+}
+
+func unpin(ctx context.Context, file *sqlitedb.DB, stream string) error {
+	return file.Write(ctx, func(conn *raw.Conn) error { return capture.Unpin(conn, pinOf(stream)) })
 }
 
 // Active reports whether this is the publisher that last wrote to the stream, as far as it knows.
@@ -132,11 +141,19 @@ func (p *Publisher) attempt(ctx context.Context) error {
 	return t.run(ctx)
 }
 
+// finish undoes what a stopped publisher no longer needs.
+func (p *Publisher) finish() {
+	switch {
+	case p.latest != nil:
+		p.leave()
+	case !p.resumed && (errors.Is(p.err, ErrOtherDatabase) || errors.Is(p.err, broker.ErrRefused)):
+		// An older pin stays: it may serve a stream of this name on another server.
+		p.err = errors.Join(p.err, unpin(context.Background(), p.file, p.stream))
+	}
+}
+
 // leave gives up the lease. If that fails, it runs out.
 func (p *Publisher) leave() {
-	if p.latest == nil {
-		return
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), min(p.options.Lease, 10*time.Second))
 	defer cancel()
 	for out := p.latest.to; p.nc.IsConnected(); {

@@ -34,6 +34,15 @@ func Unpin(conn *raw.Conn, name string) error {
 	return edit(conn, &planner{}, func(f *file) error { return f.unpin(name) })
 }
 
+// Pinned reports whether the named pin holds any table.
+func Pinned(conn *raw.Conn, name string) (bool, error) {
+	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema WHERE name = ?`, value.Text(pinTable))
+	if found.True() {
+		found, err = conn.Value(`SELECT 1 FROM main.`+pinTable+` WHERE name = ?`, value.Text(name))
+	}
+	return found.True(), err
+}
+
 func (f *file) unpin(name string) error {
 	if !f.has(pinTable) {
 		return nil

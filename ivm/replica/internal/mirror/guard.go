@@ -61,3 +61,20 @@ func CheckDDL(conn *raw.Conn) error {
 	}
 	return nil
 }
+
+// Release makes the followed tables of a file ordinary ones, inside a write transaction.
+func Release(conn *raw.Conn) error {
+	if mark, err := storedMark(conn); mark == "" {
+		return err
+	}
+	triggers, err := conn.Rows(`SELECT name FROM main.sqlite_schema WHERE type = 'trigger' AND name GLOB '_freshet_follow_*'`)
+	if err != nil {
+		return err
+	}
+	for _, trigger := range triggers {
+		if err := conn.Script(`DROP TRIGGER main.` + raw.Quote(trigger[0].Text())); err != nil {
+			return err
+		}
+	}
+	return conn.Script(`DROP TABLE main._freshet_follower; DROP TABLE main._freshet_followed`)
+}
