@@ -12,5 +12,6 @@ var (
 	ErrOtherDatabase = broker.ErrForeign        // a stream or a position is not this database's
 	ErrFormat        = broker.ErrFormat         // a newer Freshet has written the stream
 	ErrUnpublishable = primary.ErrUnpublishable // a table's changes cannot be captured
+	ErrNotPinned     = errors.New("the file keeps no capture for the stream")
 	ErrStopped       = errors.New("the follower has been closed")
 )

@@ -101,16 +101,19 @@ func pinOf(stream string) string { return "stream " + stream }
 
 // Unpin ends the capture that [Publish] keeps in place for a stream, once its publishers are closed.
 // The stream itself stays, and must be deleted before the file is published under that name again.
+// A name that the file is not published under gives [ErrNotPinned].
 func Unpin(ctx context.Context, db *ivm.DB, stream string) error {
 	file, err := fileOf(db)
 	if err != nil {
 		return err
 	}
-	return unpin(ctx, file, cmp.Or(stream, DefaultStream))
-}
-
-func unpin(ctx context.Context, file *sqlitedb.DB, stream string) error {
-	return file.Write(ctx, func(conn *raw.Conn) error { return capture.Unpin(conn, pinOf(stream)) })
+	stream = cmp.Or(stream, DefaultStream)
+	return file.Write(ctx, func(conn *raw.Conn) error {
+		if pinned, err := capture.Pinned(conn, pinOf(stream)); !pinned {
+			return cmp.Or(err, fmt.Errorf("%w %q", ErrNotPinned, stream))
+		}
+		return capture.Unpin(conn, pinOf(stream))
+	})
 }
 
 // Active reports whether this is the publisher that last wrote to the stream, as far as it knows.
@@ -148,7 +151,9 @@ func (p *Publisher) finish() {
 		p.leave()
 	case !p.resumed && (errors.Is(p.err, ErrOtherDatabase) || errors.Is(p.err, broker.ErrRefused)):
 		// An older pin stays: it may serve a stream of this name on another server.
-		p.err = errors.Join(p.err, unpin(context.Background(), p.file, p.stream))
+		p.err = errors.Join(p.err, p.file.Write(context.Background(), func(conn *raw.Conn) error {
+			return capture.Unpin(conn, pinOf(p.stream))
+		}))
 	}
 }
 

@@ -55,6 +55,20 @@ func TestAPublisherResumesAndKeepsCaptureUntilUnpinned(t *testing.T) {
 	require.Empty(t, r.answer(`SELECT name FROM sqlite_schema WHERE name GLOB '_freshet*'`))
 }
 
+func TestADatabaseThatWasPublishedWithoutTablesKeepsItsStream(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `SELECT 1`)
+	p := r.publish(replica.PublishOptions{})
+	f := r.follow("")
+	require.NoError(t, p.Close())
+	require.NoError(t, r.primary.Close())
+
+	r.primary = r.open(r.path)
+	r.exec(notes)
+	r.publish(replica.PublishOptions{})
+	r.agree(f, allNotes)
+}
+
 func TestOnlyOnePublisherIsActive(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, notes)

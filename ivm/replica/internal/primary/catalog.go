@@ -124,6 +124,10 @@ func Pin(conn *raw.Conn, pin string, chosen []string) (*Catalog, error) {
 	for _, t := range c.tables {
 		names = append(names, t.name)
 	}
+	if len(names) == 0 {
+		// A pin of no tables would not keep the log, by which the stream knows its database.
+		names = []string{"sqlite_none"} // no table may have this name
+	}
 	if err := capture.Pin(conn, pin, names); err != nil {
 		return nil, err
 	}
