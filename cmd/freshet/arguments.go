@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/spf13/cobra"
 )
 
 // argumentsHelp ends the help of each command that takes QUERY [ARG...].
@@ -63,16 +65,29 @@ const shieldMark = "\x00"
 var onlyLooksLikeFlag = regexp.MustCompile(`^(-\.?\d|--[^=\s]*\s)`)
 
 // shield marks negative numbers, and queries that begin with a comment, so that they are not read as flags.
-// What follows a flag may be its value, and is left alone.
-func shield(args []string) []string {
+// A flag's value is left alone.
+func shield(root *cobra.Command, args []string) []string {
+	cmd, _, _ := root.Find(args)            // an unknown command is reported later
 	shielded := append([]string{}, args...) // given nil, cobra would read os.Args
 	for i := 1; i < len(args); i++ {
-		afterFlag := strings.HasPrefix(shielded[i-1], "-") && shielded[i-1] != "-"
-		if !afterFlag && onlyLooksLikeFlag.MatchString(args[i]) {
+		if !awaitsValue(cmd, shielded[i-1]) && onlyLooksLikeFlag.MatchString(args[i]) {
 			shielded[i] = shieldMark + args[i]
 		}
 	}
 	return shielded
+}
+
+// awaitsValue reports whether arg is a flag whose value is the next argument.
+func awaitsValue(cmd *cobra.Command, arg string) bool {
+	name, long := strings.CutPrefix(arg, "--")
+	flag := cmd.Flags().Lookup(name)
+	if !long {
+		if len(arg) != 2 || arg[0] != '-' {
+			return false
+		}
+		flag = cmd.Flags().ShorthandLookup(arg[1:])
+	}
+	return flag != nil && flag.NoOptDefVal == ""
 }
 
 func unshield(args []string) {

@@ -21,18 +21,27 @@ func withDatabase(cmd *cobra.Command, path string, options []ivm.Option, fn func
 	return errors.Join(fn(db), db.Close())
 }
 
-// withView is withDatabase for a command that follows one view. A bad query leaves the file as it was,
-// even in its journal mode.
-func withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
+// withVetted is withDatabase, unless vet refuses. That leaves the file as it was, even in its journal mode.
+func withVetted(cmd *cobra.Command, path string, options []ivm.Option, vet func(*raw.Conn) error, fn func(*ivm.DB) error) error {
 	var refusal error
-	vet := func(c *engine.Config) error {
+	accept := func(c *engine.Config) error {
 		c.Accept = func(conn *raw.Conn) error {
-			refusal = engine.Vet(conn, query, args)
+			refusal = vet(conn)
 			return refusal
 		}
 		return nil
 	}
-	err := withDatabase(cmd, path, append(options, vet), func(db *ivm.DB) error {
+	err := withDatabase(cmd, path, append(options, accept), fn)
+	if refusal != nil && errors.Is(err, refusal) && !errors.Is(err, ivm.ErrBusy) {
+		return refusal // without the words that blame the file
+	}
+	return err
+}
+
+// withView is withVetted for a command that follows one view.
+func withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
+	vet := func(conn *raw.Conn) error { return engine.Vet(conn, query, args) }
+	return withVetted(cmd, path, options, vet, func(db *ivm.DB) error {
 		progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
 		view, err := (*engine.Engine)(db).Watch(cmd.Context(), query, args)
 		if progress.Stop(); err != nil {
@@ -40,10 +49,6 @@ func withView(cmd *cobra.Command, path string, options []ivm.Option, query strin
 		}
 		return fn(view)
 	})
-	if refusal != nil && errors.Is(err, refusal) && !errors.Is(err, ivm.ErrBusy) {
-		return refusal // without the words that blame the file
-	}
-	return err
 }
 
 func readOnlyIf(readOnly bool) []ivm.Option {

@@ -40,7 +40,6 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newFollowCommand())
 	root.AddCommand(newViewsCommand())
 	root.AddCommand(newTailCommand())
-	// commands
 	return root
 }
 
@@ -56,7 +55,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		started = err == nil
 		return err
 	}
-	root.SetArgs(shield(args))
+	root.SetArgs(shield(root, args))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -32,15 +32,16 @@ To end that for good, use --unpin.`,
 			}
 			options.Stream, options.Tables = n.stream, args[1:]
 			log := replicationLogger(cmd)
-			return withDatabase(cmd, args[0], []ivm.Option{ivm.Logger(log)}, func(db *ivm.DB) error {
-				if unpin {
-					return replica.Unpin(cmd.Context(), db, n.stream)
-				}
-				nc, err := n.connect(cmd, log)
-				if err != nil {
-					return err
-				}
-				defer nc.Close()
+			logged := []ivm.Option{ivm.Logger(log)}
+			if unpin {
+				return withDatabase(cmd, args[0], logged, func(db *ivm.DB) error { return replica.Unpin(cmd.Context(), db, n.stream) })
+			}
+			nc, err := n.connect(cmd, log)
+			if err != nil {
+				return err
+			}
+			defer nc.Close()
+			return withDatabase(cmd, args[0], logged, func(db *ivm.DB) error {
 				publisher, err := replica.Publish(cmd.Context(), db, nc, options)
 				if err != nil {
 					return err

@@ -2,15 +2,19 @@ package main
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/queryfile"
+	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/live"
 )
@@ -51,12 +55,24 @@ left out, sqlc.narg(x). Question marks are named 1, 2 and so on. Values are read
 			if readOnly {
 				options = append(options, ivm.ReadOnly())
 			}
-			return withDatabase(cmd, args[0], options, func(db *ivm.DB) error { return s.serve(cmd, db, queries) })
+			return withVetted(cmd, args[0], options, vetQueries(queries), func(db *ivm.DB) error { return s.serve(cmd, db, queries) })
 		},
 	}
 	s.addFlags(cmd)
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, and run queries again after each commit")
 	return cmd
+}
+
+// vetQueries refuses a query that no arguments could make right.
+func vetQueries(queries live.Queries) func(*raw.Conn) error {
+	return func(conn *raw.Conn) error {
+		for _, name := range slices.Sorted(maps.Keys(queries)) {
+			if err := engine.Vet(conn, queries[name].SQL, nil); err != nil && !errors.Is(err, ivm.ErrArguments) {
+				return fmt.Errorf("query %q: %w", name, err)
+			}
+		}
+		return nil
+	}
 }
 
 // readQueries returns the named queries of a file, each taking its arguments from the URL.

@@ -78,7 +78,6 @@ func (s *server) serve(cmd *cobra.Command, db *ivm.DB, queries live.Queries) err
 	if s.inspect {
 		mux.Handle("/inspect/", inspect.Handler(db))
 		mux.Handle("/inspect", http.RedirectHandler("/inspect/", http.StatusFound))
-
 	}
 	s.rules.Public = "/client.js" // an import statement cannot send a token
 	return s.run(cmd.Context(), cmd, mux)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -36,7 +37,7 @@ The file is only read, and no consumer's offset moves.`,
 					after = uint64(s.Head) - min(last, uint64(s.Head-s.Trimmed))
 				}
 				return whileRead(cmd, func(ctx context.Context) error {
-					for event, err := range events.Follow(ctx, db, args[1], int64(after)) {
+					for event, err := range events.Follow(ctx, db, args[1], int64(min(after, math.MaxInt64))) {
 						if err == nil {
 							err = printJSONLine(cmd.OutOrStdout(), event)
 						}
