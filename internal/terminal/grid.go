@@ -42,7 +42,8 @@ type column struct {
 
 const (
 	gap       = "  "
-	narrowest = 6 // cells that a column is squeezed to, before the last ones are cut off instead
+	narrowest = 6   // cells that a column is squeezed to, before the last ones are cut off instead
+	widest    = 120 // cells that a column is padded to off a terminal, or one long value would swell every row
 )
 
 func (g *grid) add(r row) {
@@ -151,6 +152,9 @@ func (g *grid) span(at int) int {
 // squeeze narrows the widest columns until all fit. It spares numbers, which a cut would make unreadable.
 func (g *grid) squeeze() {
 	if g.room.Width == 0 {
+		for i, c := range g.columns {
+			g.columns[i].width = min(c.width, widest)
+		}
 		return
 	}
 	fits := func(most int) bool {
@@ -177,9 +181,11 @@ func (c column) within(most int) int {
 	return min(c.width, most)
 }
 
-// put adds text to a line in a given width, and then a gap.
-func put(line *Line, style Style, text string, width int, right bool) {
-	text = cut(text, width)
+// put adds text to a line in a given width, and then a gap. Off a terminal, longer text runs over.
+func (g *grid) put(line *Line, style Style, text string, width int, right bool) {
+	if g.room.Width > 0 {
+		text = cut(text, width)
+	}
 	padding := strings.Repeat(" ", max(width-uniseg.StringWidth(text), 0))
 	if right {
 		line.add(Plain, padding)
@@ -194,10 +200,10 @@ func (g *grid) headings() []Line {
 	nested := false
 	for i, c := range g.columns {
 		if i == 0 || g.columns[i-1].at != c.at {
-			put(&names, Bold, Escape(g.names[c.at]), g.span(c.at), c.numeric && c.member == "")
-			put(&rule, Faint, strings.Repeat("─", g.span(c.at)), g.span(c.at), false)
+			g.put(&names, Bold, Escape(g.names[c.at]), g.span(c.at), c.numeric && c.member == "")
+			g.put(&rule, Faint, strings.Repeat("─", g.span(c.at)), g.span(c.at), false)
 		}
-		put(&members, Faint, c.member, c.width, c.numeric)
+		g.put(&members, Faint, c.member, c.width, c.numeric)
 		nested = nested || c.member != ""
 	}
 	if nested {
@@ -226,7 +232,7 @@ func (g *grid) draw(r row) []Line {
 			} else if cell.faint && style == Plain {
 				style = Faint
 			}
-			put(&lines[i], style, cell.text, c.width, c.numeric)
+			g.put(&lines[i], style, cell.text, c.width, c.numeric)
 		}
 	}
 	return lines

@@ -43,6 +43,15 @@ func drawn(table *Table, room Size, colour bool) string {
 	return "\n" + strings.Join((&Screen{colour: colour}).render(table.Lines(room), room.Width), "\n")
 }
 
+func TestOffATerminalALongValueIsWholeAndSwellsNoOtherRow(t *testing.T) {
+	var table Table
+	long := strings.Repeat("x", 10_000)
+	show(&table, []string{"body", "n"}, []any{"short", 1}, []any{long, 2})
+	text := drawn(&table, Size{}, false)
+	assert.Contains(t, text, long+"  2")
+	assert.Less(t, len(text), len(long)+1000)
+}
+
 func TestMarks(t *testing.T) {
 	var table Table
 	columns := []string{"id", "name"}
