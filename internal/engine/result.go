@@ -42,6 +42,7 @@ type result struct {
 	inFlight  bool          // it is being computed, so its rows are older than the other views'
 	turn      chan struct{} // held by whoever computes it with the mutex released
 
+	edition  uint64    // counts the changes that a reader could see
 	snapshot *Snapshot // nil when there is a newer version
 	waiting  []*place  // the followers to wake at its next change
 }
@@ -50,6 +51,7 @@ type result struct {
 func (r *result) Changed(visible bool) {
 	if r.snapshot = nil; visible {
 		r.engine.updates += int64(r.views)
+		r.edition++
 		r.wake()
 	}
 }

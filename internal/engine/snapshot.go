@@ -25,9 +25,11 @@ type Snapshot struct {
 	Rows    seq.Tree[value.Row]
 	Err     error // the view has failed; Rows are not current
 
-	id      uint64
-	changes memo[[]diff.Change]
-	patches memo[[]byte]
+	id uint64
+	// The serial of its result, and that one's edition. Neighbouring editions need no comparing.
+	result, edition uint64
+	changes         memo[[]diff.Change]
+	patches         memo[[]byte]
 }
 
 var snapshots atomic.Uint64
@@ -39,6 +41,7 @@ func newSnapshot(q *pipeline.Query, rows seq.Tree[value.Row], err error) *Snapsh
 func (r *result) snapshotLocked() *Snapshot {
 	if r.snapshot == nil {
 		r.snapshot = &Snapshot{Columns: r.columns, Rows: r.currentRows().Freeze(), Err: r.err, id: snapshots.Add(1)}
+		r.snapshot.result, r.snapshot.edition = r.serial, r.edition
 	}
 	return r.snapshot
 }
@@ -77,6 +80,9 @@ func (s *Snapshot) SameColumns(other *Snapshot) bool {
 
 // Differs reports whether a reader could tell two snapshots apart.
 func (s *Snapshot) Differs(from *Snapshot) bool {
+	if s.result == from.result && s.result != 0 && s.edition-from.edition <= 1 {
+		return s.edition != from.edition
+	}
 	return s != from && (!s.SameColumns(from) || !seq.Equal(&from.Rows, &s.Rows, value.SameRow))
 }
 

@@ -5,6 +5,7 @@ package key
 type Map[V any] struct {
 	short map[uint64]V
 	long  map[string]V
+	empty V // a copy of the value under "", which is all that many maps hold
 }
 
 // pack returns a key of up to seven bytes as a number that no other key has.
@@ -21,6 +22,9 @@ func pack(k string) (packed uint64, ok bool) {
 
 // Get returns the value under k, or the zero value. It does not keep k.
 func (m *Map[V]) Get(k string) V {
+	if k == "" {
+		return m.empty
+	}
 	if packed, ok := pack(k); ok {
 		return m.short[packed]
 	}
@@ -29,6 +33,9 @@ func (m *Map[V]) Get(k string) V {
 
 // Set inserts or overwrites.
 func (m *Map[V]) Set(k string, v V) {
+	if k == "" {
+		m.empty = v
+	}
 	if m.short == nil {
 		m.short, m.long = map[uint64]V{}, map[string]V{}
 	}
@@ -41,6 +48,10 @@ func (m *Map[V]) Set(k string, v V) {
 
 // Delete removes k, if it is there. It does not keep k.
 func (m *Map[V]) Delete(k string) {
+	if k == "" {
+		var none V
+		m.empty = none
+	}
 	if packed, ok := pack(k); ok {
 		delete(m.short, packed)
 	} else {

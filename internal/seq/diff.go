@@ -2,40 +2,38 @@ package seq
 
 // cursor walks a tree a whole node at a time, so that shared nodes are passed without being opened.
 type cursor[V any] struct {
-	pending []*node[V] // still to visit, the next one last
-	items   Run[V]     // what is left of the open leaf
-	pos     int
+	levels [maxHeight]Run[*node[V]] // what is still to visit of each open node
+	depth  int                      // levels in use; the last is not empty
+	items  Run[V]                   // what is left of the open leaf
+	pos    int
 }
 
-func newCursor[V any](t *Tree[V]) cursor[V] {
-	if t.root == nil {
-		return cursor[V]{}
-	}
-	if t.root.kids == nil {
-		return cursor[V]{items: t.root.items}
-	}
-	return cursor[V]{pending: append(make([]*node[V], 0, maxWidth), t.root)}
-}
+// maxHeight is out of reach: a tree only grows a level when its root is full.
+const maxHeight = 12
 
 // top returns the next node, if the cursor stands between leaves.
 func (c *cursor[V]) top() *node[V] {
-	if len(c.items) > 0 || len(c.pending) == 0 {
+	if len(c.items) > 0 || c.depth == 0 {
 		return nil
 	}
-	return c.pending[len(c.pending)-1]
+	return c.levels[c.depth-1][0].Val
 }
 
 func (c *cursor[V]) pop() *node[V] {
-	n := c.top()
-	c.pending = c.pending[:len(c.pending)-1]
+	n, level := c.top(), &c.levels[c.depth-1]
+	if *level = (*level)[1:]; len(*level) == 0 {
+		c.depth--
+	}
 	return n
 }
 
-func (c *cursor[V]) open() {
-	n := c.pop()
-	c.items = n.items
-	for i := len(n.kids) - 1; i >= 0; i-- {
-		c.pending = append(c.pending, n.kids[i].Val)
+func (c *cursor[V]) open(n *node[V]) {
+	if n == nil {
+		return
+	}
+	if c.items = n.items; len(n.kids) > 0 {
+		c.levels[c.depth] = n.kids
+		c.depth++
 	}
 }
 
@@ -53,12 +51,13 @@ func align[V any](a, b *cursor[V]) {
 		case x == nil && y == nil:
 			return
 		case x == y:
-			a.pos += a.pop().count
-			b.pos += b.pop().count
+			a.pop()
+			b.pop()
+			a.pos, b.pos = a.pos+x.count, b.pos+x.count
 		case y == nil || x != nil && x.count >= y.count:
-			a.open()
+			a.open(a.pop())
 		default:
-			b.open()
+			b.open(b.pop())
 		}
 	}
 }
@@ -75,8 +74,10 @@ func Diff[V any](from, to *Tree[V], equal func(a, b V) bool) []Edit[V] {
 	if from.root == to.root {
 		return nil
 	}
-	var edits []Edit[V]
-	a, b := newCursor(from), newCursor(to)
+	edits := make([]Edit[V], 0, 2)
+	var a, b cursor[V]
+	a.open(from.root)
+	b.open(to.root)
 	for {
 		align(&a, &b)
 		switch {
@@ -104,7 +105,9 @@ func Equal[V any](x, y *Tree[V], equal func(a, b V) bool) bool {
 	if x.Len() != y.Len() {
 		return false
 	}
-	a, b := newCursor(x), newCursor(y)
+	var a, b cursor[V]
+	a.open(x.root)
+	b.open(y.root)
 	for align(&a, &b); len(a.items) > 0; align(&a, &b) {
 		if !equal(a.next().Val, b.next().Val) {
 			return false

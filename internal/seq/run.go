@@ -2,6 +2,7 @@ package seq
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 )
 
@@ -34,13 +35,18 @@ func Prefix(key string) uint64 {
 func (r Run[V]) Search(key string) (int, bool) { return r.search(Prefix(key), key) }
 
 func (r Run[V]) search(prefix uint64, key string) (int, bool) {
-	lo, hi := 0, len(r)
-	for lo < hi {
-		mid := int(uint(lo+hi) >> 1)
+	if len(r) == 0 || prefix < r[0].prefix {
+		return 0, false
+	}
+	// Find the first prefix that is not less by arithmetic, since the processor cannot predict such branches.
+	lo := 0
+	for n := len(r); n > 0; n >>= 1 {
+		_, less := bits.Sub64(r[lo+n>>1].prefix, prefix, 0)
+		lo += (n + 1) >> 1 & -int(less)
+	}
+	for mid, hi := lo, len(r); lo < hi && r[lo].prefix == prefix; mid = int(uint(lo+hi) >> 1) {
 		switch e := &r[mid]; {
-		case e.prefix < prefix:
-			lo = mid + 1
-		case e.prefix > prefix:
+		case e.prefix != prefix:
 			hi = mid
 		case len(key) <= 8 && len(e.Key) == len(key), e.Key == key:
 			return mid, true
@@ -57,6 +63,12 @@ func (r Run[V]) search(prefix uint64, key string) (int, bool) {
 func (r Run[V]) Floor(key string) int { return r.floor(Prefix(key), key) }
 
 func (r Run[V]) floor(prefix uint64, key string) int {
+	// Keys that follow time or a counter lie along one edge of a tree, and so do most changes.
+	if last := len(r) - 1; last < 1 || prefix < r[1].prefix {
+		return 0
+	} else if prefix > r[last].prefix {
+		return last
+	}
 	i, found := r.search(prefix, key)
 	if found || i == 0 {
 		return i

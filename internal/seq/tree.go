@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 )
 
-const maxWidth = 31 // a node holds one more while it splits, and 32 fills its allocation
+const maxWidth = 63 // a node holds one more while it splits, and 64 fills its allocation
 
 // Tree maps byte-string keys to values, in key order. The zero Tree is empty.
 //

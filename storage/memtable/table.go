@@ -2,6 +2,7 @@ package memtable
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
@@ -31,7 +32,7 @@ type Table struct {
 }
 
 // keptRows is the spare room that a table keeps for later transactions.
-const keptRows = 4096
+const keptRows = 16384
 
 // slot is a row's fixed place, so that an index need not change when the row's other columns do.
 type slot struct {
@@ -96,10 +97,19 @@ func (t *Table) allot(row value.Row) int32 {
 	if last := len(t.free) - 1; last >= 0 {
 		at, t.free = t.free[last], t.free[:last]
 	} else {
-		t.slots = append(t.slots, slot{})
+		t.slots = append(doubled(t.slots), slot{})
 	}
 	t.enter(row, at)
 	return at
+}
+
+// doubled makes room in a full slice. Left to append, a large one grows by quarters, and leaves four
+// times its size behind as garbage.
+func doubled[T any](s []T) []T {
+	if len(s) < cap(s) {
+		return s
+	}
+	return slices.Grow(s, len(s))
 }
 
 func (t *Table) enter(row value.Row, at int32) {
@@ -115,8 +125,8 @@ func (t *Table) put(at int32, row value.Row) {
 	s := &t.slots[at]
 	if !s.touched {
 		// Until the end, New holds a row that has the slot's key, whatever becomes of it.
-		s.touched, t.touched = true, append(t.touched, at)
-		t.Changes = append(t.Changes, table.Change{Old: s.row, New: row})
+		s.touched, t.touched = true, append(doubled(t.touched), at)
+		t.Changes = append(doubled(t.Changes), table.Change{Old: s.row, New: row})
 	}
 	s.row = row
 }
