@@ -25,8 +25,8 @@ type Aggregate struct {
 	byKey  map[string]*storage.Group // of inHand, once it is long
 	buf    []byte
 
-	spares      spares[aggregating]
-	spareGroups spares[storage.Group]
+	spares spares[aggregating]
+	soles  parked[*storage.Group]
 }
 
 // AggregateSpec describes an Aggregate.
@@ -50,7 +50,8 @@ func NewAggregate(g *graph.Graph, input graph.Operator, spec AggregateSpec) *Agg
 // Open implements graph.Operator.
 func (a *Aggregate) Open(args value.Row, out graph.Consumer) graph.Partition {
 	p := a.spares.get()
-	p.Aggregate, p.id, p.args, p.out = a, a.newID(), args, out
+	p.Aggregate, p.args, p.out = a, args, out
+	p.id, p.sole = a.soles.take(&a.stateful)
 	p.source = a.input.Open(args, p)
 	a.node.Partitions++
 	return p
@@ -97,13 +98,10 @@ func (p *aggregating) group(row value.Row, mayBeStored bool) *storage.Group {
 		g, _ = stored.(*storage.Group)
 	}
 	if g == nil {
-		if g = p.spareGroups.get(); g.Totals == nil {
-			g.Totals = make([]storage.Total, len(p.spec.Calls))
+		g = &storage.Group{Key: string(p.buf), Totals: make([]storage.Total, len(p.spec.Calls))}
+		if len(p.spec.Keys) > 0 {
+			p.node.Held++
 		}
-		if g.Key = p.id; len(p.spec.Keys) > 0 {
-			g.Key = string(p.buf)
-		}
-		p.node.Held++
 	}
 	if p.inHand = append(p.inHand, g); p.byKey != nil {
 		p.byKey[g.Key] = g
@@ -146,6 +144,7 @@ func (p *aggregating) Row(key string, row value.Row) bool {
 func (p *aggregating) Read() {
 	if len(p.spec.Keys) == 0 {
 		p.group(nil, false)
+		p.node.Held++
 	}
 	p.source.Read()
 	give := func(g *storage.Group) {
@@ -252,19 +251,24 @@ func (p *aggregating) settle(g *storage.Group) graph.Change {
 }
 
 func (p *aggregating) Close() {
-	keys := []string{p.id}
-	if len(p.spec.Keys) > 0 {
-		keys = p.groupKeys()
+	switch g := p.sole; {
+	case len(p.spec.Keys) > 0:
+		for _, k := range p.groupKeys() {
+			p.store.Del(k)
+			p.node.Held--
+		}
+	case g != nil && p.soles.park(&p.stateful, p.id, g):
+		clear(g.Totals)
+		g.Rows, g.Carried, g.Out = 0, nil, nil
+		p.node.Held--
+	default:
+		p.store.Del(p.id)
+		p.node.Held--
 	}
-	for _, k := range keys {
-		p.store.Del(k)
-	}
-	p.node.Held -= len(keys)
 	p.entries.cut(&p.stateful, "", nil)
 	p.source.Close()
-	if p.node.Partitions--; p.sole != nil {
-		clear(p.sole.Totals)
-		p.spareGroups.put(p.sole, storage.Group{Totals: p.sole.Totals})
+	if p.closed(); p.node.Partitions == 0 {
+		p.soles.purge(&p.stateful)
 	}
 	p.spares.put(p, aggregating{})
 }

@@ -89,5 +89,5 @@ func (c *correlator) close(o *outer, detach func(string, value.Row)) {
 	if o.id != "" {
 		c.outers.Delete(o.id)
 	}
-	c.node.Partitions--
+	c.closed()
 }

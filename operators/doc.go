@@ -21,7 +21,7 @@ type stateful struct {
 	base
 	store  storage.Storage
 	lastID uint64
-	pages  spares[storage.Page]
+	pages  parked[*storage.Page]
 }
 
 func newStateful(node *graph.Node) stateful {
@@ -37,6 +37,13 @@ func (s *stateful) newID() string {
 	id := buf[bits.LeadingZeros64(s.lastID)/8:]
 	id[0] = byte(len(id))
 	return string(id)
+}
+
+// closed counts a partition out.
+func (s *stateful) closed() {
+	if s.node.Partitions--; s.node.Partitions == 0 {
+		s.pages.purge(s)
+	}
 }
 
 // empty is a partition that can never have a row.

@@ -105,5 +105,5 @@ func (p *indexPartition) Close() {
 	x := p.in.index
 	x.close(&p.span)
 	x.inputs.release(p.in)
-	x.node.Partitions--
+	x.closed()
 }

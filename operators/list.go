@@ -71,7 +71,11 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 	var page *storage.Page
 	at := l.pageOf(key)
 	if l.len == 0 {
-		l.first.id, page = s.newID(), s.pages.get()
+		if l.first.id, l.first.resident = s.pages.take(s); l.first.resident != nil {
+			page = l.first.resident
+		} else {
+			page = &storage.Page{}
+		}
 	} else {
 		page = l.load(s, at)
 	}
@@ -125,9 +129,8 @@ func (l *list) take(s *stateful, at int, page *storage.Page, i int) entry {
 		l.save(s, at, page)
 		return e
 	}
-	s.store.Del(l.ref(at).id)
-	if cap(page.Rows) <= pageRows/8+1 {
-		s.pages.put(page, storage.Page{Rows: page.Rows})
+	if id := l.ref(at).id; !page.Resident() || cap(page.Rows) > pageRows/8+1 || !s.pages.park(s, id, page) {
+		s.store.Del(id)
 	}
 	switch {
 	case at > 0:

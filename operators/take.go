@@ -116,6 +116,6 @@ func (p *taking) Close() {
 	p.skipped.cut(&p.take.stateful, "", nil)
 	p.shown.cut(&p.take.stateful, "", nil)
 	p.input.Close()
-	p.take.node.Partitions--
+	p.take.closed()
 	p.take.spares.put(p, taking{})
 }
