@@ -35,7 +35,7 @@ func (e *Engine) rebuildLocked() {
 		last := len(e.lost) - 1
 		r := e.lost[last]
 		e.lost[last], e.lost = nil, e.lost[:last]
-		if r.needsBuild() && !r.inFlight && ctx.Err() == nil && (f == nil || f.conn.InTransaction()) {
+		if r.needsBuild() && !r.inFlight && ctx.Err() == nil && (f == nil || f.conn.InTransaction() && !r.slow) {
 			_ = r.buildLocked(ctx, false) // only the context can fail it
 		}
 		if r.needsBuild() {
@@ -67,6 +67,7 @@ func (r *result) buildLocked(ctx context.Context, apart bool) error {
 			signal(f.mend)
 		}
 	}
+	start := time.Now()
 	switch {
 	case err != nil || r.reason != "":
 	case apart:
@@ -74,6 +75,7 @@ func (r *result) buildLocked(ctx context.Context, apart bool) error {
 	default:
 		err = r.openLocked(ctx)
 	}
+	r.slow = time.Since(start) > inlineBudget/2
 	if failure := e.usableLocked(ctx); failure != nil && (err != nil || e.closed.Load()) {
 		return failure
 	}

@@ -24,6 +24,7 @@ type result struct {
 	users  int    // views, and calls that are computing it
 	views  int
 	built  bool // at least once, if only to fail
+	slow   bool // its last build was long, so trying the next within a push would be in vain
 
 	query   *pipeline.Query // nil if it does not compile
 	tables  []string        // that it is counted on
