@@ -27,6 +27,8 @@ func createTable(t *schema.Table, enforced bool) string {
 		switch {
 		case t.Strict && !enforced && c.Affinity == value.BlobAffinity:
 			c.Type = ""
+		case t.Rowid < 0 && t.NullableKey() && strings.EqualFold(c.Type, "INTEGER"):
+			c.Type = "INT" // or the key would become the rowid
 		case !plainType.MatchString(c.Type):
 			c.Type = raw.Quote(c.Type)
 		}
@@ -45,7 +47,9 @@ func createTable(t *schema.Table, enforced bool) string {
 		parts = append(parts, part)
 	}
 	if t.Rowid < 0 {
-		parts, options = append(parts, "PRIMARY KEY "+terms(t, t.PrimaryKey)), append(options, " WITHOUT ROWID")
+		if parts = append(parts, "PRIMARY KEY "+terms(t, t.PrimaryKey)); !t.NullableKey() {
+			options = append(options, " WITHOUT ROWID")
+		}
 	}
 	for _, index := range t.Indexes {
 		if automatic(index) && index.Unique && (!index.Primary || t.Rowid >= 0) {

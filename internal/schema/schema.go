@@ -22,6 +22,8 @@ type Table struct {
 	// AutoIncrement is set if a rowid is never assigned twice.
 	AutoIncrement bool
 	Checks        []string // the SQL of its CHECK constraints
+	// NullIsKey is set if the primary key tells rows apart even where it holds NULL, as on the memory store.
+	NullIsKey bool
 }
 
 // Kind tells ordinary tables from the rest.
@@ -83,8 +85,13 @@ func (t *Table) Locator() []Term {
 	if t.Rowid >= 0 {
 		return []Term{t.term(t.Rowid)}
 	}
-	if slices.ContainsFunc(t.PrimaryKey, func(k Term) bool { return !t.Columns[k.Column].NotNull }) {
+	if t.NullableKey() && !t.NullIsKey {
 		return nil
 	}
 	return t.PrimaryKey
+}
+
+// NullableKey reports whether the primary key may hold NULL.
+func (t *Table) NullableKey() bool {
+	return slices.ContainsFunc(t.PrimaryKey, func(k Term) bool { return !t.Columns[k.Column].NotNull })
 }

@@ -105,9 +105,7 @@ func (s *Store) load(name string) (*Table, error) {
 	if len(described.PrimaryKey) > 0 && described.Rowid >= 0 && described.Columns[described.Rowid].Hidden {
 		described.Columns, described.Rowid = described.Columns[:described.Rowid], -1 // the key serves alone
 	}
-	for _, term := range described.PrimaryKey {
-		described.Columns[term.Column].NotNull = true
-	}
+	described.NullIsKey = true
 	for _, index := range described.Indexes {
 		index.Unique = index.Primary // no other is checked, so no other may be relied on
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -55,7 +56,10 @@ func (p *plan) apply(conn *raw.Conn, change mutation.Change) error {
 	if p.noKey != nil {
 		return p.noKey
 	}
-	var err error
+	err := p.unambiguous(conn, change.Values)
+	if err != nil {
+		return err
+	}
 	switch change.Op {
 	case mutation.Update, mutation.Upsert:
 		if p.update != "" {
@@ -71,13 +75,26 @@ func (p *plan) apply(conn *raw.Conn, change mutation.Change) error {
 		return err
 	}
 	// There was nothing to set, or a trigger may have skipped the row.
-	if found, err := conn.Value(p.exists, p.keyOf(change.Values)...); err != nil || !found.IsNull() {
+	if found, err := conn.Value(p.count, p.keyOf(change.Values)...); err != nil || found.True() {
 		return err
 	}
 	if change.Op == mutation.Upsert {
 		return p.exec(conn, p.insert, change.Values)
 	}
 	return fmt.Errorf("%w: %s", mutation.ErrMissingRow, p.describeKey(change.Values))
+}
+
+// unambiguous refuses a key that several rows have, which SQLite allows if it holds NULL.
+func (p *plan) unambiguous(conn *raw.Conn, values value.Row) error {
+	key := p.keyOf(values)
+	if !slices.ContainsFunc(key, value.Value.IsNull) {
+		return nil
+	}
+	found, err := conn.Value(p.count, key...)
+	if err == nil && found.Int() > 1 {
+		err = fmt.Errorf("%w: %d rows have %s", mutation.ErrDuplicateKey, found.Int(), p.describeKey(values))
+	}
+	return err
 }
 
 func (p *plan) fits(values value.Row) error {

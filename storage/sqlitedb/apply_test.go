@@ -99,6 +99,14 @@ func TestApplyIsAllOrNothingAndNamesTheCause(t *testing.T) {
 	}
 }
 
+func TestApplyFindsAKeyWithNullUnlessItRepeats(t *testing.T) {
+	db := open(t, Options{})
+	exec(t, db.SQL(), `CREATE TABLE loose (a, b, v, PRIMARY KEY (a, b)); INSERT INTO loose VALUES (1, NULL, 0), (2, NULL, 0), (2, NULL, 0)`)
+	apply(t, db, change(mutation.Upsert, "loose a b v", 1, nil, 5))
+	require.ErrorIs(t, db.Apply(t.Context(), []mutation.Change{change(mutation.Delete, "loose a b", 2, nil)}), mutation.ErrDuplicateKey)
+	require.Equal(t, `[1,5][2,0][2,0]`, dump(t, db, "a, v", "loose"))
+}
+
 func TestApplyFollowsTheSchema(t *testing.T) {
 	db := open(t, Options{})
 	apply(t, db, change(mutation.Upsert, "t id v", 1, "a"))

@@ -26,7 +26,7 @@ type plan struct {
 	// These take all values. update is "" if the key is all there is.
 	insert, update, overwrite string
 	// These take the key.
-	delete, exists, find string
+	delete, count, find string
 
 	scratch value.Row
 }
@@ -146,10 +146,14 @@ func (p *plan) write() {
 	if p.noKey != nil {
 		return
 	}
+	equals := " = " // which virtual tables can seek by
+	if p.table.NullableKey() {
+		equals = " IS "
+	}
 	for i, term := range p.keyTerms() {
 		collation := raw.Quote(term.Collation) // the key's, which need not be the column's
-		byValues = append(byValues, term.SQL+" = "+params[p.key[i]]+" COLLATE "+collation)
-		byKey = append(byKey, term.SQL+" = ? COLLATE "+collation)
+		byValues = append(byValues, term.SQL+equals+params[p.key[i]]+" COLLATE "+collation)
+		byKey = append(byKey, term.SQL+equals+"? COLLATE "+collation)
 	}
 	for i, column := range p.table.Columns {
 		if !slices.Contains(p.columns, i) && column.Generated == "" && !column.Hidden {
@@ -163,7 +167,7 @@ func (p *plan) write() {
 		p.update = update(sets)
 	}
 	from := " FROM " + p.name + " WHERE " + strings.Join(byKey, " AND ")
-	p.delete, p.exists, p.find = "DELETE"+from, "SELECT 1"+from, "SELECT "+p.locator()+from
+	p.delete, p.count, p.find = "DELETE"+from, "SELECT count(*)"+from, "SELECT "+p.locator()+from
 }
 
 // locator lists what the table's rows are stored under.
