@@ -224,7 +224,7 @@ func (p *joining) Read() {
 }
 
 func (p *joining) give(key string, row value.Row) bool {
-	more := p.out.Row(key, row)
+	more := !p.join.node.Graph().Stopped() && p.out.Row(key, row)
 	if !more {
 		p.frontier = key
 	}

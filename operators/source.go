@@ -111,13 +111,14 @@ func (s *Source) Open(args value.Row, out graph.Consumer) graph.Partition {
 
 // Visit implements table.Visitor.
 func (s *Source) Visit(key string, row value.Row) bool {
-	const checkEvery = 256
-	if s.node.Read++; s.node.Read%checkEvery == 0 && s.node.Graph().Stopped() {
+	if s.node.Read++; s.node.Graph().Stopped() {
 		return false
 	}
 	if !s.spec.Filtered {
-		s.buf = s.Bucket.Append(s.buf[:0], row, nil)
-		if string(s.buf) != s.reading.bucket || !s.spec.Filter.Passes(row, nil) {
+		if !s.spec.Filter.Passes(row, nil) { // first, since the bucket may fail on a row that it rejects
+			return key < s.reading.to
+		}
+		if s.buf = s.Bucket.Append(s.buf[:0], row, nil); string(s.buf) != s.reading.bucket {
 			return key < s.reading.to
 		}
 	}
@@ -150,7 +151,10 @@ func (p *sourcePartition) Trim(key string) { p.trim(key) }
 func (p *sourcePartition) Close() {
 	s := p.source
 	s.close(&p.span)
-	if s.node.Partitions--; s.recall == nil {
-		s.spares.put(p, sourcePartition{})
+	if s.recall != nil {
+		s.recall.closed()
+		return
 	}
+	s.node.Partitions--
+	s.spares.put(p, sourcePartition{})
 }

@@ -1,11 +1,14 @@
 package pipeline_test
 
 import (
+	"context"
+	"database/sql/driver"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"modernc.org/sqlite"
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/mutation"
@@ -86,5 +89,33 @@ func TestSQLiteRefusesWhatIsPastItsOwnLimits(t *testing.T) {
 	} {
 		_, err := s.Watch(t.Context(), query, nil)
 		require.ErrorContains(t, err, refusal)
+	}
+}
+
+func TestOpeningAVastJoinStopsWithItsContext(t *testing.T) {
+	const cancelAt = 1500
+	for _, query := range []string{
+		"SELECT count(seen(x.id + y.id + z.id)) FROM t x, t y, t z",
+		"SELECT sum((SELECT sum((SELECT count(seen(x.id + y.id + z.id)) FROM t z)) FROM t y)) FROM t x",
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		calls, config := 0, engine.Config{}
+		config.Driver = &sqlite.Driver{}
+		require.NoError(t, config.Driver.RegisterDeterministicScalarFunction("seen", 1, func(*sqlite.FunctionContext, []driver.Value) (driver.Value, error) {
+			if calls++; calls == cancelAt {
+				cancel()
+			}
+			return nil, nil
+		}))
+		e, err := engine.OpenMemory(config)
+		s, target := defined(t, e, err, "CREATE TABLE t (id INTEGER PRIMARY KEY)"), &mutation.Target{Table: "t", Columns: []string{"id"}}
+		for id := range 1000 {
+			s.apply(t, change(mutation.Insert, target, id))
+		}
+		_, err = s.Watch(ctx, query, nil)
+		cancel()
+		require.ErrorIs(t, err, context.Canceled)
+		require.Equal(t, cancelAt, calls, query)
+		require.Zero(t, s.Stats().Held)
 	}
 }
