@@ -229,6 +229,11 @@ func (b *builder) subqueries(s stream, args []expr.ID, exprs ...*expr.Expr) stre
 var one = expr.Constant(value.Int(1))
 
 func (b *builder) subquery(sub *plan.Subquery, outer expr.Compiler) operators.Subquery {
+	if sub.Guard != nil {
+		wired := b.subquery(&plan.Subquery{Rel: sub.Rel, Output: sub.Output}, outer)
+		wired.Inner = operators.Guarded(wired.Inner, outer.Eval(sub.Guard))
+		return wired
+	}
 	args := b.Needs(sub)
 	s := b.build(sub.Rel, request{
 		args: args, need: b.Refs(sub.Output), anyOrder: sub.Output == nil, lazy: true, top: one, firstOne: true,

@@ -55,9 +55,11 @@ func (b *builder) fileSource(scan *plan.Scan, req request, c conditions, order [
 	}
 	columns := b.used(scan, req, terms)
 	layout := mapped(columns, func(at int) expr.ID { return scan.Columns[at].ID })
-	// What can fail is tested last, so that a row that no view has cannot raise an error.
-	fallible, constant := partition(c.constant, (*expr.Expr).CanFail)
-	c.constant, c.residual = constant, append(c.residual, fallible...)
+	// What can fail is tested last, so that a row that no view has cannot raise an error. But it may
+	// be what guards the bucket.
+	guards := canFail(rowTerms(equal))
+	fallible, constant := partition(c.constant, func(e *expr.Expr) bool { return e.CanFail() && !guards })
+	c.constant, c.residual = constant, asWritten(req.filter, c.residual, fallible)
 	rows := b.compiler(layout, nil)
 	spec := operators.SourceSpec{Selection: b.selection(c, equal, terms[:sought], layout, req.args), Filter: rows.Test(constant)}
 	spec.Bucket, spec.Order = rows.Keyer(rowTerms(equal)), rows.Keyer(terms)

@@ -37,7 +37,7 @@ func (b *builder) index(rel plan.Rel, req request, selecting []*expr.Expr, wire 
 	s := wire(rel, input)
 
 	c := b.classify(selecting, own)
-	c.constant, c.fixed, c.residual = nil, nil, append(c.residual, c.constant...)
+	c.constant, c.fixed, c.residual = nil, nil, asWritten(selecting, c.residual, c.constant)
 	order := req.order
 	ordered := b.Refs(plan.Exprs(order)...).Minus(own).Within(input.args) && !slices.ContainsFunc(plan.Exprs(order), b.HasSubquery)
 	if !ordered {

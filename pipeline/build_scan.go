@@ -55,7 +55,10 @@ func (b *builder) source(rel plan.Rel, req request) stream {
 
 // ownIndex reads the rows that pass the constant conditions once, and selects among them with an Index.
 func (b *builder) ownIndex(scan *plan.Scan, req request, c conditions, natural []expr.Term) stream {
-	constant, selecting := partition(req.filter, func(e *expr.Expr) bool { return slices.Contains(c.constant, e) && !e.CanFail() })
+	// A condition that can fail waits for a view to select the row, unless it may be what guards the key.
+	ranged, hasRange := c.ranged()
+	guards := canFail(rowTerms(c.equal)) || canFail(req.order) || hasRange && ranged.Expr.CanFail()
+	constant, selecting := partition(req.filter, func(e *expr.Expr) bool { return slices.Contains(c.constant, e) && (guards || !e.CanFail()) })
 	if req.filter = constant; len(req.order) > 0 || req.anyOrder {
 		return b.index(scan, req, selecting, b.source)
 	}
@@ -93,7 +96,7 @@ func (b *builder) memorySource(scan *plan.Scan, req request, c conditions, order
 	byRange := len(order) == 0 || len(wanted) == 0 || !sameTerm(order[0], wanted[0])
 	// What can fail is left out of the index, so that a row that no view has cannot raise an error.
 	fallible, constant := partition(c.constant, (*expr.Expr).CanFail)
-	c.constant, c.residual = constant, append(c.residual, fallible...)
+	c.constant, c.residual = constant, asWritten(req.filter, c.residual, fallible)
 	terms, _ := keyTerms(scan, c, order)
 
 	rows := expr.Compiler{Row: layout}

@@ -90,6 +90,12 @@ func (b *builder) classify(filter []*expr.Expr, own expr.Set) conditions {
 	return c
 }
 
+// asWritten merges two parts of a filter in its own order, in which a condition may guard those after it.
+func asWritten(filter, a, b []*expr.Expr) []*expr.Expr {
+	merged, _ := partition(filter, func(e *expr.Expr) bool { return slices.Contains(a, e) || slices.Contains(b, e) })
+	return merged
+}
+
 // pins returns the equality that fixes a term.
 func (c conditions) pins(t expr.Term) (comparison, bool) {
 	for _, compared := range slices.Concat(c.equal, c.fixed) {

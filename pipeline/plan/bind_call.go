@@ -40,7 +40,7 @@ func (b *binder) scalar(name string, args []*expr.Expr) *expr.Expr {
 	case name == "likely" || name == "unlikely" || name == "likelihood":
 		return expr.New(expr.Coalesce, args[0])
 	}
-	return expr.Function(name, args)
+	return b.lazy(expr.Function(name, args))
 }
 
 func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {

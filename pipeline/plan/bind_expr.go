@@ -37,8 +37,11 @@ func (b *binder) condition(e ast.Expr, sc *scope) []*expr.Expr {
 func (b *binder) positive(e ast.Expr, sc *scope) *expr.Expr {
 	switch e := unparen(e).(type) {
 	case *ast.BinaryExpr:
-		if e.Op == ast.OpAnd || e.Op == ast.OpOr {
-			return b.finish(expr.New(binaryOps[e.Op], b.positive(e.X, sc), b.positive(e.Y, sc)))
+		if e.Op == ast.OpAnd { // the planner orders its operands
+			return b.finish(expr.New(expr.And, b.positive(e.X, sc), b.positive(e.Y, sc)))
+		}
+		if e.Op == ast.OpOr {
+			return b.finish(b.logical(expr.Or, b.positive(e.X, sc), b.positive(e.Y, sc)))
 		}
 	case *ast.InExpr:
 		if !e.Not {
@@ -113,7 +116,7 @@ func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
 		}
 		return negated(e.Not, b.scalar(value.Lower(e.Op.Name), b.exprs(args, sc)))
 	case *ast.CaseExpr:
-		return b.choice(e, sc)
+		return b.lazy(b.choice(e, sc))
 	case *ast.CastExpr:
 		affinity := value.NumericAffinity
 		if e.Type != nil && e.Type.Name != "" {
@@ -194,6 +197,8 @@ func (b *binder) binary(e *ast.BinaryExpr, sc *scope) *expr.Expr {
 		return b.scalar(e.Op.String(), b.exprs([]ast.Expr{e.X, e.Y}, sc))
 	case op.IsComparison():
 		return compareRows(op, b.vector(e.X, sc), b.vector(e.Y, sc))
+	case op == expr.And || op == expr.Or:
+		return b.logical(op, b.expr(e.X, sc), b.expr(e.Y, sc))
 	default:
 		return expr.New(op, b.expr(e.X, sc), b.expr(e.Y, sc))
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -16,8 +17,80 @@ func (b *binder) subquery(rel Rel, output *expr.Expr) *expr.Expr {
 	if output != nil {
 		name, traits = "subquery#", expr.Traits{Affinity: output.Affinity, Conforms: output.Conforms, JSON: output.JSON, Tree: output.Tree, Opaque: true}
 	}
-	b.Subqueries[id] = &Subquery{rel, output}
+	b.Subqueries[id] = &Subquery{Rel: rel, Output: output}
 	return expr.Ref(id, name+strconv.Itoa(len(b.Subqueries)), traits)
+}
+
+// lazy keeps the subqueries in a CASE or coalesce from running for rows that do not reach them, on which
+// they might fail. A condition that holds a subquery itself guards nothing. Other expressions stay as they are.
+func (b *binder) lazy(e *expr.Expr) *expr.Expr {
+	if e.Op != expr.Case && e.Op != expr.Coalesce || !slices.ContainsFunc(e.Args[1:], b.HasSubquery) {
+		return e
+	}
+	var reached *expr.Expr
+	args, blind := slices.Clone(e.Args), false
+	for i := 0; i < len(args); i++ {
+		blind = blind || b.HasSubquery(args[i])
+		taken := expr.New(expr.IsNot, args[i], null)
+		if e.Op == expr.Case {
+			taken = expr.New(expr.Truth, args[i])
+		}
+		if args[i] = b.guarded(args[i], reached); e.Op == expr.Case && i+1 < len(args) {
+			if i++; blind {
+				args[i] = b.guarded(args[i], reached)
+			} else {
+				args[i] = b.guarded(args[i], both(reached, taken))
+			}
+		}
+		if !blind {
+			reached = both(reached, expr.New(expr.Not, taken))
+		}
+	}
+	return expr.New(e.Op, args...).With(e.Traits)
+}
+
+// logical returns an AND or an OR, with the subqueries on its right guarded as lazy does it.
+func (b *binder) logical(op expr.Op, left, right *expr.Expr) *expr.Expr {
+	if !b.HasSubquery(right) {
+		return expr.New(op, left, right)
+	}
+	var reached *expr.Expr
+	for _, settles := range left.Split(op) {
+		if b.HasSubquery(settles) {
+			break
+		}
+		settles = negated(op == expr.And, settles)
+		reached = both(reached, expr.New(expr.Not, expr.New(expr.Truth, settles)))
+	}
+	return expr.New(op, left, b.guarded(right, reached))
+}
+
+// both joins two guards, of which one may be nil. It evaluates the second only if the first holds.
+func both(first, second *expr.Expr) *expr.Expr {
+	if first == nil || second == nil {
+		return cmp.Or(first, second)
+	}
+	return expr.New(expr.Case, first, second, zero)
+}
+
+// guarded returns e with a guard on each of its correlated subqueries. They are copies, since an alias may have
+// other uses. One that is not correlated stays open, or it would be read anew whenever its last user came back.
+func (b *binder) guarded(e, guard *expr.Expr) *expr.Expr {
+	if guard == nil {
+		return e
+	}
+	copies := map[expr.ID]expr.ID{}
+	return e.Replace(func(e *expr.Expr) *expr.Expr {
+		sub := b.Subqueries[e.ID]
+		if e.Op != expr.Column || sub == nil || !slices.ContainsFunc(b.Needs(sub), func(id expr.ID) bool { return int(id) >= b.Params }) {
+			return nil
+		}
+		if _, ok := copies[e.ID]; !ok {
+			copies[e.ID] = b.NewID()
+			b.Subqueries[copies[e.ID]] = &Subquery{Rel: sub.Rel, Output: sub.Output, Guard: b.finish(both(guard, sub.Guard))}
+		}
+		return expr.Ref(copies[e.ID], e.Name, e.Traits)
+	})
 }
 
 // operand binds a subquery in an expression. There, a compound's columns compare as its last SELECT's do.

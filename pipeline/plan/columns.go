@@ -109,7 +109,7 @@ func (p *Plan) Refs(exprs ...*expr.Expr) expr.Set {
 func (p *Plan) Needs(sub *Subquery) expr.Set {
 	set, ok := p.needs[sub]
 	if !ok {
-		set = p.Free(sub.Rel).Union(p.Refs(sub.Output).Minus(p.Defines(sub.Rel)))
+		set = p.Free(sub.Rel).Union(p.Refs(sub.Output).Minus(p.Defines(sub.Rel))).Union(p.Refs(sub.Guard))
 		p.needs[sub] = set
 	}
 	return set

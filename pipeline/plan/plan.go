@@ -35,6 +35,7 @@ type Query struct {
 type Subquery struct {
 	Rel    Rel
 	Output *expr.Expr
+	Guard  *expr.Expr // if set, 1 for the outer rows that use the value, and 0 for the rest
 }
 
 // Rel is a *Scan, *Values, *Join, *Aggregate, *Order, *Limit or *Union. It is immutable.

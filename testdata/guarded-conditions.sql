@@ -1,0 +1,20 @@
+-- A condition that would fail on some rows is guarded by one before it.
+CREATE TABLE t (id INTEGER PRIMARY KEY, doc TEXT, kind TEXT);
+CREATE TABLE u (id INTEGER PRIMARY KEY, t INT);
+INSERT INTO u VALUES (1, 1);
+CREATE VIEW a AS SELECT id, json_valid(doc) AND EXISTS (SELECT 1 FROM u WHERE u.id = doc ->> 'a') FROM t WHERE kind = 'j';
+CREATE VIEW b AS SELECT t.id FROM t JOIN u ON u.id = t.doc ->> 'a' WHERE kind = 'j';
+CREATE VIEW c AS SELECT id FROM (SELECT id, doc ->> 'a' AS a FROM t WHERE json_valid(doc)) WHERE a = 1;
+CREATE VIEW d AS SELECT id FROM t WHERE NOT json_valid(doc) OR doc ->> 'a' IN (SELECT id FROM u);
+CREATE VIEW e AS SELECT id FROM t WHERE kind = 'j' AND doc ->> 'a' IN (SELECT id FROM u);
+CREATE VIEW f AS SELECT u.id, (SELECT doc ->> 'a' FROM t WHERE t.id = u.t) FROM u;
+CREATE VIEW g AS SELECT u.id FROM u WHERE EXISTS (SELECT 1 FROM t WHERE json_valid(doc) AND doc ->> 'a' = u.id);
+INSERT INTO t VALUES (1, '{"a":1}', 'j'), (2, 'oops', 'x');
+INSERT INTO u VALUES (2, 1);
+CREATE INDEX by_kind ON t (kind);
+CREATE VIEW h AS SELECT id, (SELECT count(*) FROM t WHERE json_valid(doc) AND doc ->> 'a' >= u.id) FROM u;
+CREATE VIEW i AS SELECT id, (SELECT count(*) FROM t WHERE kind = char(119 + u.id) AND json_valid(doc) AND doc ->> 'a' = u.t) FROM u;
+CREATE VIEW j AS SELECT id, (SELECT id FROM t WHERE json_valid(doc) AND length(kind) = u.t ORDER BY doc ->> 'a') FROM u;
+CREATE VIEW k AS SELECT id FROM u WHERE EXISTS (SELECT 1 FROM t WHERE doc GLOB '{*' AND doc ->> 'a' = u.id);
+UPDATE t SET doc = '{"a":2}' WHERE id = 2;
+UPDATE t SET doc = 'oops' WHERE id = 2;

@@ -1,0 +1,20 @@
+-- An expression that would fail is guarded by a filter, a CASE or a LIMIT.
+CREATE TABLE t (id INTEGER PRIMARY KEY, doc TEXT, n INT);
+CREATE TABLE u (id INTEGER PRIMARY KEY);
+CREATE VIEW a AS SELECT id FROM t WHERE json_valid(doc) AND doc ->> 'a' = 1;
+CREATE VIEW b AS SELECT id, CASE WHEN json_valid(doc) THEN doc ->> 'a' END FROM t;
+CREATE VIEW c AS SELECT id, abs(n) FROM t WHERE id < 2;
+CREATE VIEW d AS SELECT id, doc ->> 'a' FROM t ORDER BY id LIMIT 1;
+CREATE VIEW e AS SELECT t.id, doc ->> 'a' FROM t JOIN u USING (id);
+CREATE VIEW f AS SELECT id, CASE WHEN json_valid(doc) THEN (SELECT count(*) FROM u WHERE u.id = doc ->> 'a') END FROM t;
+CREATE VIEW g AS SELECT id FROM t WHERE json_valid(doc) AND EXISTS (SELECT 1 FROM u WHERE u.id = doc ->> 'a');
+INSERT INTO u VALUES (1);
+INSERT INTO t VALUES (1, '{"a":1}', 1), (2, 'oops', -9223372036854775808);
+UPDATE t SET doc = '{' WHERE id = 2;
+CREATE VIEW h AS SELECT id, iif(NOT json_valid(doc), 0, CASE WHEN n > 0 THEN (SELECT id FROM u WHERE u.id = doc ->> 'a') END) FROM t;
+CREATE VIEW i AS SELECT id, coalesce(nullif(json_valid(doc), 1), (SELECT abs(n) FROM u WHERE id = 1)) FROM t;
+CREATE VIEW j AS SELECT id, (SELECT count(*) FROM u WHERE u.id <= t.id) AS s FROM t ORDER BY CASE WHEN n > 0 THEN s END, id;
+CREATE VIEW k AS SELECT n, CASE WHEN n < 0 THEN 0 WHEN EXISTS (SELECT 1 FROM u WHERE id = abs(n)) THEN count(*) ELSE (SELECT abs(n)) END FROM t GROUP BY n;
+UPDATE t SET doc = '{"a":2}', n = 2 WHERE id = 2;
+INSERT INTO u VALUES (0);
+UPDATE t SET doc = 'oops', n = -9223372036854775808 WHERE id = 2;
