@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/replay"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
@@ -68,6 +67,11 @@ func open(ctx context.Context, setup Setup, path string) (*subject, error) {
 	if config.Synchronous = "OFF"; setup.Spill {
 		config.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(setup.Cache) }
 	}
+	driver, err := customDriver()
+	if err != nil {
+		return nil, err
+	}
+	config.Driver, config.Collations = driver, map[string]*value.Collation{mirror.Name: mirror}
 	start := engine.OpenMemory
 	if setup.File {
 		start = func(config engine.Config) (*engine.Engine, error) { return engine.Open(ctx, path, config) }
@@ -86,7 +90,7 @@ func Check(ctx context.Context, steps []stream.Step, setups []Setup, tally *Tall
 		return err
 	}
 	defer os.RemoveAll(dir)
-	conn, err := raw.Open(":memory:")
+	conn, err := openJudge()
 	if err != nil {
 		return err
 	}

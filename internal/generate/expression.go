@@ -57,7 +57,12 @@ func (g *generator) column(s scope) column {
 	return pick(g, s.own)
 }
 
-func (g *generator) collate() string { return " COLLATE " + g.of("NOCASE", "BINARY", "RTRIM") }
+func (g *generator) collate() string {
+	if g.custom && g.oneIn(2) {
+		return " COLLATE " + mirror.Name
+	}
+	return " COLLATE " + g.of("NOCASE", "BINARY", "RTRIM")
+}
 
 func (g *generator) param(draw func() value.Value) string {
 	if g.params == nil || g.oneIn(3) {
@@ -79,6 +84,10 @@ func (g *generator) given(s scope) string {
 func (g *generator) term(s scope) column {
 	c := g.column(s)
 	switch n := g.IntN(40); {
+	case n < 4 && g.custom:
+		return column{sql: "twist(" + c.sql + ")"}
+	case n == 28 && g.mayNest(s):
+		return column{sql: "CASE WHEN " + g.condition(s) + " THEN " + g.scalar(s).sql + " ELSE coalesce(" + c.sql + ", " + g.scalar(s).sql + ") END"}
 	case n < 29:
 		return c
 	case n < 31:

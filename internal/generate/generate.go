@@ -27,8 +27,10 @@ type generator struct {
 	blobs bool
 	// statements is set if writes may be SQL, which the memory store does not run.
 	statements bool
-	spread     int // how many small integers there are
-	names      int
+	// custom is set if SQL may use a user's function and collation, which `freshet replay` lacks.
+	custom bool
+	spread int // how many small integers there are
+	names  int
 
 	// Of the query being made:
 	params []func() value.Value // nil while it is a view's definition
@@ -40,7 +42,7 @@ type generator struct {
 func Stream(seed uint64) []stream.Step {
 	const rounds, mostOpen = 12, 10
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), spread: 4}
-	g.blobs, g.statements = g.oneIn(5), g.oneIn(5)
+	g.blobs, g.statements, g.custom = g.oneIn(5), g.oneIn(5), g.oneIn(5)
 	steps := g.schema()
 	var open []opened
 	for range rounds {

@@ -45,9 +45,15 @@ func (j judge) change(c mutation.Change) bool {
 	for i, name := range c.Target.Columns {
 		marks = append(marks, fmt.Sprint("?", i+1))
 		if slices.ContainsFunc(keys, func(k value.Row) bool { return k[0].Text() == name }) {
-			where = append(where, raw.Quote(name)+" = "+marks[i])
+			where = append(where, raw.Quote(name)+" IS "+marks[i])
 		} else {
 			set = append(set, raw.Quote(name)+" = "+marks[i])
+		}
+	}
+	if len(where) > 0 { // SQLite lets a key with NULL repeat, and the memory store does not
+		found, err := j.Value("SELECT count(*) FROM "+table+" WHERE "+strings.Join(where, " AND "), c.Values[:len(where)]...)
+		if err != nil || found.Int() > 1 || found.True() && c.Op == mutation.Insert {
+			return false
 		}
 	}
 	var sql string

@@ -27,6 +27,7 @@ var primaryKeys = []struct {
 	{[]string{"INT"}, " NOT NULL"},
 	{[]string{"TEXT"}, " NOT NULL"},
 	{[]string{"TEXT"}, ""},
+	{[]string{"INT", "TEXT"}, ""},
 	{[]string{"TEXT COLLATE NOCASE"}, " NOT NULL"},
 	{[]string{""}, " NOT NULL"},
 	{[]string{"INTEGER", "INTEGER"}, " NOT NULL"},
@@ -74,9 +75,6 @@ func (g *generator) createTable(t *table) string {
 		definitions = append(definitions, name+" "+kind+constraint)
 	}
 	primary := pick(g, primaryKeys)
-	if !g.statements && len(primary.kinds) > 0 { // the memory store takes no NULL in a key
-		primary.notNull = " NOT NULL"
-	}
 	for i, kind := range primary.kinds {
 		name := []string{"id", "k"}[i]
 		add(name, kind, primary.notNull)
@@ -84,7 +82,11 @@ func (g *generator) createTable(t *table) string {
 	}
 	t.keyed, t.unique = len(keys), primary.notNull != ""
 	for _, name := range []string{"a", "b", "c"} {
-		add(name, pick(g, columnKinds), g.maybe(6, " NOT NULL"))
+		kind := pick(g, columnKinds)
+		if g.custom && g.oneIn(4) {
+			kind = "TEXT COLLATE " + mirror.Name
+		}
+		add(name, kind, g.maybe(6, " NOT NULL"))
 	}
 	sql := "CREATE TABLE " + t.name + " (" + commas(definitions)
 	if t.keyed == 0 {
