@@ -1,0 +1,12 @@
+-- VALUES as a table, and compounds ordered by name, place and expression.
+CREATE TABLE t (id INTEGER PRIMARY KEY, s TEXT COLLATE NOCASE, n INT);
+CREATE VIEW a AS WITH w(lo, hi) AS (VALUES (0, 1), (2, 5), (2, 5)) SELECT lo, count(id) FROM w LEFT JOIN t ON n BETWEEN lo AND hi GROUP BY lo;
+CREATE VIEW b AS SELECT s, n + 1 FROM t UNION ALL SELECT 'B', id FROM t ORDER BY n + 1 DESC, s COLLATE BINARY LIMIT 3 OFFSET 1;
+CREATE VIEW c AS VALUES (1), (2), (NULL) EXCEPT SELECT n FROM t;
+CREATE VIEW d AS VALUES ((SELECT count(*) FROM t), 1), (0, (SELECT max(n) FROM t));
+CREATE VIEW e AS SELECT id FROM t WHERE (id, n) IN (VALUES (1, 1), (2, '2'));
+CREATE VIEW f AS SELECT n FROM t UNION SELECT id FROM t INTERSECT SELECT n + 1 AS m FROM t ORDER BY m DESC NULLS FIRST LIMIT 1, 2;
+CREATE VIEW g AS SELECT column2 FROM (VALUES (1, 'x'), (2, 'y')) JOIN t ON n = column1;
+INSERT INTO t VALUES (1, 'a', 1), (2, 'C', 2), (3, 'b', NULL), (4, 'b', 3);
+UPDATE t SET n = 1 WHERE id = 2;
+DELETE FROM t WHERE id = 1;
