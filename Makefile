@@ -1,5 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 RELEASE = freshet-$(VERSION)
+BUILDFLAGS ?= -trimpath
 LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
 .PHONY: demo build test test-web lint bench soak long dist
@@ -8,7 +9,7 @@ demo: ## Show two live views on a small issue tracker.
 	go run ./cmd/freshet demo
 
 build: ## Build bin/freshet.
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
+	CGO_ENABLED=0 go build $(BUILDFLAGS) -ldflags '-X main.version=$(VERSION)' -o bin/freshet ./cmd/freshet
 
 test: ## Run the tests. TESTFLAGS=-race adds the race detector.
 	go test $(TESTFLAGS) ./...

@@ -56,11 +56,11 @@ func faultWrites() [][]ivm.Mutation {
 // TestScratchFaults fails scratch call 1, then call 2, and so on, until a run of opening, writing and
 // closing no longer gets that far.
 func TestScratchFaults(t *testing.T) {
-	committed, stride := faultExpectations(t), faultStride()
+	committed := faultExpectations(t)
 	for _, store := range []string{"memory", "sqlite"} {
 		for _, scratch := range []string{"memory", "sqlite"} {
 			t.Run(store+" store/"+scratch+" scratch", func(t *testing.T) {
-				faults := &faultyBackend{}
+				faults, stride := &faultyBackend{}, faultStride(scratch)
 				db := faults.open(t, store, scratch)
 				for i, query := range faultQueries {
 					run := faultRun{t: t, db: db, faults: faults, sql: query.sql, committed: committed[i]}
@@ -83,10 +83,11 @@ func TestScratchFaults(t *testing.T) {
 	}
 }
 
-// faultStride skips calls under the race detector, which makes SQLite many times slower.
-func faultStride() int {
+// faultStride skips calls under the race detector, which makes SQLite many times slower. The memory
+// backend gets too few calls to skip any.
+func faultStride(scratch string) int {
 	build, ok := debug.ReadBuildInfo()
-	if ok && os.Getenv("FRESHET_LONG") == "" && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if ok && scratch == "sqlite" && os.Getenv("FRESHET_LONG") == "" && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return 7
 	}
 	return 1

@@ -20,7 +20,7 @@ make -C "$work/clone" --silent demo >"$work/demo.txt"
 test -s "$work/demo.txt"
 use_as_library "$work/clone"
 
-make -C "$work/clone" --silent dist VERSION=check
+make -C "$work/clone" --silent dist VERSION=check BUILDFLAGS= # reuses what is compiled
 tar -xzf "$work/clone/dist/freshet-check.tar.gz" -C "$work"
 "$work/freshet-check/freshet" demo >"$work/demo.txt"
 test -s "$work/demo.txt"
