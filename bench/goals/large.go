@@ -60,6 +60,10 @@ func (b *Bench) memory(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
+	// The next write, which installs capture, would otherwise pay for freeing the load's huge WAL.
+	if _, err := s.DB.SQL().ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)"); err != nil {
+		return err
+	}
 	if err := b.boardMemory(ctx, s, issues); err != nil {
 		return err
 	}
