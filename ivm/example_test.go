@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/freshet-db/freshet/ivm"
@@ -31,6 +33,23 @@ func exampleTracker(ctx context.Context, options ...ivm.Option) *ivm.DB {
 	_, err = db.SQL().ExecContext(ctx, `INSERT INTO issue (title) VALUES ('Crash on start'), ('Slow search'), ('crash on exit')`)
 	orExit(err)
 	return db
+}
+
+func ExampleOpen() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "example")
+	orExit(err)
+	defer os.RemoveAll(dir)
+
+	db, err := ivm.Open(ctx, filepath.Join(dir, "app.db"), ivm.Synchronous("NORMAL"), ivm.Pragma("cache_size = -64000"))
+	orExit(err)
+	defer db.Close()
+
+	var mode string
+	var cache int
+	orExit(db.SQL().QueryRowContext(ctx, `SELECT * FROM pragma_journal_mode, pragma_cache_size`).Scan(&mode, &cache))
+	fmt.Println(mode, cache)
+	// Output: wal -64000
 }
 
 func ExampleWatch() {
