@@ -3,7 +3,7 @@ RELEASE = freshet-$(VERSION)
 BUILDFLAGS ?= -trimpath
 LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: demo build test test-web lint bench soak long dist
+.PHONY: demo build test test-web cross lint bench soak long dist
 
 demo: ## Show two live views on a small issue tracker.
 	go run ./cmd/freshet demo
@@ -13,11 +13,15 @@ build: ## Build bin/freshet.
 
 test: ## Run the tests. TESTFLAGS=-race adds the race detector.
 	go test $(TESTFLAGS) ./...
-	cd examples/orm && go test $(TESTFLAGS) ./...
+	cd examples/orm && CGO_ENABLED=0 go test ./...
 
 test-web: ## Type-check all JavaScript, and test the browser client. Needs Node.
 	cd web && npm ci --no-audit --no-fund && npm run check && npm test
 	cd bench/peers && npm ci --no-audit --no-fund && npm run check
+
+cross: ## Build for macOS and Windows.
+	CGO_ENABLED=0 GOOS=darwin go build ./...
+	CGO_ENABLED=0 GOOS=windows go build ./...
 
 lint: ## Run go vet and golangci-lint.
 	go vet ./...
