@@ -103,7 +103,7 @@ func Function(name string, args int, fn func(args []driver.Value) (driver.Value,
 func Collation(name string, key func(string) string) Option {
 	return func(c *engine.Config) error {
 		name := strings.ToUpper(name)
-		if name == "BINARY" || name == "NOCASE" || name == "RTRIM" {
+		if _, builtIn := value.Collations(nil)[name]; builtIn {
 			return fmt.Errorf("collation %s is SQLite's own, and cannot be replaced", name)
 		}
 		if c.Collations == nil {

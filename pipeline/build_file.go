@@ -7,7 +7,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/raw"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/table"
@@ -152,7 +151,7 @@ func (b *builder) advise(scan *plan.Scan, c conditions, order []expr.Term) {
 	var names, columns []string
 	for _, t := range slices.Concat(rowTerms(c.equal), rowTerms(c.fixed), order) {
 		at := position(scan, t.Expr)
-		if at < 0 || at == scan.Table.Rowid || t.NullsHigh && nullable(scan, t.Expr) || !builtIn(t.Collation) {
+		if at < 0 || at == scan.Table.Rowid || t.NullsHigh && nullable(scan, t.Expr) || !t.Collation.BuiltIn() {
 			break
 		}
 		column := scan.Table.Columns[at]
@@ -172,5 +171,3 @@ func (b *builder) advise(scan *plan.Scan, c conditions, order []expr.Term) {
 		b.advice = append(b.advice, advice)
 	}
 }
-
-func builtIn(c *value.Collation) bool { return c == nil || c == value.NoCase || c == value.RTrim }

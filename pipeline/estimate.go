@@ -164,7 +164,7 @@ func (b *builder) leavesFew(scan *plan.Scan, c conditions, a access) bool {
 func (b *builder) tiesAreFew(scan *plan.Scan, c conditions, a access, order []expr.Term) bool {
 	const looked, longestRun = 256, 16
 	if a.index == nil || canFail(a.index.Keys) || slices.ContainsFunc(order[a.served:], func(t expr.Term) bool {
-		return position(scan, t.Expr) < 0 || t.NullsHigh || !builtIn(t.Collation)
+		return position(scan, t.Expr) < 0 || t.NullsHigh || !t.Collation.BuiltIn()
 	}) {
 		return false
 	}

@@ -61,9 +61,7 @@ var ErrOpaque = errors.New("it reads a virtual table, or another whose rows have
 
 // New returns a recorder that passes its steps to sink.
 func New(store Store, sink func(stream.Step) error) *Recorder {
-	collations := map[string]*value.Collation{"NOCASE": value.NoCase, "RTRIM": value.RTrim}
-	maps.Copy(collations, store.Collations)
-	store.Collations = collations
+	store.Collations = value.Collations(store.Collations)
 	return &Recorder{
 		store: store, sink: sink, log: capture.NewReader(),
 		tables: map[string]*recorded{}, objects: map[string]object{}, views: map[int]*View{},

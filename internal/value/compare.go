@@ -2,6 +2,7 @@ package value
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,16 @@ var (
 	NoCase = &Collation{"NOCASE", noCaseKey}
 	RTrim  = &Collation{"RTRIM", func(s string) string { return strings.TrimRight(s, " ") }}
 )
+
+// Collations returns a new map of SQLite's collations and the user's own, by their names in upper case.
+func Collations(own map[string]*Collation) map[string]*Collation {
+	all := map[string]*Collation{"BINARY": nil, "NOCASE": NoCase, "RTRIM": RTrim}
+	maps.Copy(all, own)
+	return all
+}
+
+// BuiltIn reports whether c is one of SQLite's own.
+func (c *Collation) BuiltIn() bool { return c == nil || c == NoCase || c == RTrim }
 
 // noCaseKey folds ASCII letters. After a NUL, SQLite's NOCASE compares only lengths.
 func noCaseKey(s string) string {

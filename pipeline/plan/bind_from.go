@@ -8,7 +8,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/wire"
 )
 
@@ -246,7 +245,7 @@ func (b *binder) indexTerms(declared []schema.Term, scan *Scan, sc *scope) []exp
 		}
 		// To seek in an index, a key must be read back as a value, which only SQLite's collations allow.
 		collation := b.catalog.collation(t.Collation)
-		if collation != nil && collation != value.NoCase && collation != value.RTrim {
+		if !collation.BuiltIn() {
 			unsupported("the key of %s has the collation %s", scan.Table.Name, collation)
 		}
 		terms[i].Collation, terms[i].Desc = collation, t.Desc

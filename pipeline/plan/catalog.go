@@ -2,7 +2,6 @@ package plan
 
 import (
 	"errors"
-	"maps"
 	"strings"
 	"sync"
 
@@ -30,10 +29,7 @@ type function struct {
 // NewCatalog returns a catalog of the functions that conn has. It keeps conn to evaluate them on.
 // Collations are the user's own, by their names in upper case.
 func NewCatalog(conn *raw.Conn, collations map[string]*value.Collation) (*Catalog, error) {
-	c := &Catalog{conn: conn, functions: map[string][]function{}, collations: map[string]*value.Collation{
-		"BINARY": nil, "NOCASE": value.NoCase, "RTRIM": value.RTrim,
-	}}
-	maps.Copy(c.collations, collations)
+	c := &Catalog{conn: conn, functions: map[string][]function{}, collations: value.Collations(collations)}
 	const deterministic = "0x800"
 	rows, err := conn.Rows(`SELECT name, narg, builtin, type <> 's', flags & ` + deterministic +
 		` FROM pragma_function_list ORDER BY builtin, narg DESC`) // the order in which SQLite looks

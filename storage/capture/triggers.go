@@ -41,7 +41,7 @@ func planFor(t *schema.Table, exposed exposure) *plan {
 	var keyed []int
 	for _, term := range t.Locator() {
 		keyed = append(keyed, term.Column)
-		p.key = append(p.key, map[string]*value.Collation{"NOCASE": value.NoCase, "RTRIM": value.RTrim}[term.Collation])
+		p.key = append(p.key, value.Collations(nil)[term.Collation])
 	}
 	add := func(kind, event, when string, body ...[]string) {
 		if when != "" {

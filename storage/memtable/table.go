@@ -40,27 +40,23 @@ type slot struct {
 	touched bool
 }
 
-func newTable(described *schema.Table, collations map[string]*value.Collation) (*Table, error) {
+func newTable(described *schema.Table, own map[string]*value.Collation) (*Table, error) {
 	if described.Rowid >= 0 {
 		return &Table{Schema: described, byRowid: map[int64]int32{}, keyAt: []int{described.Rowid}, rowids: newRowids(described)}, nil
 	}
 	if len(described.PrimaryKey) == 0 {
 		return nil, fmt.Errorf("table %q needs a primary key, since its columns hide the rowid", described.Name)
 	}
-	t := &Table{Schema: described, byKey: map[string]int32{}}
+	t, collations := &Table{Schema: described, byKey: map[string]int32{}}, value.Collations(own)
 	for _, term := range described.PrimaryKey {
-		collation, known := builtInCollations[term.Collation]
+		collation, known := collations[term.Collation]
 		if !known {
-			if collation = collations[term.Collation]; collation == nil {
-				return nil, fmt.Errorf("table %q: the memory store needs collation %s as an option", described.Name, term.Collation)
-			}
+			return nil, fmt.Errorf("table %q: the memory store needs collation %s as an option", described.Name, term.Collation)
 		}
 		t.keyAt, t.keyTerms = append(t.keyAt, term.Column), append(t.keyTerms, key.Term{Collation: collation, Identity: true})
 	}
 	return t, nil
 }
-
-var builtInCollations = map[string]*value.Collation{"BINARY": nil, "NOCASE": value.NoCase, "RTRIM": value.RTrim}
 
 // Len returns the number of rows.
 func (t *Table) Len() int { return len(t.slots) - len(t.free) }
