@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage"
+	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
 // Option changes a default of Open or OpenMemory.
@@ -49,9 +50,13 @@ func Synchronous(level string) Option { return set(func(c *engine.Config) { c.Sy
 // BusyTimeout bounds the wait for another process's lock. The default is 5 seconds.
 func BusyTimeout(d time.Duration) Option { return set(func(c *engine.Config) { c.BusyTimeout = d }) }
 
-// Pragma applies a pragma, such as "cache_size = -64000", to every connection.
+// Pragma applies a pragma, such as "cache_size = -64000", to every connection. One that would make views
+// disagree with SQLite, such as case_sensitive_like, is refused, and the error says what to use instead.
 func Pragma(assignment string) Option {
-	return set(func(c *engine.Config) { c.Pragmas = append(c.Pragmas, assignment) })
+	return func(c *engine.Config) error {
+		c.Pragmas = append(c.Pragmas, assignment)
+		return sqlitedb.CheckPragma(assignment)
+	}
 }
 
 // ScratchOnDisk keeps the operators' state in a temporary SQLite database, for views that aggregate or

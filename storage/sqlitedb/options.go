@@ -3,7 +3,6 @@ package sqlitedb
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -35,8 +34,6 @@ const (
 	walLimit           = 32 << 20
 )
 
-type pragma struct{ name, value string }
-
 // settings are Options, checked and with their defaults filled in.
 type settings struct {
 	driver      *sqlite.Driver
@@ -44,33 +41,6 @@ type settings struct {
 	defaults    []pragma // each value is as SQLite reports it
 	pragmas     []pragma
 	format      []pragma
-}
-
-var pragmaForm = regexp.MustCompile(`^\s*(?i:pragma\s+)?(\w+)\s*=\s*([-+]?\w+|'[^']*'|"[^"]*")[\s;]*$`)
-
-// refusal says why a pragma is not allowed, if it is not.
-func refusal(name string) string {
-	switch name {
-	case "synchronous":
-		return "use the Synchronous option"
-	case "busy_timeout":
-		return "use the BusyTimeout option"
-	case "query_only":
-		return "use the ReadOnly option"
-	case "journal_mode":
-		return "the file is kept in WAL mode"
-	case "locking_mode":
-		return "the file is shared by several connections"
-	case "encoding":
-		return "new files are UTF-8"
-	case "writable_schema", "schema_version":
-		return "it would hide changes to the schema"
-	case "case_sensitive_like", "count_changes":
-		return "it changes what statements return"
-	case "user_version", "application_id", "default_cache_size", "wal_checkpoint", "incremental_vacuum", "optimize":
-		return "it writes to the file: send it as a statement"
-	}
-	return ""
 }
 
 func (o Options) settings() (settings, error) {
@@ -89,12 +59,13 @@ func (o Options) settings() (settings, error) {
 		{"journal_size_limit", fmt.Sprint(walLimit)},
 	}
 	for _, text := range o.Pragmas {
-		parts := pragmaForm.FindStringSubmatch(text)
-		if parts == nil {
+		p, ok := parsePragma(text)
+		switch {
+		case !ok:
 			return s, fmt.Errorf(`pragma %q is not of the form "name = value"`, text)
-		}
-		switch p := (pragma{strings.ToLower(parts[1]), parts[2]}); {
-		case p.name == "journal_mode" && strings.EqualFold(strings.Trim(p.value, `'"`), "wal"):
+		case p.name == "journal_mode" && is(p.word(), "wal"):
+		case p.changesAnswers() != nil:
+			return s, p.changesAnswers()
 		case refusal(p.name) != "":
 			return s, fmt.Errorf("pragma %q is refused: %s", text, refusal(p.name))
 		case p.name == "page_size" || p.name == "auto_vacuum":

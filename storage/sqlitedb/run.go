@@ -42,7 +42,7 @@ func (s *session) run(in scope, st statement, r *request) error {
 		return s.settle(verbBegin, err)
 	}
 	s.worked = s.worked || st.verb != verbPragma
-	s.setForeignKeys = s.setForeignKeys || st.verb == verbPragma && is(st.name, "foreign_keys") && st.value != ""
+	s.setForeignKeys = s.setForeignKeys || st.verb == verbPragma && is(st.name, "foreign_keys") && st.sets
 
 	var err error
 	if r.wrote = false; st.verb == verbDDL && s.writer {
@@ -63,8 +63,6 @@ func (s *session) run(in scope, st statement, r *request) error {
 // admit gets what the statement is known to need before it is compiled.
 func (s *session) admit(in scope, st statement) error {
 	switch {
-	case st.verb == verbPragma && is(st.name, "locking_mode") && is(st.value, "exclusive"):
-		return errors.New("pragma locking_mode is refused: " + refusal("locking_mode"))
 	case s.tx != nil && (st.verb == verbBegin || st.verb == verbBeginLocked):
 		return errNested // SQLite would say so too, but only after taking the lock
 	case s.tx != nil && (!st.verb.controls() || !s.tx.begun):

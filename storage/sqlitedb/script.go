@@ -32,11 +32,13 @@ type statement struct {
 	text  string // with nothing after it, or the driver would compile it on every run
 	verb  verb
 	name  string // of a savepoint or pragma
-	value string // that a pragma is set to
+	sets  bool   // whether a pragma is given a value
+	value string
 }
 
 // split appends the statements of a script to list. SQLite itself could find their ends only by
-// compiling them, which may take effect at once or need those before to have run.
+// compiling them, which may take effect at once or need those before to have run. For the same reason, it
+// is here that a script with a refused pragma fails.
 func split(list []statement, script string) ([]statement, error) {
 	if at := strings.IndexByte(script, 0); at >= 0 { // SQLite would ignore the rest
 		return nil, fmt.Errorf("the SQL has a NUL at byte %d", at)
@@ -51,6 +53,9 @@ func split(list []statement, script string) ([]statement, error) {
 		}
 		from := script[len(script)-len(rest.text)-len(first):]
 		s, trigger := classify(first, rest)
+		if err := s.refused(); err != nil {
+			return nil, err
+		}
 		rest.skipStatement(trigger)
 		s.text = from[:len(from)-len(rest.text)]
 		list = append(list, s)
@@ -80,15 +85,16 @@ func classify(first string, rest tokens) (s statement, trigger bool) {
 			s.name = rest.name()
 		}
 		if rest.skip("=", "(") {
-			s.value = rest.name()
+			rest.skip("=") // SQLite reads == as =
+			s.sets, s.value = true, rest.name()
 		} else if is(s.name, "journal_mode") {
 			s.verb = verbInspect
 		}
 	case is(first, "EXPLAIN"):
 		rest.skip("QUERY")
 		rest.skip("PLAN")
-		if explained := rest.next(); is(explained, "CREATE") {
-			_, trigger = classify(explained, rest)
+		if explained := rest.next(); is(explained, "CREATE", "PRAGMA") {
+			s, trigger = classify(explained, rest) // explaining a pragma compiles it, and so applies it
 		}
 		s.verb = verbInspect
 	case is(first, "VACUUM"):
