@@ -1,6 +1,7 @@
 package ivm
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 
@@ -104,6 +105,7 @@ func (u Update[T]) Rows() []T {
 
 // Changes returns what turns the loop's previous result into this one: first the rows that left, then
 // the others in their new order. In a loop's first update, every row enters. The cost follows their number.
+// Rows that differ only because a column has a new name or declared type come last.
 func (u Update[T]) Changes() []Change[T] {
 	if u.snapshot == nil {
 		return nil
@@ -138,13 +140,17 @@ func (u Update[T]) Patch() []byte {
 	return []byte("[]")
 }
 
+func decoderOf[T any](snapshot *engine.Snapshot) (*scan.Decoder[T], error) {
+	return scan.ForQuery[T](snapshot.Columns.SQL, snapshot.Columns.Times)
+}
+
 // check reports a column that T has no place for, or a value that does not fit.
 func check[T any](snapshot *engine.Snapshot) error {
 	switch any((*T)(nil)).(type) {
 	case *Row, *[]any: // these hold anything
 		return nil
 	}
-	decoder, err := scan.New[T](snapshot.Columns.SQL)
+	decoder, err := decoderOf[T](snapshot)
 	if err != nil {
 		return err
 	}
@@ -172,8 +178,9 @@ func decodeAll[T any](decoder *scan.Decoder[T], snapshot *engine.Snapshot) ([]T,
 // so that an error reaches the loop.
 func (u Update[T]) next(snapshot *engine.Snapshot, version uint64) (next Update[T], err error) {
 	next = Update[T]{snapshot, u.snapshot, version, u.decoder, &typed[T]{}}
-	if u.snapshot == nil || !snapshot.SameColumns(u.snapshot) {
-		if next.decoder, err = scan.New[T](snapshot.Columns.SQL); err == nil {
+	if u.snapshot == nil || !snapshot.Columns.Equal(u.snapshot.Columns) {
+		next.decoder, err = decoderOf[T](snapshot)
+		if err == nil {
 			next.typed.rows, err = decodeAll(next.decoder, snapshot)
 		}
 	} else {
@@ -184,10 +191,32 @@ func (u Update[T]) next(snapshot *engine.Snapshot, version uint64) (next Update[
 	if err == nil && u.snapshot != nil {
 		next.typed.changes, err = decodeChanges(snapshot.Changes(u.snapshot), u.decoder, next.decoder)
 	}
+	if err == nil && u.snapshot != nil && next.decoder != u.decoder {
+		next.typed.changes = withRedecoded(next.typed.changes, u.decoder, snapshot, next.typed.rows)
+	}
 	if err != nil {
 		return Update[T]{}, err
 	}
 	return next, nil
+}
+
+// withRedecoded adds the rows that store what they did, and yet make another T now that a column has a
+// new name or declared type.
+func withRedecoded[T any](changes []Change[T], before *scan.Decoder[T], snapshot *engine.Snapshot, rows []T) []Change[T] {
+	listed := make(map[string]bool, len(changes))
+	for _, c := range changes {
+		listed[c.Key] = true
+	}
+	for i, c := range snapshot.Changes(nil) {
+		if listed[c.Key] {
+			continue
+		}
+		old, _ := before.Decode(c.New) // it was decoded so when it entered
+		if !reflect.DeepEqual(old, rows[i]) {
+			changes = append(changes, Change[T]{Changed, c.Key, old, rows[i], i, i})
+		}
+	}
+	return changes
 }
 
 func decodeChanges[T any](changes []diff.Change, before, after *scan.Decoder[T]) (decoded []Change[T], err error) {

@@ -5,7 +5,6 @@ import (
 	"iter"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/scan"
 )
 
 // Row is an untyped row. Its values are nil, int64, float64, string and []byte, and in nested results
@@ -22,8 +21,8 @@ type View[T any] struct{ view *engine.View }
 // T is a struct, a pointer to one, [Row], []any, or for a single column the type of its values. A column
 // goes to the field with its name as a db tag, else as a json tag, else as its own name without case or
 // underscores. A column without a field is an error, and so is a value that its field cannot hold.
-// A nested result, made with json_group_array and
-// json_object, goes into a slice, struct or map by the same rules.
+// A field gets what it would through [DB.SQL], so a sql.Scanner gets a time.Time from a DATETIME column.
+// A nested result, made with json_group_array and json_object, goes into a slice, struct or map by the same rules.
 func Watch[T any](ctx context.Context, db *DB, query string, args ...any) (*View[T], error) {
 	view, err := db.engine().Watch(ctx, query, args)
 	if err != nil {
@@ -46,7 +45,7 @@ func (v *View[T]) Rows(ctx context.Context) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoder, err := scan.New[T](snapshot.Columns.SQL)
+	decoder, err := decoderOf[T](snapshot)
 	if err != nil {
 		return nil, err
 	}

@@ -298,7 +298,7 @@ func TestEveryStyleOfParameter(t *testing.T) {
 			`SELECT ?2 || ?1`:       {"b", "a"},
 			`SELECT $2 || $1`:       {"b", "a"},
 			`SELECT :x || @y`:       {sql.Named("y", "b"), sql.Named("x", "a")},
-			`SELECT $x || ?`:        {"b", sql.Named("x", "a")},
+			`SELECT $x || ?`:        {sql.Named("x", "a"), "b"},
 			`SELECT min(:x,:x)||:y`: {"a", "b"},
 		} {
 			require.Equal(t, []string{"ab"}, rowsOf(t, watch[string](db, query, args...)), query)

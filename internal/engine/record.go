@@ -96,16 +96,7 @@ func (r *result) positionalArgs() value.Row {
 	if r.query == nil {
 		return r.args
 	}
-	args, next := make(value.Row, len(r.args)), 0
-	for i, param := range r.query.Params {
-		n := dollarNumber(param)
-		if n == 0 {
-			next++
-			n = next
-		}
-		args[min(n, len(args))-1] = r.args[i]
-	}
-	return args
+	return positional(r.query.Params, r.args)
 }
 
 func (r *recording) warn() {

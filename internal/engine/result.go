@@ -6,7 +6,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/pipeline"
 )
 
@@ -115,11 +114,11 @@ func (r *result) publishLocked(before *seq.Tree[value.Row], q *pipeline.Query, e
 	if err != nil {
 		return
 	}
-	renamed := r.columns == nil || !slices.Equal(r.columns.SQL, q.Columns)
-	if renamed {
-		r.columns = &Columns{SQL: q.Columns, JSON: wire.Names(q.Columns)}
+	redefined := r.columns == nil || !r.columns.describes(q)
+	if redefined {
+		r.columns = columnsOf(q)
 	}
-	r.Changed(renamed || !seq.Equal(before, r.currentRows(), value.SameRow))
+	r.Changed(redefined || !seq.Equal(before, r.currentRows(), value.SameRow))
 }
 
 // releaseLocked drops one user, and with the last one everything that r holds.

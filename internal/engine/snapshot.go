@@ -6,16 +6,36 @@ import (
 	"sync/atomic"
 
 	"github.com/freshet-db/freshet/internal/diff"
+	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/pipeline"
 )
 
-// Columns names a result's columns.
+// Columns describes a result's columns.
 type Columns struct {
-	SQL  []string // as SQLite does
-	JSON []string // with repeats told apart
+	SQL   []string // as SQLite does
+	JSON  []string // with repeats told apart
+	Times []bool   // whether each is declared with a type that the driver reads as a time
+}
+
+func columnsOf(q *pipeline.Query) *Columns {
+	c := &Columns{SQL: q.Columns, JSON: wire.Names(q.Columns), Times: make([]bool, len(q.Types))}
+	for i, declared := range q.Types {
+		c.Times[i] = scan.IsTimeType(declared)
+	}
+	return c
+}
+
+func (c *Columns) describes(q *pipeline.Query) bool {
+	return slices.Equal(c.SQL, q.Columns) &&
+		slices.EqualFunc(c.Times, q.Types, func(isTime bool, declared string) bool { return isTime == scan.IsTimeType(declared) })
+}
+
+// Equal reports whether rows with either columns decode alike.
+func (c *Columns) Equal(other *Columns) bool {
+	return c == other || slices.Equal(c.SQL, other.SQL) && slices.Equal(c.Times, other.Times)
 }
 
 // Snapshot is one immutable version of a result. It shares structure with the other versions, and holds
@@ -35,7 +55,7 @@ type Snapshot struct {
 var snapshots atomic.Uint64
 
 func newSnapshot(q *pipeline.Query, rows seq.Tree[value.Row], err error) *Snapshot {
-	return &Snapshot{Columns: &Columns{q.Columns, wire.Names(q.Columns)}, Rows: rows.Freeze(), Err: err, id: snapshots.Add(1)}
+	return &Snapshot{Columns: columnsOf(q), Rows: rows.Freeze(), Err: err, id: snapshots.Add(1)}
 }
 
 func (r *result) snapshotLocked() *Snapshot {
@@ -83,7 +103,7 @@ func (s *Snapshot) Differs(from *Snapshot) bool {
 	if s.result == from.result && s.result != 0 && s.edition-from.edition <= 1 {
 		return s.edition != from.edition
 	}
-	return s != from && (!s.SameColumns(from) || !seq.Equal(&from.Rows, &s.Rows, value.SameRow))
+	return s != from && (!s.Columns.Equal(from.Columns) || !seq.Equal(&from.Rows, &s.Rows, value.SameRow))
 }
 
 // Changes returns what turns from, or nothing if that is nil, into s. The caller must not change it.

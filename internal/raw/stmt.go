@@ -47,6 +47,15 @@ func (s *Stmt) Columns() []string {
 	return names
 }
 
+// DeclaredTypes returns the type that each of the result's columns has in its table, or "" for an expression.
+func (s *Stmt) DeclaredTypes() []string {
+	types := make([]string, sqlite3.Xsqlite3_column_count(s.conn.tls, s.handle))
+	for i := range types {
+		types[i] = libc.GoString(sqlite3.Xsqlite3_column_decltype(s.conn.tls, s.handle, int32(i)))
+	}
+	return types
+}
+
 // Each binds args, runs the statement, and calls row, which may be nil, for each row until it returns false.
 func (s *Stmt) Each(args value.Row, row func(*Stmt) bool) error {
 	for i, arg := range args {

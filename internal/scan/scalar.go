@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"database/sql"
 	"math"
 	"reflect"
 	"strconv"
@@ -16,7 +15,7 @@ func number(v value.Value) (value.Value, bool) {
 	switch v.Kind() {
 	case value.KindInt, value.KindReal:
 		return v, true
-	case value.KindText, value.KindJSON:
+	case value.KindText, value.KindJSON, value.KindBlob:
 		return value.ParseNumber(v.Text())
 	}
 	return v, false
@@ -127,21 +126,6 @@ func setRawJSON(dst reflect.Value, v value.Value) error {
 		dst.SetBytes(value.AppendJSON(nil, v))
 	}
 	return nil
-}
-
-func setScanner(dst reflect.Value, v value.Value) error {
-	scanner := dst.Addr().Interface().(sql.Scanner)
-	err := scanner.Scan(v.Driver())
-	if err == nil {
-		return nil
-	}
-	// sql.NullTime and its like count on a driver to have made a time.Time from the column's declared type.
-	if t, ok := asTime(v); ok {
-		if dst.SetZero(); scanner.Scan(t) == nil {
-			return nil
-		}
-	}
-	return err
 }
 
 func setAny(dst reflect.Value, v value.Value) error {

@@ -7,6 +7,7 @@ package scan
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/wire"
@@ -18,6 +19,16 @@ type Decoder[T any] struct{ fill rowSetter }
 // rowSetter stores a row, or the members of an object, in a zero dst.
 type rowSetter func(dst reflect.Value, row value.Row) error
 
+// origin is where a value comes from, which decides what it means.
+type origin uint8
+
+const (
+	plainColumn  origin = iota // of a query: it scans as through database/sql
+	timeColumn                 // the same, and the driver reads its text as a time
+	storedColumn               // of a row kept as JSON, which has lost its declared type
+	member                     // of a nested result
+)
+
 type planKey struct {
 	t       reflect.Type
 	columns string
@@ -25,28 +36,48 @@ type planKey struct {
 
 var plans cache[planKey, rowSetter]
 
-// New returns a decoder for rows with these columns. T is a struct, a pointer to one, an untyped row
-// (map[string]any or []any), or, for one column, anything that a field could be.
+// ForQuery returns a decoder for a query's rows, given the columns' names and which of them [IsTimeType]
+// holds for. T is a struct, a pointer to one, an untyped row (map[string]any or []any), or, for one
+// column, anything that a field could be.
+func ForQuery[T any](columns []string, times []bool) (*Decoder[T], error) {
+	origins := make([]origin, len(columns))
+	for i, isTime := range times {
+		if isTime {
+			origins[i] = timeColumn
+		}
+	}
+	return newDecoder[T](columns, origins)
+}
+
+// New is [ForQuery] for rows whose columns' declared types are not known.
 func New[T any](columns []string) (*Decoder[T], error) {
+	return newDecoder[T](columns, slices.Repeat([]origin{storedColumn}, len(columns)))
+}
+
+func newDecoder[T any](columns []string, origins []origin) (*Decoder[T], error) {
 	t := reflect.TypeFor[T]()
-	fill, err := planned(&plans, t, columns, func() (rowSetter, error) { return planRow(t, wire.Names(columns)) })
+	fill, err := planned(t, columns, origins, func() (rowSetter, error) { return planRow(t, wire.Names(columns), origins) })
 	if err != nil {
 		return nil, err
 	}
 	return &Decoder[T]{fill}, nil
 }
 
-// planned returns the cached plan for a type and names, making it if need be.
-func planned(c *cache[planKey, rowSetter], t reflect.Type, names []string, plan func() (rowSetter, error)) (rowSetter, error) {
-	k := planKey{t, string(appendNames(nil, names))}
-	if fill, ok := c.get(k); ok {
+// planned returns the cached plan for a type and its columns, making it if need be.
+func planned(t reflect.Type, names []string, origins []origin, plan func() (rowSetter, error)) (rowSetter, error) {
+	var columns []byte
+	for i, name := range names {
+		columns = append(value.AppendString(columns, name), byte(origins[i]))
+	}
+	k := planKey{t, string(columns)}
+	if fill, ok := plans.get(k); ok {
 		return fill, nil
 	}
 	fill, err := plan()
 	if err != nil {
 		return nil, err
 	}
-	return c.add(k, fill), nil
+	return plans.add(k, fill), nil
 }
 
 // Decode returns row as a T that shares nothing mutable with it, or with any other T.
@@ -63,7 +94,7 @@ var (
 	anySliceType = reflect.TypeFor[[]any]()
 )
 
-func planRow(t reflect.Type, names []string) (rowSetter, error) {
+func planRow(t reflect.Type, names []string, origins []origin) (rowSetter, error) {
 	isRecord := func(t reflect.Type) bool { return t.Kind() == reflect.Struct && (len(names) != 1 || !isLeaf(t)) }
 	switch {
 	case t.Kind() == reflect.Map && anyMapType.ConvertibleTo(t):
@@ -81,14 +112,14 @@ func planRow(t reflect.Type, names []string) (rowSetter, error) {
 			return nil
 		}, nil
 	case isRecord(t):
-		return planStruct(t, names, false)
+		return planStruct(t, names, origins)
 	case t.Kind() == reflect.Pointer && isRecord(t.Elem()):
-		fill, err := planStruct(t.Elem(), names, false)
+		fill, err := planStruct(t.Elem(), names, origins)
 		return func(dst reflect.Value, row value.Row) error { return fill(allocate(dst), row) }, err
 	case len(names) != 1:
 		return nil, fmt.Errorf("%w: %v cannot hold a row of %d columns", ErrUnsupportedType, t, len(names))
 	}
-	set, err := setterFor(t, false)
+	set, err := setterFor(t, origins[0])
 	if err != nil {
 		return nil, within(names[0], err)
 	}
@@ -96,7 +127,7 @@ func planRow(t reflect.Type, names []string) (rowSetter, error) {
 }
 
 // planStruct gives each name a field of t. Of nested members with one name, the last counts.
-func planStruct(t reflect.Type, names []string, nested bool) (rowSetter, error) {
+func planStruct(t reflect.Type, names []string, origins []origin) (rowSetter, error) {
 	type target struct {
 		cell  int
 		field *field
@@ -117,7 +148,7 @@ func planStruct(t reflect.Type, names []string, nested bool) (rowSetter, error) 
 			targets[at].cell = i
 			continue
 		}
-		set, err := setterFor(f.typ, nested)
+		set, err := setterFor(f.typ, origins[i])
 		if err != nil {
 			return nil, within(name, fmt.Errorf("field %v.%s: %w", t, f.name, err))
 		}

@@ -30,8 +30,8 @@ func isBytes(t reflect.Type) bool {
 }
 
 // setterFor returns the setter of a column, or of a value nested in one.
-func setterFor(t reflect.Type, nested bool) (setter, error) {
-	return builder{}.setter(t, nested)
+func setterFor(t reflect.Type, from origin) (setter, error) {
+	return builder{}.setter(t, from)
 }
 
 // builder holds the setters of nested types while they are being made, as a type can contain itself.
@@ -43,20 +43,20 @@ func (b builder) nested(t reflect.Type) (setter, error) {
 	}
 	var set setter
 	b[t] = &set
-	set, err := b.setter(t, true)
+	set, err := b.setter(t, member)
 	return set, err
 }
 
-func (b builder) setter(t reflect.Type, nested bool) (setter, error) {
+func (b builder) setter(t reflect.Type, from origin) (setter, error) {
 	switch {
 	case isScanner(t):
-		return setScanner, nil
+		return scannerSetter(from), nil
 	case isTime(t):
-		return setTime, nil
-	case t == rawJSONType && nested:
+		return timeSetter(from), nil
+	case t == rawJSONType && from == member:
 		return setRawJSON, nil
 	case isBytes(t):
-		return setBytes, nil
+		return textSetter(from, setBytes), nil
 	}
 	switch t.Kind() {
 	case reflect.Bool:
@@ -68,14 +68,14 @@ func (b builder) setter(t reflect.Type, nested bool) (setter, error) {
 	case reflect.Float32, reflect.Float64:
 		return setFloat, nil
 	case reflect.String:
-		return setString, nil
+		return textSetter(from, setString), nil
 	case reflect.Interface:
 		if t.NumMethod() == 0 {
-			return setAny, nil
+			return anySetter(from), nil
 		}
 	case reflect.Pointer:
 		if t.Elem().Kind() != reflect.Pointer || t.Elem().Name() == "" { // type P *P has no end
-			set, err := b.setter(t.Elem(), nested)
+			set, err := b.setter(t.Elem(), from)
 			return pointerSetter(t.Elem(), set), err
 		}
 	case reflect.Slice, reflect.Array:
@@ -169,9 +169,6 @@ func mapSetter(set setter) setter {
 	}
 }
 
-// objectPlans is apart from plans because a nested json.RawMessage is filled differently.
-var objectPlans cache[planKey, rowSetter]
-
 // structSetter plans when it meets an object, since only then are the members' names known.
 func structSetter(t reflect.Type) setter {
 	type plan struct {
@@ -187,7 +184,8 @@ func structSetter(t reflect.Type) setter {
 		names, members := v.Members()
 		p := last.Load()
 		if p == nil || p.names != names && !slices.Equal(p.names.List, names.List) {
-			fill, err := planned(&objectPlans, t, names.List, func() (rowSetter, error) { return planStruct(t, names.List, true) })
+			origins := slices.Repeat([]origin{member}, len(names.List))
+			fill, err := planned(t, names.List, origins, func() (rowSetter, error) { return planStruct(t, names.List, origins) })
 			if err != nil {
 				return err
 			}

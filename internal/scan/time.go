@@ -20,9 +20,12 @@ func setTime(dst reflect.Value, v value.Value) error {
 	if !ok {
 		return misfit(ErrConversion, v, dst.Type())
 	}
-	*(*time.Time)(dst.Addr().UnsafePointer()) = t // isTime holds, so dst is laid out as a time.Time
+	storeTime(dst, t)
 	return nil
 }
+
+// storeTime needs isTime to hold, so that dst is laid out as a time.Time.
+func storeTime(dst reflect.Value, t time.Time) { *(*time.Time)(dst.Addr().UnsafePointer()) = t }
 
 // The range of SQLite's date functions, in Unix seconds and in Julian days.
 const (
@@ -34,7 +37,7 @@ const (
 // to be a Julian day is one, as under SQLite's "auto" modifier. A time without a zone is in UTC.
 func asTime(v value.Value) (time.Time, bool) {
 	n, isNumber := number(v)
-	if !isNumber {
+	if !isNumber || v.Kind() == value.KindBlob {
 		if v.Kind() != value.KindText {
 			return time.Time{}, false
 		}

@@ -32,6 +32,7 @@ var (
 type Statement struct {
 	SQL     string
 	Columns []string // as SQLite names them
+	Types   []string // as the columns are declared; "" for an expression
 	Params  []string // with their sigils; "" for a bare question mark
 	tree    *ast.SelectStmt
 }
@@ -58,7 +59,7 @@ func Parse(conn *raw.Conn, catalog *Catalog, sql string) (*Statement, error) {
 	if !stmt.ReadOnly() {
 		return nil, fmt.Errorf("%w: it writes", ErrNotSelect)
 	}
-	s := &Statement{SQL: sql[:len(sql)-len(stmt.Tail)], Columns: stmt.Columns(), Params: stmt.Params()}
+	s := &Statement{SQL: sql[:len(sql)-len(stmt.Tail)], Columns: stmt.Columns(), Types: stmt.DeclaredTypes(), Params: stmt.Params()}
 	if s.tree, err = parseSelect(s.SQL); err != nil {
 		return nil, err
 	}
