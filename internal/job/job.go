@@ -30,6 +30,7 @@ func Run(ctx context.Context, e *engine.Engine, terms lease.Terms, parts []forma
 	if err := terms.Check(); err != nil {
 		return err
 	}
+	terms.Log = e.Logger()
 	return e.Attend(ctx, func(ctx context.Context) error {
 		err := sqlitedb.ErrBusy
 		for errors.Is(err, sqlitedb.ErrBusy) {

@@ -7,10 +7,10 @@ package lease
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -35,6 +35,7 @@ type Terms struct {
 	Name     string        // "kind/name", such as "view/low-stock"
 	Lifetime time.Duration // it is renewed three times in each
 	Clock    *clock.Clock  // nil is clock.System
+	Log      *slog.Logger  // nil is slog.Default()
 }
 
 // Check returns an error if no lease can be held on these terms.
@@ -62,7 +63,8 @@ func Run(ctx context.Context, db *sqlitedb.DB, terms Terms, work func(context.Co
 		return sqlitedb.ErrReadOnly
 	}
 	terms.Clock = cmp.Or(terms.Clock, clock.System)
-	l := &Lease{terms, db, rand.Text()}
+	terms.Log = cmp.Or(terms.Log, slog.Default())
+	l := &Lease{terms, db, newHolder(terms.Lifetime)}
 	if err := l.acquire(ctx); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -83,13 +85,20 @@ func Run(ctx context.Context, db *sqlitedb.DB, terms Terms, work func(context.Co
 }
 
 func (l *Lease) acquire(ctx context.Context) error {
+	o := &observer{terms: l.terms}
+	warned := false
 	for {
-		err := vacant(ctx, l.db.SQL(), l.terms.Name, l.terms.Clock)
+		err := o.vacant(ctx, l.db.SQL())
 		if err == nil {
-			err = l.db.Update(ctx, l.take)
+			err = l.db.Update(ctx, func(ctx context.Context, tx *sql.Tx) error { return l.take(ctx, tx, o) })
 		}
 		if !errors.Is(err, ErrHeld) && !errors.Is(err, sqlitedb.ErrBusy) {
 			return err
+		}
+		if !warned && o.ahead() {
+			warned = true
+			l.terms.Log.Warn("freshet: a lease's expiry is ahead of this clock; it will be taken over unless it is renewed",
+				"lease", l.terms.Name, "expires", time.UnixMilli(o.seen.expires), "within", o.lifetime())
 		}
 		if err := clock.System.Sleep(ctx, min(pollEvery, l.renewEvery())); err != nil {
 			return err
@@ -97,11 +106,11 @@ func (l *Lease) acquire(ctx context.Context) error {
 	}
 }
 
-func (l *Lease) take(ctx context.Context, tx *sql.Tx) error {
+func (l *Lease) take(ctx context.Context, tx *sql.Tx, o *observer) error {
 	if err := format.Leases.Ensure(ctx, tx); err != nil {
 		return err
 	}
-	if err := vacant(ctx, tx, l.terms.Name, l.terms.Clock); err != nil {
+	if err := o.vacant(ctx, tx); err != nil {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `REPLACE INTO main._freshet_lease VALUES (?, ?, ?)`, l.terms.Name, l.holder, l.expiry())
@@ -111,19 +120,6 @@ func (l *Lease) take(ctx context.Context, tx *sql.Tx) error {
 func (l *Lease) expiry() int64 { return l.terms.Clock.Now().Add(l.terms.Lifetime).UnixMilli() }
 
 func (l *Lease) renewEvery() time.Duration { return max(l.terms.Lifetime/3, time.Millisecond) }
-
-// vacant returns ErrHeld if somebody holds the lease.
-func vacant(ctx context.Context, q format.Querier, name string, c *clock.Clock) error {
-	if present, err := format.Leases.Present(ctx, q); !present {
-		return err
-	}
-	var held bool
-	err := q.QueryRowContext(ctx, `SELECT count(*) FROM main._freshet_lease WHERE name = ? AND expires > ?`, name, c.Now().UnixMilli()).Scan(&held)
-	if held {
-		return ErrHeld
-	}
-	return err
-}
 
 // renew keeps the lease until ctx ends, or returns why it cannot.
 func (l *Lease) renew(ctx context.Context) error {
@@ -184,15 +180,30 @@ func (l *Lease) Update(ctx context.Context, fn func(context.Context, *sql.Tx) er
 	}
 }
 
-// Forget removes a lease that has run out, so that its last holder cannot commit even if it wakes up. It
-// returns ErrHeld if the lease is live.
-func Forget(ctx context.Context, tx *sql.Tx, name string, c *clock.Clock) error {
-	if present, err := format.Leases.Present(ctx, tx); !present {
+// WhileVacant runs fn in a write transaction that also removes the lease, so that its last holder cannot
+// commit even if it wakes up. It returns ErrHeld if the lease is live. If the expiry lies too far ahead to
+// tell, it waits a lifetime at most for a renewal.
+func WhileVacant(ctx context.Context, db format.Database, name string, c *clock.Clock, fn func(context.Context, *sql.Tx) error) error {
+	o := &observer{terms: Terms{Name: name, Lifetime: DefaultLifetime, Clock: c}}
+	err := o.vacant(ctx, db.SQL())
+	for first := o.seen; errors.Is(err, ErrHeld) && o.ahead() && o.seen == first; {
+		if err := clock.System.Sleep(ctx, pollEvery); err != nil {
+			return err
+		}
+		err = o.vacant(ctx, db.SQL())
+	}
+	if err != nil {
 		return err
 	}
-	if err := vacant(ctx, tx, name, c); err != nil {
-		return err
-	}
-	_, err := tx.ExecContext(ctx, `DELETE FROM main._freshet_lease WHERE name = ?`, name)
-	return err
+	return db.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if err := o.vacant(ctx, tx); err != nil {
+			return err
+		}
+		if o.seen != (tenure{}) { // otherwise the file may lack the table
+			if _, err := tx.ExecContext(ctx, `DELETE FROM main._freshet_lease WHERE name = ?`, name); err != nil {
+				return err
+			}
+		}
+		return fn(ctx, tx)
+	})
 }

@@ -3,6 +3,8 @@ package lease
 import (
 	"context"
 	"database/sql"
+	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/format"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
@@ -39,7 +42,7 @@ func start(t *testing.T, db *sqlitedb.DB, now time.Time) *process {
 	p := &process{clockwork.NewFakeClockAt(now), make(chan *Lease, 1), make(chan error, 1), stop}
 	go func() {
 		defer close(p.done)
-		p.done <- Run(ctx, db, Terms{"job", lifetime, clock.New(p.time)}, func(ctx context.Context, l *Lease) error {
+		p.done <- Run(ctx, db, Terms{Name: "job", Lifetime: lifetime, Clock: clock.New(p.time)}, func(ctx context.Context, l *Lease) error {
 			p.got <- l
 			<-ctx.Done()
 			return ctx.Err()
@@ -111,20 +114,71 @@ func TestALongTransactionRenewsTheLease(t *testing.T) {
 		fake.Advance(2 * lifetime)
 		return nil
 	}))
-	assert.ErrorIs(t, vacant(t.Context(), db.SQL(), "job", slow.terms.Clock), ErrHeld)
+	assert.ErrorIs(t, (&observer{terms: slow.terms}).vacant(t.Context(), db.SQL()), ErrHeld)
 }
 
-func TestForget(t *testing.T) {
+func TestWhileVacant(t *testing.T) {
 	db, now := open(t), time.Now()
 	forget := func(at time.Time) error {
-		return db.Update(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
-			return Forget(ctx, tx, "job", clock.New(clockwork.NewFakeClockAt(at)))
-		})
+		return WhileVacant(t.Context(), db, "job", clock.New(clockwork.NewFakeClockAt(at)), nothing)
 	}
 	require.NoError(t, forget(now))
 	held := <-start(t, db, now).got
 	assert.ErrorIs(t, forget(now), ErrHeld)
 	assert.NoError(t, forget(now.Add(lifetime)))
+	assert.ErrorIs(t, held.Update(t.Context(), nothing), ErrLeadershipLost)
+}
+
+func TestALeaseFarAheadRunsOutUnlessRenewed(t *testing.T) {
+	db, now := open(t), time.Now()
+	ahead := start(t, db, now.AddDate(100, 0, 0))
+	old := <-ahead.got
+	fake := clockwork.NewFakeClockAt(now)
+	o := &observer{terms: Terms{Name: "job", Lifetime: time.Millisecond, Clock: clock.New(fake)}} // the holder's lifetime is the one that counts
+	for range 3 {
+		require.ErrorIs(t, o.vacant(t.Context(), db.SQL()), ErrHeld)
+		fake.Advance(lifetime - time.Millisecond)
+		require.ErrorIs(t, o.vacant(t.Context(), db.SQL()), ErrHeld)
+		ahead.pass(t)
+		require.NoError(t, ahead.time.BlockUntilContext(t.Context(), 1))
+	}
+
+	successor := start(t, db, now)
+	require.Eventually(t, func() bool {
+		successor.time.Advance(lifetime)
+		return len(successor.got) == 1
+	}, time.Minute, 10*time.Millisecond)
+	assert.ErrorIs(t, old.Update(t.Context(), nothing), ErrLeadershipLost)
+	assert.NoError(t, (<-successor.got).Update(t.Context(), nothing))
+}
+
+func TestALeaseFarAheadThatTellsNoLifetime(t *testing.T) {
+	db := open(t)
+	require.NoError(t, format.Install(t.Context(), db, format.Leases))
+	_, err := db.SQL().Exec(`INSERT INTO _freshet_lease VALUES ('job', 'GONE', 9223372036854775807)`)
+	require.NoError(t, err)
+	var log strings.Builder
+	terms := Terms{Name: "job", Lifetime: 10 * time.Millisecond, Log: slog.New(slog.NewTextHandler(&log, nil))}
+	assert.NoError(t, Run(t.Context(), db, terms, func(ctx context.Context, l *Lease) error { return l.Update(ctx, nothing) }))
+	assert.Equal(t, 1, strings.Count(log.String(), "ahead of this clock"))
+}
+
+func TestWhileVacantTellsALiveLeaseFarAheadFromADeadOne(t *testing.T) {
+	db := open(t)
+	ahead := start(t, db, time.Now().AddDate(1, 0, 0))
+	held := <-ahead.got
+	outcome := func(meanwhile func(*clockwork.FakeClock)) error {
+		fake, done := clockwork.NewFakeClock(), make(chan error, 1)
+		go func() { done <- WhileVacant(t.Context(), db, "job", clock.New(fake), nothing) }()
+		for len(done) == 0 {
+			meanwhile(fake)
+			time.Sleep(10 * time.Millisecond)
+		}
+		return <-done
+	}
+	assert.ErrorIs(t, outcome(func(*clockwork.FakeClock) { ahead.pass(t) }), ErrHeld)
+	require.NoError(t, ahead.time.BlockUntilContext(t.Context(), 1))
+	assert.NoError(t, outcome(func(fake *clockwork.FakeClock) { fake.Advance(lifetime) }))
 	assert.ErrorIs(t, held.Update(t.Context(), nothing), ErrLeadershipLost)
 }
 

@@ -75,13 +75,14 @@ func (c Consumer) whileStopped(ctx context.Context, db *ivm.DB, fn func(context.
 	if err := c.check(); err != nil {
 		return err
 	}
-	return db.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+	err := lease.WhileVacant(ctx, db, c.lease(), clock.System, func(ctx context.Context, tx *sql.Tx) error {
 		if err := format.Streams.Ensure(ctx, tx); err != nil {
 			return err
 		}
-		if err := lease.Forget(ctx, tx, c.lease(), clock.System); err != nil {
-			return fmt.Errorf("consumer %q: %w", c.Name, err)
-		}
 		return fn(ctx, tx)
 	})
+	if errors.Is(err, ErrRunning) {
+		return fmt.Errorf("consumer %q: %w", c.Name, err)
+	}
+	return err
 }

@@ -1,7 +1,9 @@
 // Package persist keeps a view's result in the database, so that it outlives the process.
 //
-// [Run] keeps the rows up to date, and [Read] returns them in any process. Each change is also an event in
-// the stream of the view's name, for package events to consume and [Decode] to read.
+// [Run] keeps the rows up to date, and [Read] returns them in any process. The net difference between
+// one stored result and the next becomes events in the stream of the view's name, for package events to
+// consume and [Decode] to read. A row that enters and leaves in between has no event. To act on every write,
+// record it in its own transaction: with events.Append, or with a trigger as in examples/outbox.
 package persist
 
 import (
@@ -103,17 +105,14 @@ func run(ctx context.Context, e *engine.Engine, view View, terms lease.Terms) er
 }
 
 // Drop removes a persisted view and its rows. Its stream stays, and shows every row as having left, so
-// that consumers miss nothing and the name can be used again. A running view gives ErrRunning.
+// that consumers' copies empty too and the name can be used again. A running view gives ErrRunning.
 func Drop(ctx context.Context, db *ivm.DB, name string) error {
 	if err := format.CheckName("view", name); err != nil {
 		return err
 	}
-	return db.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+	err := lease.WhileVacant(ctx, db, leaseOf(name), clock.System, func(ctx context.Context, tx *sql.Tx) error {
 		if _, err := describe(ctx, tx, name); err != nil {
 			return err
-		}
-		if err := lease.Forget(ctx, tx, leaseOf(name), clock.System); err != nil {
-			return fmt.Errorf("persisted view %q: %w", name, err)
 		}
 		rows, err := storedRows(ctx, tx, name)
 		if err == nil {
@@ -130,4 +129,8 @@ func Drop(ctx context.Context, db *ivm.DB, name string) error {
 		}
 		return err
 	})
+	if errors.Is(err, ErrRunning) {
+		return fmt.Errorf("persisted view %q: %w", name, err)
+	}
+	return err
 }
