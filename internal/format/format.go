@@ -21,7 +21,7 @@ type Querier interface {
 // Part is a group of tables that is created and versioned as one.
 type Part struct {
 	Name    string
-	Version int
+	Version int // the newest that this release reads
 	Schema  string
 }
 
@@ -48,10 +48,17 @@ func (p Part) Ensure(ctx context.Context, tx *sql.Tx) error {
 		const versions = `CREATE TABLE IF NOT EXISTS main._freshet_format (part TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID;`
 		_, err := tx.ExecContext(ctx, versions+p.Schema)
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO main._freshet_format VALUES (?, ?)`, p.Name, p.Version)
+			_, err = tx.ExecContext(ctx, `INSERT INTO main._freshet_format VALUES (?, 1)`, p.Name)
 		}
 		return err
 	})
+}
+
+// Raise marks the part as holding data that needs a version, so that releases before it refuse the part.
+// A part begins at version 1, and each version reads all data of those before it.
+func (p Part) Raise(ctx context.Context, tx *sql.Tx, version int) error {
+	_, err := tx.ExecContext(ctx, `UPDATE main._freshet_format SET version = ?2 WHERE part = ?1 AND version < ?2`, p.Name, version)
+	return err
 }
 
 // Database is an *ivm.DB or a *sqlitedb.DB.

@@ -32,14 +32,14 @@ var Records = Part{Name: "records", Version: 1, Schema: `CREATE TABLE main._fres
 
 // Views is the persisted views. Their records have a table of their own, so that a persisted view of the
 // application's records never reads what it writes.
-var Views = Part{Name: "views", Version: 1, Schema: `
+var Views = Part{Name: "views", Version: 2, Schema: `
 CREATE TABLE main._freshet_view (
 	name TEXT PRIMARY KEY, query TEXT NOT NULL, args TEXT NOT NULL, columns TEXT NOT NULL,
 	row_count INTEGER NOT NULL, position TEXT NOT NULL, seq INTEGER NOT NULL, updated INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE main._freshet_view_record ` + recordColumns}
 
 // Streams is the events, and who appends and consumes them.
-var Streams = Part{Name: "streams", Version: 1, Schema: `
+var Streams = Part{Name: "streams", Version: 2, Schema: `
 CREATE TABLE main._freshet_stream (
 	name TEXT PRIMARY KEY, source TEXT NOT NULL, head INTEGER NOT NULL, trimmed INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
 CREATE TABLE main._freshet_event (

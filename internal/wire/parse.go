@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -70,6 +71,10 @@ type parser struct {
 var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 func (p *parser) value() (value.Value, error) {
+	if p.decoder.PeekKind() == '"' {
+		text, err := p.text()
+		return value.Text(text), err
+	}
 	token, err := p.decoder.ReadToken()
 	if err != nil {
 		return value.Null, err
@@ -82,14 +87,39 @@ func (p *parser) value() (value.Value, error) {
 		return p.object()
 	case '[':
 		return p.array()
-	case '"':
-		return value.Text(token.String()), nil
 	case '0':
 		return number(token.String()), nil
 	case 'n':
 		return value.Null, nil
 	}
 	return value.JSON(token.String()), nil
+}
+
+// text reads a string. Like SQLite, and unlike the decoder, it keeps bytes that are not UTF-8.
+func (p *parser) text() (string, error) {
+	quoted, err := p.decoder.ReadValue()
+	if err != nil {
+		return "", err
+	}
+	rest := quoted[1 : len(quoted)-1] // where a string is due, the decoder accepts nothing else
+	if bytes.IndexByte(rest, '\\') < 0 {
+		return string(rest), nil
+	}
+	var text, piece []byte
+	for len(rest) > 0 {
+		ascii := 0 // escapes lie within runs of ASCII
+		for ascii < len(rest) && rest[ascii] < utf8.RuneSelf {
+			ascii++
+		}
+		if ascii == 0 {
+			text, rest = append(text, rest[0]), rest[1:]
+			continue
+		}
+		piece = append(append(append(piece[:0], '"'), rest[:ascii]...), '"')
+		text, _ = jsontext.AppendUnquote(text, piece) // its only error reports half a surrogate pair, which it replaces
+		rest = rest[ascii:]
+	}
+	return string(text), nil
 }
 
 func number(text string) value.Value {
@@ -119,11 +149,10 @@ func (p *parser) array() (value.Value, error) {
 func (p *parser) object() (value.Value, error) {
 	start := len(p.names)
 	for p.decoder.PeekKind() != '}' {
-		token, err := p.decoder.ReadToken()
+		name, err := p.text()
 		if err != nil {
 			return value.Null, err
 		}
-		name := token.String()
 		member, err := p.value()
 		if err != nil {
 			return value.Null, err

@@ -109,6 +109,14 @@ func TestParseJSON(t *testing.T) {
 	assert.ErrorIs(t, err, ErrTooDeep)
 }
 
+func TestParseJSONKeepsBytesThatAreNotUTF8(t *testing.T) {
+	v, err := ParseJSON("{\"\xfe\":\"\xffé\\n\\ud83d\\ude00\xc2\"}")
+	require.NoError(t, err)
+	names, members := v.Members()
+	assert.Equal(t, []string{"\xfe"}, names.List)
+	assert.Equal(t, "\xffé\n😀\xc2", members[0].Text())
+}
+
 func TestWritingPlainRowsDoesNotAllocate(t *testing.T) {
 	buf, names := make([]byte, 0, 256), []string{"a", "b", "c", "d"}
 	row := value.Row{value.Int(1), value.Real(0.5), value.Text("x"), value.Null}

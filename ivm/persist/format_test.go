@@ -80,9 +80,59 @@ func TestFormat1StillOpens(t *testing.T) {
 	assert.ErrorIs(t, <-done, ivm.ErrClosed)
 }
 
+func TestOddValuesOfFormat1KeepTheirMeaning(t *testing.T) {
+	dump, err := os.ReadFile("testdata/format1.sql")
+	require.NoError(t, err)
+	db, err := ivm.Open(t.Context(), ":memory:")
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	ctx, s := t.Context(), &shop{DB: db, t: t}
+	s.exec(string(dump))
+	versions := func() any {
+		return s.answer(View{Query: `SELECT group_concat(part || version, ' ') FROM _freshet_format`})[0][0]
+	}
+
+	stored, info, err := Read[ivm.Row](ctx, db, "things")
+	require.NoError(t, err)
+	live, err := ivm.Watch[ivm.Row](ctx, db, info.Query)
+	require.NoError(t, err)
+	want, err := live.Rows(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, want[:5], stored[:5], "format 1 could hold all but the last two")
+	for i, data := range s.news("things") {
+		change, err := Decode[ivm.Row](json.RawMessage(data))
+		require.NoError(t, err)
+		assert.Equal(t, stored[i], change.New)
+	}
+	letters, err := events.DeadLetters(ctx, db, events.Consumer{Stream: "things", Name: "alerts"}, 0, 1)
+	require.NoError(t, err)
+	letter, err := Decode[ivm.Row](letters[0].Data)
+	require.NoError(t, err)
+	assert.Equal(t, want[0], letter.New)
+	store, err := records.Open(ctx, db)
+	require.NoError(t, err)
+	theme, err := store.Get(ctx, settings)
+	require.NoError(t, err)
+	assert.Equal(t, `{"$blob": "00"}`, string(theme))
+
+	plain := View{Name: "plain", Query: `SELECT v FROM thing WHERE id <= 5 ORDER BY id`}
+	s.start(plain)
+	s.settle(plain)
+	assert.Equal(t, "leases1 records1 streams1 views1", versions(), "an older release can still share the file")
+
+	s.start(View{Name: "things", Query: info.Query}, Lifetime(50*time.Millisecond))
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		got, info, err := Read[ivm.Row](ctx, db, "things")
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+		require.EqualValues(t, 7+2, info.Seq, "only the two have changed")
+	}, patience, time.Millisecond)
+	assert.Equal(t, "leases1 records1 streams2 views2", versions())
+}
+
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	ctx := t.Context()
-	s, path := openFixture(t, `UPDATE _freshet_format SET version = 2 WHERE part <> 'leases'`)
+	s, path := openFixture(t, `UPDATE _freshet_format SET version = 3 WHERE part <> 'leases'`)
 	before, err := os.Stat(path + "-wal")
 	require.NoError(t, err)
 	refused := func(_ any, err error) { t.Helper(); assert.ErrorIs(t, err, ivm.ErrNewerFormat) }
@@ -109,7 +159,7 @@ func TestAnUpgradeStopsARunningView(t *testing.T) {
 	s, done := newShop(t), make(chan error)
 	go func() { done <- Run(t.Context(), s.DB, low) }()
 	s.settle(low)
-	s.exec(`UPDATE _freshet_format SET version = 2 WHERE part = 'views'; DELETE FROM product`)
+	s.exec(`UPDATE _freshet_format SET version = 3 WHERE part = 'views'; DELETE FROM product`)
 	assert.ErrorIs(t, <-done, ivm.ErrNewerFormat)
 	assert.Empty(t, s.news("low"))
 }

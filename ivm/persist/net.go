@@ -1,10 +1,6 @@
 package persist
 
-import (
-	"slices"
-
-	"github.com/freshet-db/freshet/internal/wire"
-)
+import "slices"
 
 // row is one side of a difference.
 type row struct {
@@ -69,7 +65,7 @@ func firstColumn(json string) string {
 	if err != nil || len(cells) == 0 {
 		return ""
 	}
-	return string(wire.AppendValue(nil, cells[0]))
+	return cells[0].String()
 }
 
 // identifyByFirstColumn gives an id to each row whose first column no other has.

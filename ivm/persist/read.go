@@ -3,17 +3,13 @@ package persist
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/internal/format"
 	"github.com/freshet-db/freshet/internal/scan"
-	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -126,27 +122,4 @@ func decodeRow[T any](text string) (row T, err error) {
 		return row, err
 	}
 	return decoder.Decode(cells)
-}
-
-// parseRow undoes wire.AppendRow.
-func parseRow(text string) ([]string, value.Row, error) {
-	object, err := wire.ParseJSON(text)
-	if err != nil {
-		return nil, nil, err
-	}
-	if object.Kind() != value.KindObject {
-		return nil, nil, errors.New("a row is not a JSON object")
-	}
-	names, cells := object.Members()
-	for i, cell := range cells {
-		if cell.Kind() != value.KindObject {
-			continue
-		}
-		if inner, members := cell.Members(); slices.Equal(inner.List, []string{wire.BlobMember}) && members[0].Kind() == value.KindText {
-			if blob, err := hex.DecodeString(members[0].Text()); err == nil {
-				cells[i] = value.Blob(string(blob))
-			}
-		}
-	}
-	return names.List, cells, nil
 }

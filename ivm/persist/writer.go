@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/freshet-db/freshet/internal/clock"
 	"github.com/freshet-db/freshet/internal/diff"
@@ -85,10 +86,6 @@ func (w *writer) changes(r engine.Reading) ([]diff.Change, bool) {
 	return changes, len(changes) <= w.last.Rows.Len()
 }
 
-func rowJSON(r engine.Reading, cells value.Row) string {
-	return string(wire.AppendRow(nil, r.Columns.JSON, cells))
-}
-
 // storedIdentity shortens an identity. It is only a hint for the next start, and a rerun has none to give.
 func storedIdentity(r engine.Reading, identity string) string {
 	if r.Rerun {
@@ -105,8 +102,9 @@ func (w *writer) follow(r engine.Reading, changes []diff.Change) (edits []edit, 
 		if cells == nil {
 			return
 		}
-		added := row{id: "=" + identity, json: rowJSON(r, cells)} // an aggregate's only row has an empty identity
-		if r.Rerun {                                              // the engine guesses boldly, and a wrong guess would hide a row that has entered
+		added := row{id: "=" + identity, json: encodeRow(r.Columns.JSON, cells)} // an aggregate's only row has an empty identity
+		// The engine guesses boldly, and a wrong guess would hide a row that has entered.
+		if r.Rerun {
 			added.id += firstColumn(added.json)
 		}
 		*rows = append(*rows, added)
@@ -131,7 +129,7 @@ func (w *writer) reconcile(r engine.Reading, olds []row, sameQuery bool) (edits 
 	news, identities := make([]row, 0, r.Rows.Len()), make([]string, 0, r.Rows.Len())
 	for k, cells := range r.Rows.All() {
 		identity := storedIdentity(r, key.Identity(k))
-		news, identities = append(news, row{id: identity, json: rowJSON(r, cells)}), append(identities, identity)
+		news, identities = append(news, row{id: identity, json: encodeRow(r.Columns.JSON, cells)}), append(identities, identity)
 	}
 	if sameQuery && (r.Rerun || slices.ContainsFunc(olds, func(old row) bool { return old.id == "" })) {
 		identifyByFirstColumn(olds)
@@ -189,6 +187,9 @@ func (w *writer) commit(ctx context.Context, r engine.Reading, records []seq.Edi
 		return err
 	}
 	return w.job.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if err := raiseFormat(ctx, tx, events); err != nil {
+			return err
+		}
 		now := w.clock.Now()
 		head, err := journal.Append(ctx, tx, w.view.Name, journal.View, now, events)
 		for i := 0; i < len(records) && err == nil; i++ {
@@ -198,7 +199,7 @@ func (w *writer) commit(ctx context.Context, r engine.Reading, records []seq.Edi
 			} else {
 				_, cells := r.Rows.At(record.NewPos)
 				_, err = tx.ExecContext(ctx, `REPLACE INTO main._freshet_view_record VALUES (?, ?, ?, ?)`,
-					format.ViewOwner, w.view.Name, record.Key, rowJSON(r, cells))
+					format.ViewOwner, w.view.Name, record.Key, encodeRow(r.Columns.JSON, cells))
 			}
 		}
 		if err == nil {
@@ -209,20 +210,35 @@ func (w *writer) commit(ctx context.Context, r engine.Reading, records []seq.Edi
 	})
 }
 
+// raiseFormat shuts out the releases that would misread these events, or the rows that they bring.
+// Until there is such a row, those releases can share the file.
+func raiseFormat(ctx context.Context, tx *sql.Tx, events []string) error {
+	if !slices.ContainsFunc(events, hasExact) {
+		return nil
+	}
+	if err := format.Views.Raise(ctx, tx, exactFormat); err != nil {
+		return err
+	}
+	return format.Streams.Raise(ctx, tx, exactFormat)
+}
+
 // args returns the arguments as a JSON array, in which a named one is an object.
 func (w *writer) args() string {
-	text := []byte{'['}
+	texts := make([]string, len(w.view.Args))
 	for i, arg := range w.view.Args {
-		if i > 0 {
-			text = append(text, ',')
-		}
 		if named, ok := arg.(sql.NamedArg); ok {
-			v, _ := value.Of(named.Value) // Watch has accepted it
-			text = wire.AppendRow(text, []string{named.Name}, value.Row{v})
+			texts[i] = fmt.Sprintf("{%s:%s}", wire.AppendString(nil, named.Name), encodeArg(named.Value))
 		} else {
-			v, _ := value.Of(arg)
-			text = wire.AppendValue(text, v)
+			texts[i] = encodeArg(arg)
 		}
 	}
-	return string(append(text, ']'))
+	return "[" + strings.Join(texts, ",") + "]"
+}
+
+func encodeArg(arg any) string {
+	v, _ := value.Of(arg) // Watch has accepted it
+	if !survivesJSON(v) {
+		return fmt.Sprintf(`{"$text":"%x"}`, v.Text())
+	}
+	return string(wire.AppendValue(nil, v))
 }
