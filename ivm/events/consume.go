@@ -77,7 +77,8 @@ func (r *runner) resume(ctx context.Context, tx *sql.Tx) error {
 
 // step handles one batch, and reports whether there was one.
 func (r *runner) step(ctx context.Context) (bool, error) {
-	if err := r.clock.Sleep(ctx, min(r.retryAt.Sub(r.clock.Now()), maxDelay)); err != nil {
+	wait := min(r.retryAt.Sub(r.clock.Now()), r.longestDelay(r.attempts)) // a clock that was ahead may have set retryAt
+	if err := r.clock.Sleep(ctx, wait); err != nil {
 		return false, err
 	}
 	r.retryAt = time.Time{}

@@ -48,11 +48,19 @@ func (c config) terms(name string) lease.Terms {
 
 const maxDelay = time.Hour
 
+// longestDelay returns the most that a consumer waits after so many failed attempts.
+func (c config) longestDelay(attempts int) time.Duration {
+	switch {
+	case attempts < 1:
+		return 0
+	case c.base > maxDelay>>(attempts-1):
+		return maxDelay
+	}
+	return c.base << (attempts - 1)
+}
+
 // delay returns the wait after a failed attempt.
 func (c config) delay(attempt int) time.Duration {
-	full := maxDelay
-	if c.base <= maxDelay>>(attempt-1) {
-		full = c.base << (attempt - 1)
-	}
+	full := c.longestDelay(attempt)
 	return full - time.Duration(c.random(int64(full/2)+1))
 }

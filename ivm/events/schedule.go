@@ -6,10 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
-
-	"github.com/robfig/cron/v3"
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/format"
@@ -23,7 +22,10 @@ type Tick struct {
 	At time.Time `json:"at"` // the boundary that it stands for, which after downtime is long past
 }
 
-const maxCatchUp = 64
+const (
+	maxCatchUp = 64
+	clockSlack = time.Minute // a stored time may lie this far ahead with no clock being wrong for long
+)
 
 // Every appends a [Tick] to a stream at each interval since the schedule first ran. After downtime it
 // appends the first 64 ticks that were missed, and skips the rest. A new interval starts afresh.
@@ -32,32 +34,30 @@ func Every(ctx context.Context, db *ivm.DB, stream string, interval time.Duratio
 		return fmt.Errorf("a schedule's interval must be a positive number of whole milliseconds, not %v", interval)
 	}
 	return schedule{stream, "every " + interval.String(), func(boundary, t time.Time) time.Time {
-		return boundary.Add(t.Sub(boundary).Truncate(interval)).Add(interval)
+		step, at := interval.Milliseconds(), t.UnixMilli() // a Duration could not span a boundary that is centuries off
+		past := ((at-boundary.UnixMilli()%step)%step + step) % step
+		return time.UnixMilli(at - past + step)
 	}}.run(ctx, db, options)
 }
 
 // Cron is Every for the times of a cron expression: five fields, or a name such as "@daily". They are in
-// UTC, unless it begins with a zone, as in "CRON_TZ=Europe/Paris 0 9 * * MON".
+// UTC, unless it begins with a zone, as in "CRON_TZ=Europe/Paris 0 9 * * MON". A time that the zone's
+// clocks skip has no tick, and one that they repeat has two. Sunday is 0, 7 or SUN.
 func Cron(ctx context.Context, db *ivm.DB, stream, expression string, options ...Option) error {
-	spec := strings.Join(strings.Fields(expression), " ")
-	if strings.Contains(spec, "=") && !strings.Contains(spec, " ") { // the parser panics on it
-		return fmt.Errorf("cron expression %q: it has a zone and no fields", expression)
-	}
-	parsed, err := cron.ParseStandard(spec)
-	if _, ok := parsed.(cron.ConstantDelaySchedule); ok {
-		err = errors.New("use Every for an interval")
-	} else if err == nil && parsed.Next(time.Now().UTC()).IsZero() {
+	times, err := parseCron(expression)
+	if err == nil && times.after(time.Now()).IsZero() {
 		err = errors.New("it names no date that exists")
 	}
 	if err != nil {
 		return fmt.Errorf("cron expression %q: %w", expression, err)
 	}
-	return schedule{stream, "cron " + spec, func(_, t time.Time) time.Time { return parsed.Next(t.UTC()) }}.run(ctx, db, options)
+	spec := "cron " + strings.Join(strings.Fields(expression), " ")
+	return schedule{stream, spec, func(_, t time.Time) time.Time { return times.after(t) }}.run(ctx, db, options)
 }
 
 type schedule struct {
 	stream, spec string
-	// after returns the first boundary after t, given one that is no later than t. It is zero if there is none.
+	// after returns the first boundary after t, given any other. It is zero if there is none.
 	after func(boundary, t time.Time) time.Time
 }
 
@@ -70,7 +70,7 @@ func (s schedule) run(ctx context.Context, db *ivm.DB, options []Option) error {
 		for {
 			var next time.Time
 			err := j.Update(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-				next, err = s.tick(ctx, tx, config.clock.Now())
+				next, err = s.tick(ctx, tx, config.clock.Now(), (*engine.Engine)(db).Logger())
 				return err
 			})
 			for err == nil && config.clock.Now().Before(next) {
@@ -85,11 +85,9 @@ func (s schedule) run(ctx context.Context, db *ivm.DB, options []Option) error {
 }
 
 // tick appends the ticks that are due, and moves the schedule to its next boundary.
-func (s schedule) tick(ctx context.Context, tx *sql.Tx, now time.Time) (next time.Time, err error) {
-	err = tx.QueryRowContext(ctx, `SELECT next FROM main._freshet_schedule WHERE name = ? AND spec = ?`, s.stream, s.spec).Scan((*format.Time)(&next))
-	if errors.Is(err, sql.ErrNoRows) {
-		next = s.after(now.Truncate(time.Millisecond), now)
-	} else if err != nil {
+func (s schedule) tick(ctx context.Context, tx *sql.Tx, now time.Time, log *slog.Logger) (time.Time, error) {
+	next, err := s.resume(ctx, tx, now, log)
+	if err != nil {
 		return next, err
 	}
 	var ticks []string
@@ -105,11 +103,49 @@ func (s schedule) tick(ctx context.Context, tx *sql.Tx, now time.Time) (next tim
 		ticks = append(ticks, string(data))
 	}
 	if next.IsZero() {
-		return next, fmt.Errorf("schedule %q has no time within the next five years", s.stream)
+		return next, fmt.Errorf("schedule %q has no time within the next nine years", s.stream)
 	}
 	if _, err := journal.Append(ctx, tx, s.stream, journal.Schedule, now, ticks); err != nil {
 		return next, err
 	}
 	_, err = tx.ExecContext(ctx, `REPLACE INTO main._freshet_schedule VALUES (?, ?, ?)`, s.stream, s.spec, next.UnixMilli())
 	return next, err
+}
+
+// resume returns the boundary to go on from: the stored one, unless earlier ones are still to come.
+func (s schedule) resume(ctx context.Context, tx *sql.Tx, now time.Time, log *slog.Logger) (time.Time, error) {
+	var stored time.Time
+	err := tx.QueryRowContext(ctx, `SELECT next FROM main._freshet_schedule WHERE name = ? AND spec = ?`, s.stream, s.spec).Scan((*format.Time)(&stored))
+	if errors.Is(err, sql.ErrNoRows) {
+		return s.after(now, now), nil
+	} else if err != nil {
+		return stored, err
+	}
+	next := s.after(stored, now)
+	if !next.Before(stored) {
+		return s.after(stored, stored.Add(-time.Millisecond)), nil // under new rules for its zone, it may be no boundary
+	}
+	last, err := s.lastTick(ctx, tx)
+	if err != nil {
+		return stored, err
+	}
+	if last.Equal(next) || last.After(next) && last.Sub(now) <= clockSlack { // a short step back repeats nothing
+		next = s.after(stored, last)
+	}
+	if !next.Equal(stored) {
+		log.Warn("freshet: a schedule was ahead of the clock, and goes on from the present", "stream", s.stream, "was", stored, "next", next)
+	}
+	return next, nil
+}
+
+// lastTick returns the boundary of the stream's last event, or zero if it holds none.
+func (s schedule) lastTick(ctx context.Context, tx *sql.Tx) (time.Time, error) {
+	found, err := format.Select(ctx, tx, format.Streams, scanEvent,
+		`SELECT seq, time, data FROM main._freshet_event WHERE stream = ? ORDER BY seq DESC LIMIT 1`, s.stream)
+	if len(found) == 0 {
+		return time.Time{}, err
+	}
+	var tick Tick
+	err = json.Unmarshal(found[0].Data, &tick)
+	return tick.At, err
 }
