@@ -1,5 +1,5 @@
 // Package ivm keeps SQL queries live. Open a SQLite file, watch a SELECT, write with ordinary SQL, and
-// get each change to the result, computed incrementally.
+// the result stays up to date, incrementally.
 //
 //	db, err := ivm.Open(ctx, "app.db")
 //	view, err := ivm.Watch[Issue](ctx, db, `SELECT id, title FROM issue WHERE open ORDER BY id DESC LIMIT 50`)

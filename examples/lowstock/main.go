@@ -1,5 +1,8 @@
-// Lowstock sends an alert, and places one order, each time that a product runs low. It misses none, even
-// if the stock falls while it is stopped, and any number of copies may run.
+// Lowstock sends an alert, and places one order, when it finds that a product has run low, even if the
+// stock fell while it was stopped. Any number of copies may run.
+//
+// Its events are net differences, so a product that is restocked before the view is next stored gets no
+// alert. To act on every write, see examples/outbox.
 //
 //	go run ./examples/lowstock shop.db
 //	sqlite3 shop.db "UPDATE product SET stock = 2 WHERE name = 'tea'"
