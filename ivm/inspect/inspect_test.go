@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -101,4 +102,26 @@ func TestThePageInChromium(t *testing.T) {
 	tab.Await(texts(".badge")+`[0]`, `"failed"`)
 	server.Close()
 	tab.Await(texts("#status"), `["reconnecting"]`)
+}
+
+func TestThePageIsClearedOnceItsUserIsRefused(t *testing.T) {
+	browser, db := browsertest.Start(t), open(t)
+	watch(t, db, byLabel, "secret")
+	var refusal atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status := refusal.Load(); status != 0 {
+			http.Error(w, "sign in", int(status))
+			return
+		}
+		inspect.Handler(db).ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	tab := browser.Open(server.URL, 1000, 700)
+	const shown = `[document.querySelector("#status").textContent, /secret|issue/.test(document.body.textContent)]`
+	for _, status := range []int64{http.StatusForbidden, http.StatusOK} { // the second is a login page's
+		refusal.Store(0)
+		tab.Await(shown, `["live", true]`)
+		refusal.Store(status)
+		tab.Await(shown, `["refused", false]`)
+	}
 }

@@ -87,18 +87,29 @@ byId("queries").addEventListener("click", (event) => {
   byId("queries").children[row.sectionRowIndex]?.querySelector("button")?.focus();
 });
 
+/** Takes the queries and their arguments off the page, for a user who may no longer see them. */
+function clear() {
+  reports = [];
+  for (const id of ["totals", "queries", "graph", "sql", "advice", "views"]) fill(byId(id), []);
+  byId("note").textContent = "The server refuses to send its figures.";
+  byId("detail").hidden = true;
+}
+
 async function poll() {
   let status = "live";
   try {
     // The page's own address may hold a password, which fetch refuses.
     const response = await fetch(new URL("stats.json", location.origin + location.pathname), { signal: AbortSignal.timeout(10_000) });
-    if (!response.ok) throw new Error(response.statusText);
-    reports = [...reports.slice(-4), { ...(await response.json()), at: performance.now() }];
+    if (response.status >= 500) throw new Error(response.statusText);
+    // Middleware may answer with its login page.
+    if (!response.ok || !response.headers.get("Content-Type")?.startsWith("application/json")) status = "refused";
+    else reports = [...reports.slice(-4), { ...(await response.json()), at: performance.now() }];
   } catch {
     status = "reconnecting";
   }
   byId("status").textContent = byId("status").className = status;
   if (status === "live") render();
+  if (status === "refused") clear();
 }
 
 for (;;) {
