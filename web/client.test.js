@@ -107,6 +107,36 @@ test("it outlasts answers that are no event stream", async (t) => {
   assert.deepEqual(await send(view, { 0: { rows: [] } }), { rows: [], status: "live", error: null });
 });
 
+test("a refusal drops the rows, and a passing failure keeps them", async (t) => {
+  const { view, accept } = await oneView(t);
+  const { send, response } = await accept();
+  for (const [status, kept] of [[500, 3], [429, 3], [401, 0], [403, 0], [404, 0]]) {
+    await send(view, { 0: { rows: issues() } });
+    assert.equal((await send(view, { 0: { error: "no", status } })).rows.length, kept, `status ${status}`);
+  }
+  await send(view, { 0: { rows: issues() } });
+  response.end();
+  (await accept(401, "application/json")).response.end(`{"error": "sign in"}`);
+  await until(() => view.getSnapshot().status === "error");
+  assert.deepEqual(view.getSnapshot().rows, []);
+});
+
+test("waits grow while every connection brings only a refusal", async (t) => {
+  const waits = [], { setTimeout } = globalThis;
+  // The factor tells the client's waits from the timers of fetch.
+  const factor = 0.5 + 1 / 1024, want = [250, 500, 1000, 2000, 4000, 5000, 5000];
+  t.mock.method(Math, "random", () => factor - 0.5);
+  t.mock.method(globalThis, "setTimeout", (callback, wait) => {
+    const backoff = want.includes(wait / factor);
+    if (backoff) waits.push(wait / factor);
+    return setTimeout(callback, backoff ? 0 : wait);
+  });
+  const { accept } = await oneView(t);
+  for (let i = 0; i < 7; i++) (await accept()).response.end(`data: {"0":{"error":"no","status":403}}\n\n`);
+  await accept();
+  assert.deepEqual(waits, want);
+});
+
 test("it reconnects after silence, and after a patch that does not fit", async (t) => {
   const { view, accept } = await oneView(t);
   (await accept()).response.write(": heartbeat 1ms\n\n");
@@ -137,7 +167,8 @@ test("values arrive exactly, however the bytes are cut", async (t) => {
 test("views share one connection, which follows their coming and going", async (t) => {
   const { live, follow, accept, waiting } = await setUp(t);
   const board = live.view("Board", { project: 7, q: "a&b", open: true, owner: null }), total = live.view("Total");
-  assert.equal(live.view("Board", { open: true, q: "a&b", project: "7" }), board);
+  assert.equal(live.view("Board", { owner: null, open: true, q: "a&b", project: 7n, tag: undefined }), board);
+  assert.notEqual(live.view("Board", { project: "7", q: "a&b", open: true, owner: null }), board);
   const seen = [];
   const leaveBoard = follow(board, ({ rows }) => seen.push([rows.length, total.getSnapshot().rows[0]?.n]));
   follow(total)();

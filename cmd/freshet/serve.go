@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/paramtype"
 	"github.com/freshet-db/freshet/internal/queryfile"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/ivm"
@@ -34,8 +35,9 @@ JSON Patch for each change, whichever program writes. The browser module is /cli
   SELECT id, title FROM issue WHERE project_id = :project ORDER BY id DESC LIMIT 50;
 
 is served at /Board?project=7. A parameter is :x, @x, $x, sqlc.arg(x) or, if it may be
-left out, sqlc.narg(x). Question marks are named 1, 2 and so on. Values are read as
-"freshet watch" reads its ARGs. Statements that write are left out.
+left out, sqlc.narg(x). Question marks are named 1, 2 and so on. Values in a URL are
+read as "freshet watch" reads its ARGs, and those from /client.js keep their types.
+Statements that write are left out.
 
 ` + serverHelp,
 		Example: `  freshet serve app.db queries.sql
@@ -107,7 +109,7 @@ func argsFromURL(params []queryfile.Param) func(*http.Request, url.Values) ([]an
 	refuse := func(name, fault string) error {
 		return live.Refuse(http.StatusBadRequest, fmt.Sprintf("parameter %.100q is %s; the query takes %q", name, fault, names))
 	}
-	return func(_ *http.Request, given url.Values) ([]any, error) {
+	return func(r *http.Request, given url.Values) ([]any, error) {
 		for name, values := range given {
 			if !slices.Contains(names, name) {
 				return nil, refuse(name, "unknown")
@@ -115,13 +117,23 @@ func argsFromURL(params []queryfile.Param) func(*http.Request, url.Values) ([]an
 				return nil, refuse(name, "repeated")
 			}
 		}
+		types := paramtype.FromContext(r.Context())
 		args := make([]any, len(params))
 		for i, p := range params {
-			var value any
-			if given.Has(p.Name) {
+			var (
+				value any
+				err   error
+			)
+			switch {
+			case types.Has(p.Name):
+				value, err = paramtype.Value(types.Get(p.Name), given.Get(p.Name))
+			case given.Has(p.Name):
 				value = parseValue(given.Get(p.Name))
-			} else if !p.Optional {
-				return nil, refuse(p.Name, "missing")
+			case !p.Optional:
+				err = errors.New("missing")
+			}
+			if err != nil {
+				return nil, refuse(p.Name, err.Error())
 			}
 			args[i] = sql.Named(p.Name, value)
 		}

@@ -10,7 +10,7 @@ export function connect(url: string | URL, options?: Options): Client;
  */
 export type Snapshot<Row> = {
     /**
-     * The last result received.
+     * The last result received, or none once the view is refused.
      */
     rows: readonly Row[];
     /**
@@ -36,11 +36,14 @@ export type View<Row> = {
     subscribe: (listener: (snapshot: Snapshot<Row>) => void) => () => void;
     getSnapshot: () => Snapshot<Row>;
 };
-export type Params = Record<string, string | number | bigint | boolean | null | undefined>;
+export type Params = Record<string, string | number | bigint | boolean | Uint8Array | {
+    $blob: string;
+} | null | undefined>;
 export type Client = {
     /**
      *   Returns the same store for equal names and parameters, so it may be called while rendering.
-     *   Parameters that are null or undefined are left out, and booleans are sent as 1 and 0.
+     *   A Go handler gets each parameter as text, with booleans as 1 and 0, and without those that are null or
+     *   undefined. For `freshet serve` each keeps its type.
      */
     view: <Row = Record<string, any>>(name: string, params?: Params) => View<Row>;
 };
@@ -68,6 +71,7 @@ export type News = {
 };
 export type Store = {
     target: string;
+    types: string;
     snapshot: Snapshot<any>;
     listeners: Set<(snapshot: Snapshot<any>) => void>;
 };

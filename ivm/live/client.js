@@ -8,7 +8,7 @@
  * One state of a view. It is frozen, and whatever did not change is the same object as in the last one.
  * @template Row
  * @typedef {object} Snapshot
- * @property {readonly Row[]} rows The last result received.
+ * @property {readonly Row[]} rows The last result received, or none once the view is refused.
  * @property {"loading" | "live" | "reconnecting" | "error"} status Only while "live" are the rows current.
  * @property {Failure | null} error What the server said, while the status is "error".
  */
@@ -24,13 +24,14 @@
  * @property {() => Snapshot<Row>} getSnapshot
  */
 
-/** @typedef {Record<string, string | number | bigint | boolean | null | undefined>} Params */
+/** @typedef {Record<string, string | number | bigint | boolean | Uint8Array | { $blob: string } | null | undefined>} Params */
 
 /**
  * @typedef {object} Client
  * @property {<Row = Record<string, any>>(name: string, params?: Params) => View<Row>} view
  *   Returns the same store for equal names and parameters, so it may be called while rendering.
- *   Parameters that are null or undefined are left out, and booleans are sent as 1 and 0.
+ *   A Go handler gets each parameter as text, with booleans as 1 and 0, and without those that are null or
+ *   undefined. For `freshet serve` each keeps its type.
  */
 
 /**
@@ -41,7 +42,7 @@
 
 /** @typedef {{ op: string, path: string, from?: string, value?: unknown }} Operation */
 /** @typedef {{ rows?: unknown[], patch?: Operation[], error?: string, status?: number }} News */
-/** @typedef {{ target: string, snapshot: Snapshot<any>, listeners: Set<(snapshot: Snapshot<any>) => void> }} Store */
+/** @typedef {{ target: string, types: string, snapshot: Snapshot<any>, listeners: Set<(snapshot: Snapshot<any>) => void> }} Store */
 
 /** @type {Snapshot<any>} */
 const loading = freeze({ rows: [], status: "loading", error: null });
@@ -55,7 +56,7 @@ const loading = freeze({ rows: [], status: "loading", error: null });
 export function connect(url, options = {}) {
   /** @type {Map<string, WeakRef<View<any>>>} */
   const views = new Map();
-  const forget = new FinalizationRegistry((/** @type {string} */ target) => views.get(target)?.deref() ?? views.delete(target));
+  const forget = new FinalizationRegistry((/** @type {string} */ key) => views.get(key)?.deref() ?? views.delete(key));
   /** @type {Map<Store, View<any>>} Those with subscribers, which must not be collected. */
   const wanted = new Map();
   /** @type {Store[]} */
@@ -63,7 +64,7 @@ export function connect(url, options = {}) {
   let connection = new AbortController();
   // The attempt that last delivered. It is kept until its successor has, or the server would drop the
   // views that they share and compute them again.
-  const link = { held: new AbortController() };
+  const link = { held: new AbortController(), renew };
   let planned = false;
 
   // Views that come and go in one task cost one new connection, or none if they end up the same.
@@ -72,21 +73,28 @@ export function connect(url, options = {}) {
     planned = true;
     setTimeout(() => {
       planned = false;
-      if (followed.length === wanted.size && followed.every((store) => wanted.has(store))) return;
-      connection.abort();
-      const { held } = link;
-      setTimeout(() => held.abort(), wanted.size > 0 ? 1000 : 0); // the browser may have no connection to spare
-      for (const store of followed) if (!wanted.has(store)) store.snapshot = interrupted(store.snapshot);
-      followed = [...wanted.keys()];
-      connection = new AbortController();
-      if (followed.length > 0) follow(url, options, followed, link, connection.signal);
+      if (followed.length !== wanted.size || !followed.every((store) => wanted.has(store))) renew();
     });
   }
 
-  /** @param {string} target */
-  function create(target) {
+  function renew() {
+    connection.abort();
+    const { held } = link;
+    setTimeout(() => held.abort(), wanted.size > 0 ? 1000 : 0); // the browser may have no connection to spare
+    for (const store of followed) if (!wanted.has(store)) store.snapshot = interrupted(store.snapshot);
+    followed = [...wanted.keys()];
+    connection = new AbortController();
+    if (followed.length > 0) follow(url, options, followed, link, connection.signal);
+  }
+
+  /**
+   * @param {string} key
+   * @param {string} target
+   * @param {string} types
+   */
+  function create(key, target, types) {
     /** @type {Store} */
-    const store = { target, snapshot: loading, listeners: new Set() };
+    const store = { target, types, snapshot: loading, listeners: new Set() };
     /** @type {View<any>} */
     const view = {
       // Both name the view, so that it is not collected while a caller holds either of them alone.
@@ -104,22 +112,43 @@ export function connect(url, options = {}) {
         };
       },
     };
-    views.set(target, new WeakRef(view));
-    forget.register(view, target);
+    views.set(key, new WeakRef(view));
+    forget.register(view, key);
     return view;
   }
 
   return {
     view(name, params = {}) {
-      const query = new URLSearchParams();
-      for (const [key, value] of Object.entries(params)) {
-        if (value != null) query.set(key, String(typeof value === "boolean" ? +value : value));
+      const query = new URLSearchParams(), types = new URLSearchParams();
+      for (const [param, value] of Object.entries(params)) {
+        if (value != null) query.set(param, String(typeof value === "boolean" ? +value : value));
+        const type = typeOf(value);
+        if (type) types.set(param, type);
       }
       query.sort();
-      const target = `${name}?${query}`;
-      return views.get(target)?.deref() ?? create(target);
+      types.sort();
+      const target = `${name}?${query}`, key = `${target}#${types}`;
+      return views.get(key)?.deref() ?? create(key, target, String(types));
     },
   };
+}
+
+/**
+ * Returns the type to send beside a parameter's text, or "" if the text cannot be mistaken. A value that SQLite
+ * cannot hold is left for the server to refuse, since a Go handler may want its text.
+ * @param {any} value
+ * @returns {string}
+ */
+function typeOf(value) {
+  if (value === undefined || typeof value === "boolean" || Number.isSafeInteger(value)) return "";
+  if (value === null) return "null";
+  if (typeof value === "string") return /\p{Surrogate}/u.test(value) ? "surrogate" : "text";
+  if (typeof value === "number") return "real";
+  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? "" : "integer";
+  if (typeof value.$blob === "string") return `blob:${value.$blob}`;
+  const kind = Object.prototype.toString.call(value).slice("[object ".length, -1); // instanceof fails across frames
+  if (kind !== "Uint8Array") return kind;
+  return `blob:${Array.from(value, (/** @type {number} */ byte) => byte.toString(16).padStart(2, "0")).join("")}`;
 }
 
 /**
@@ -127,11 +156,12 @@ export function connect(url, options = {}) {
  * @param {string | URL} url
  * @param {Options} options
  * @param {Store[]} stores
- * @param {{ held: AbortController }} link
+ * @param {{ held: AbortController, renew: () => void }} link
  * @param {AbortSignal} signal
  */
 async function follow(url, { headers, credentials }, stores, link, signal) {
   const query = new URLSearchParams(stores.map((store) => ["view", store.target]));
+  for (const [i, { types }] of stores.entries()) if (types) query.set(`types.${i}`, types);
   const address = `${String(url).replace(/\/?$/, "/")}?${query}`;
   for (let failures = 0; !signal.aborted; failures++) {
     const attempt = new AbortController();
@@ -146,6 +176,8 @@ async function follow(url, { headers, credentials }, stores, link, signal) {
     };
     /** @type {News | undefined} */
     let refusal;
+    /** @type {ReturnType<typeof setTimeout> | undefined} */
+    let renewal;
     try {
       const response = await fetch(address, {
         headers: await (typeof headers === "function" ? headers() : headers),
@@ -160,12 +192,16 @@ async function follow(url, { headers, credentials }, stores, link, signal) {
             patience = 2 * parseInt(line.slice(12)) + 1000;
             alive();
           } else if (line.startsWith("data: ")) {
-            if (link.held !== attempt) link.held.abort();
+            const first = link.held !== attempt;
+            if (first) link.held.abort();
             link.held = attempt;
             /** @type {Record<number, News>} */
             const event = parse(line.slice(6));
             publish(stores, (snapshot, i) => (event[i] ? advance(snapshot, event[i]) : snapshot));
-            failures = 0;
+            const errors = Object.values(event).filter(({ error }) => error !== undefined);
+            if (errors.length === 0) failures = 0;
+            // The server has judged the credentials that this connection began with, and there may be newer ones.
+            if (!first && errors.some(({ status = 500 }) => status < 500)) renewal ??= setTimeout(() => signal.aborted || link.renew(), 1000);
           }
         }
       } else if (response.status < 500) {
@@ -176,6 +212,7 @@ async function follow(url, { headers, credentials }, stores, link, signal) {
       // Whatever went wrong, a new connection begins with whole results.
     }
     clearTimeout(watchdog);
+    clearTimeout(renewal);
     signal.removeEventListener("abort", abandon);
     abort();
     if (signal.aborted) return;
@@ -238,7 +275,8 @@ function interrupted(snapshot) {
 function advance(snapshot, { rows, patch, error, status = 500 }) {
   if (error !== undefined) {
     if (snapshot.error?.message === error && snapshot.error.status === status) return snapshot;
-    return freeze({ rows: snapshot.rows, status: "error", error: { message: error, status } });
+    const passing = status >= 500 || status === 408 || status === 429; // these say nothing of who may see the rows
+    return freeze({ rows: passing ? snapshot.rows : [], status: "error", error: { message: error, status } });
   }
   const next = patch ? patched(snapshot.rows, patch) : reuse(snapshot.rows, rows);
   return next === snapshot.rows && snapshot.status === "live" ? snapshot : freeze({ rows: next, status: "live", error: null });

@@ -5,8 +5,12 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/internal/browsertest"
@@ -22,16 +26,10 @@ func TestTheClientInChromium(t *testing.T) {
 		FROM issue WHERE id < 10 ORDER BY project, id LIMIT 5`
 	s := newSite(t, tracker+`; CREATE TABLE comment (id INTEGER PRIMARY KEY, issue INTEGER, body TEXT)`,
 		live.Queries{"Nested": {SQL: nested}, "Board": trackerQueries["Board"]}, live.Options{})
-	s.mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `<!doctype html><script type="module">
-			import { connect } from "/live/client.js";
-			const live = connect("/live/");
-			window.statuses = new Set();
-			(window.nested = live.view("Nested")).subscribe(({ status }) => statuses.add(status));
-			window.boards = Array.from({ length: 20 }, (_, project) => live.view("Board", { project }));
-			for (const board of boards) board.subscribe(() => {});
-		</script>`)
-	})
+	s.page(`window.statuses = new Set();
+		(window.nested = live.view("Nested")).subscribe(({ status }) => statuses.add(status));
+		window.boards = Array.from({ length: 20 }, (_, project) => live.view("Board", { project }));
+		for (const board of boards) board.subscribe(() => {});`)
 	tab := browser.Open(s.url(), 400, 300)
 	tab.Await(`boards.filter((board) => board.getSnapshot().status === "live").length`, `20`) // a browser has six connections
 
@@ -54,4 +52,74 @@ func TestTheClientInChromium(t *testing.T) {
 
 	s.exec(`INSERT INTO issue VALUES (9223372036854775807, 19, 9e999)`)
 	tab.Await(`boards[19].getSnapshot().rows.map((row) => [row.id === 9223372036854775807n, row.title === Infinity])`, `[[true, true]]`)
+}
+
+// page serves a page whose script has a client named live.
+func (s *site) page(script string) {
+	s.mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `<!doctype html><script type="module">
+			import { connect } from "/live/client.js";
+			const live = connect("/live/");`+script+`</script>`)
+	})
+}
+
+func TestAGoHandlerGetsEachJavaScriptValueAsPlainText(t *testing.T) {
+	browser := browsertest.Start(t)
+	given := make(chan url.Values, 1)
+	s := newSite(t, tracker, live.Queries{"Total": {SQL: trackerQueries["Total"].SQL, Args: func(_ *http.Request, params url.Values) ([]any, error) {
+		select {
+		case given <- params:
+		default:
+		}
+		return nil, nil
+	}}}, live.Options{})
+	s.page(`(window.view = live.view("Total", {
+		a: "1.10", b: "NULL", c: "'tis'", d: "", e: 1e20, f: NaN, g: 2n ** 64n, h: true, i: null, j: undefined, k: [1, 2], l: "\ud800",
+	})).subscribe(() => {})`)
+	browser.Open(s.url(), 400, 300).Await(`view.getSnapshot().status`, `"live"`)
+	assert.Equal(t, url.Values{
+		"a": {"1.10"}, "b": {"NULL"}, "c": {"'tis'"}, "d": {""}, "e": {"100000000000000000000"}, "f": {"NaN"},
+		"g": {"18446744073709551616"}, "h": {"1"}, "k": {"1,2"}, "l": {"\ufffd"},
+	}, <-given)
+}
+
+func TestAPageLosesItsRowsAtLogoutAndKeepsUpWithNewCredentials(t *testing.T) {
+	for name, c := range map[string]struct {
+		recheck time.Duration
+		end     bool
+	}{"by a recheck": {10 * time.Millisecond, false}, "by End": {time.Hour, true}} {
+		t.Run(name, func(t *testing.T) {
+			browser := browsertest.Start(t)
+			var session atomic.Value
+			s := newSite(t, tracker, live.Queries{"Total": trackerQueries["Total"], "Mine": {
+				SQL: trackerQueries["Board"].SQL,
+				Args: func(r *http.Request, _ url.Values) ([]any, error) {
+					if r.Header.Get("Cookie") != session.Load() {
+						return nil, errSignedOut
+					}
+					return []any{1}, nil
+				},
+			}}, live.Options{Recheck: c.recheck})
+			accept := func(cookie string) {
+				session.Store(cookie)
+				if c.end {
+					s.handler.End(func(*http.Request) bool { return true })
+				}
+			}
+			accept("session=1")
+			s.page(`document.cookie = "session=1";
+				for (const name of ["Mine", "Total"]) live.view(name).subscribe((snapshot) => (window[name] = snapshot))`)
+			tab := browser.Open(s.url(), 400, 300)
+			tab.Await(`Mine.rows.length`, `1`)
+
+			tab.Await(`(window.before = Mine, document.cookie = "session=2")`, `"session=2"`)
+			accept("session=2")
+			tab.Await(`[Mine !== before, Mine.status, Mine.rows.length]`, `[true, "live", 1]`)
+
+			accept("none")
+			tab.Await(`Mine`, `{"rows": [], "status": "error", "error": {"message": "sign in", "status": 401}}`)
+			s.exec(`DELETE FROM issue`)
+			tab.Await(`Total`, `{"rows": [{"n": 0}], "status": "live", "error": null}`)
+		})
+	}
 }

@@ -9,12 +9,14 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/live"
 )
 
-// mayRead stands for the application's own check, of a session that its middleware has put in the context.
+// mayRead stands for the application's own check. It would look up the session whose ID its middleware has
+// put in the context, and so notice a logout.
 func mayRead(_ context.Context, project string) bool { return project == "7" }
 
 func Example() {
@@ -66,4 +68,18 @@ func Example() {
 	// Output:
 	// data: {"rows":[]}
 	// data: {"patch":[{"op":"add","path":"/0","value":{"id":1,"title":"Search is slow"}}]}
+}
+
+func ExampleHandler_End() {
+	var (
+		views    *live.Handler // from live.New
+		sessions sync.Map      // by ID, where each Args looks them up
+	)
+	sessionID := func(r *http.Request) string { return r.Header.Get("Authorization") }
+
+	http.HandleFunc("POST /logout", func(_ http.ResponseWriter, logout *http.Request) {
+		id := sessionID(logout)
+		sessions.Delete(id)
+		views.End(func(r *http.Request) bool { return sessionID(r) == id })
+	})
 }

@@ -23,7 +23,6 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/freshet-db/freshet/internal/asset"
@@ -34,9 +33,13 @@ import (
 // Query is a SELECT that clients may watch.
 type Query struct {
 	SQL string
-	// Args returns the query's arguments, or refuses the view with [Refuse]. It is called for each view of
-	// each connection. The request is as middleware left it, and params are this view's own, which the
-	// request's URL need not show. A nil Args means no arguments, and no refusals.
+	// Args returns the query's arguments, or refuses the view with [Refuse]. The request is as middleware
+	// left it, and params are this view's own, which the request's URL need not show. A nil Args means no
+	// arguments, and no refusals.
+	//
+	// It is called for each view when a client connects, and again at the Recheck interval of [Options].
+	// Then an error or a panic ends the view, and other arguments replace its rows. Middleware does not run
+	// again, and the request's headers and context values stay as they were, so look the session up here.
 	Args func(r *http.Request, params url.Values) ([]any, error)
 }
 
@@ -49,6 +52,7 @@ type Options struct {
 	MaxViews       int           // on one connection; more get status 400
 	Heartbeat      time.Duration // between signs of life on a stream: 15 seconds
 	WriteTimeout   time.Duration // for a client to take 64 KB, or be dropped: 30 seconds
+	Recheck        time.Duration // between runs of an open view's Args: 30 seconds
 }
 
 // The default limits.
@@ -63,24 +67,27 @@ type Handler struct {
 	engine      *engine.Engine
 	queries     Queries
 	options     Options
-	connections atomic.Int64
 	life        context.Context // ends with Close
 	end         context.CancelFunc
 	noDeadlines sync.Once // of the warning
+
+	mu      sync.Mutex // covers streams
+	streams map[*stream]struct{}
 }
 
 var validName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 
 // New returns a handler of queries. It fails, naming the query, if one does not compile.
 func New(ctx context.Context, db *ivm.DB, queries Queries, options Options) (*Handler, error) {
-	if options.MaxConnections < 0 || options.MaxViews < 0 || options.Heartbeat < 0 || options.WriteTimeout < 0 {
+	if options.MaxConnections < 0 || options.MaxViews < 0 || options.Heartbeat < 0 || options.WriteTimeout < 0 || options.Recheck < 0 {
 		return nil, errors.New("limits and intervals cannot be negative")
 	}
-	h := &Handler{engine: (*engine.Engine)(db), queries: maps.Clone(queries), options: Options{
+	h := &Handler{engine: (*engine.Engine)(db), queries: maps.Clone(queries), streams: map[*stream]struct{}{}, options: Options{
 		MaxConnections: cmp.Or(options.MaxConnections, DefaultMaxConnections),
 		MaxViews:       cmp.Or(options.MaxViews, DefaultMaxViews),
 		Heartbeat:      cmp.Or(options.Heartbeat, 15*time.Second),
 		WriteTimeout:   cmp.Or(options.WriteTimeout, 30*time.Second),
+		Recheck:        cmp.Or(options.Recheck, 30*time.Second),
 	}}
 	for _, name := range slices.Sorted(maps.Keys(queries)) {
 		if err := h.check(ctx, name); err != nil {
@@ -106,6 +113,37 @@ func (h *Handler) check(ctx context.Context, name string) error {
 // Close ends every stream and refuses new ones. Streams never go idle, so give it to
 // [http.Server.RegisterOnShutdown]. Closing the database ends them too.
 func (h *Handler) Close() { h.end() }
+
+// End ends at once each stream whose request matches, as after a logout. The request is as middleware left
+// it. A client that connects again goes through middleware and Args, so revoke its access first.
+func (h *Handler) End(match func(r *http.Request) bool) {
+	h.mu.Lock()
+	streams := slices.Collect(maps.Keys(h.streams))
+	h.mu.Unlock()
+	for _, s := range streams {
+		request := *s.request // parsing its form writes to it
+		if match(&request) {
+			s.cancel()
+		}
+	}
+}
+
+// add counts a stream as open, unless there are too many.
+func (h *Handler) add(s *stream) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.streams) >= h.options.MaxConnections {
+		return false
+	}
+	h.streams[s] = struct{}{}
+	return true
+}
+
+func (h *Handler) remove(s *stream) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.streams, s)
+}
 
 //go:embed client.js client.d.ts
 var client embed.FS

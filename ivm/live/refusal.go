@@ -29,6 +29,7 @@ var (
 	errFailed   = &refusal{http.StatusInternalServerError, "the view has failed; the server's log says why"}
 	errStopping = &refusal{http.StatusServiceUnavailable, "the server is stopping"}
 	errCount    = &refusal{http.StatusBadRequest, "a parameter that counts rows must be an integer"}
+	errMoved    = &refusal{http.StatusConflict, "the view's arguments have changed, and it cannot be opened with the new ones"}
 )
 
 func (r *refusal) Error() string { return r.message }

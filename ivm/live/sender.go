@@ -1,6 +1,7 @@
 package live
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -15,6 +16,7 @@ const portion = 64 << 10
 // sender writes a response under deadlines, and keeps the first error.
 type sender struct {
 	handler *Handler
+	ctx     context.Context // of the stream
 	w       http.ResponseWriter
 	control *http.ResponseController
 	pending int // bytes written under the present deadline; there is none if this is 0
@@ -33,6 +35,9 @@ func (s *sender) allow() {
 
 // admit reports whether n more bytes can be written, and sees that they have a deadline.
 func (s *sender) admit(n int) bool {
+	if s.err == nil && s.pending+n > portion {
+		s.err = s.ctx.Err() // a stream that is ended does not finish a large event
+	}
 	if s.err != nil || n == 0 {
 		return false
 	}

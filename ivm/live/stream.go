@@ -5,33 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	sqlite3 "modernc.org/sqlite/lib"
-
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
 )
 
 // stream is one connection. It runs on the request's goroutine and queues nothing: each event is the
 // difference between what the client has and what is there when the client can take more.
 type stream struct {
-	out     sender
-	several bool // events are objects with a member for each view that has news
-	feeds   []feed
-	views   []*engine.View // of the feeds that have one, in their order
-}
-
-// feed is one view of a stream, and what the client knows of it.
-type feed struct {
-	label   string   // what comes before its news among others'
-	refused *refusal // why it has no view
-	sent    *engine.Snapshot
-	failed  bool // its last news was an error
+	handler  *Handler
+	request  *http.Request // only read: the application is given copies
+	cancel   context.CancelFunc
+	out      sender
+	several  bool // events are objects with a member for each view that has news
+	feeds    []*feed
+	follower *engine.Follower // of the feeds that have a view, in their order; nil if none has
+	checked  time.Time        // when Args began the run that last allowed the views
 }
 
 // serveStream serves the named view, or those of the view parameters. It returns why it did not begin to.
@@ -40,139 +31,136 @@ func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, name strin
 	if refused != nil {
 		return refused
 	}
-	defer h.connections.Add(-1)
-	if h.connections.Add(1) > int64(h.options.MaxConnections) {
-		return &refusal{http.StatusServiceUnavailable, "the server has too many connections"}
-	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(h.life, cancel)()
 
-	s := stream{out: sender{handler: h, w: w, control: http.NewResponseController(w)}, several: name == ""}
+	s := &stream{
+		handler: h, request: r.WithContext(ctx), cancel: cancel, several: name == "", checked: time.Now(),
+		out: sender{handler: h, ctx: ctx, w: w, control: http.NewResponseController(w)},
+	}
+	// End must find the stream from before Args runs, or a logout just after Args would be missed.
+	if !h.add(s) {
+		return &refusal{http.StatusServiceUnavailable, "the server has too many connections"}
+	}
+	defer h.remove(s)
 	for i, target := range targets {
-		view, refused := h.open(ctx, r, target)
-		if refused == errStopping || refused != nil && !s.several {
-			return refused
+		f := &feed{target: target, label: `"` + strconv.Itoa(i) + `":`}
+		f.refused = h.open(ctx, r, f)
+		if f.refused == errStopping || f.refused != nil && !s.several {
+			return f.refused
 		}
-		if s.feeds = append(s.feeds, feed{label: `"` + strconv.Itoa(i) + `":`, refused: refused}); view != nil {
-			defer view.Close()
-			s.views = append(s.views, view)
+		if f.view != nil {
+			defer f.view.Close()
 		}
+		s.feeds = append(s.feeds, f)
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	if r.Method != http.MethodHead {
-		s.run(ctx, h.options.Heartbeat)
+		s.run(ctx)
 	}
 	return nil
 }
 
-// targets returns each view that a request asks for, as a name and perhaps a query string.
-func (h *Handler) targets(r *http.Request, name string) ([]string, *refusal) {
-	if name != "" {
-		return []string{name + "?" + r.URL.RawQuery}, nil
-	}
-	params, err := url.ParseQuery(r.URL.RawQuery)
-	switch n := len(params["view"]); {
-	case err != nil:
-		return nil, &refusal{http.StatusBadRequest, err.Error()}
-	case n == 0:
-		return nil, &refusal{http.StatusBadRequest, "name a view in the path, or several in view parameters"}
-	case n > h.options.MaxViews:
-		return nil, &refusal{http.StatusBadRequest, fmt.Sprintf("%d views, and a connection may have %d", n, h.options.MaxViews)}
-	}
-	return params["view"], nil
-}
-
-func (h *Handler) open(ctx context.Context, r *http.Request, target string) (*engine.View, *refusal) {
-	if h.life.Err() != nil {
-		return nil, errStopping
-	}
-	name, rawParams, _ := strings.Cut(target, "?")
-	query, found := h.queries[name]
-	if !found {
-		return nil, &refusal{http.StatusNotFound, fmt.Sprintf("no query is named %.100q", name)}
-	}
-	params, err := url.ParseQuery(rawParams)
-	if err != nil {
-		return nil, &refusal{http.StatusBadRequest, err.Error()}
-	}
-	var args []any
-	if query.Args != nil {
-		if args, err = query.Args(r, params); err != nil {
-			return nil, h.conceal(ctx, name, err)
-		}
-	}
-	view, err := h.engine.Watch(ctx, query.SQL, args)
-	if raw.Code(err) == sqlite3.SQLITE_MISMATCH { // of a SELECT, only when its LIMIT or OFFSET is no integer
-		return nil, errCount
-	}
-	if err != nil {
-		return nil, h.conceal(ctx, name, err)
-	}
-	return view, nil
-}
-
-// run sends events until the client, the handler or the database is gone.
-func (s *stream) run(ctx context.Context, heartbeat time.Duration) {
-	var (
-		follower *engine.Follower
-		changed  <-chan struct{}
-	)
-	if len(s.views) > 0 {
-		follower, _ = engine.Follow(s.views...) // they are of one engine
-		defer follower.Stop()
-		changed = follower.Changed()
-	}
-	ticker := time.NewTicker(heartbeat)
-	defer ticker.Stop()
+// run sends events until the client, the handler or the database is gone, or a recheck leaves no view.
+func (s *stream) run(ctx context.Context) {
+	options := s.handler.options
+	s.follow()
+	defer s.unfollow()
+	heartbeat := time.NewTicker(options.Heartbeat)
+	defer heartbeat.Stop()
+	due := time.NewTimer(options.Recheck - time.Since(s.checked))
+	defer due.Stop()
+	var rechecked <-chan recheck
 	defer s.out.allow() // the server has the end of the response still to write
 
 	// The interval lets a client tell a quiet stream from a dead one.
-	s.out.text(fmt.Sprintf(": heartbeat %dms\nretry: 1000\n\n", heartbeat.Milliseconds()))
-	for alive := s.step(ctx, follower, true); alive && s.out.flush(); {
+	s.out.text(fmt.Sprintf(": heartbeat %dms\nretry: 1000\n\n", options.Heartbeat.Milliseconds()))
+	for alive := s.step(ctx, true); alive && s.out.flush(); {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.out.handler.engine.Done():
+		case <-s.handler.engine.Done():
 			return
-		case <-changed:
-			alive = s.step(ctx, follower, false)
-		case <-ticker.C:
-			// A view that the server could not open gets another chance when the client reconnects.
-			alive = !slices.ContainsFunc(s.feeds, func(f feed) bool { return f.refused != nil && f.refused.status >= 500 })
+		case <-s.changed():
+			alive = s.step(ctx, false)
+		case <-due.C:
+			rechecked = s.startRecheck(ctx)
+		case outcome := <-rechecked:
+			if s.enforce(ctx, outcome.verdicts) {
+				s.follow()
+				alive = s.step(ctx, false) && s.out.flush()
+			}
+			alive = alive && s.follower != nil
+			s.checked = outcome.began
+			due.Reset(options.Recheck - time.Since(s.checked))
+		case <-heartbeat.C:
+			// A view that failed for a fault of the server's gets another chance when the client reconnects.
+			alive = !slices.ContainsFunc(s.feeds, func(f *feed) bool { return f.refused != nil && f.refused.status >= 500 })
 			s.out.text(":\n\n")
 		}
 	}
 }
 
+// follow begins to follow the views that the stream has now.
+func (s *stream) follow() {
+	s.unfollow()
+	var views []*engine.View
+	for _, f := range s.feeds {
+		if f.view != nil {
+			views = append(views, f.view)
+		}
+	}
+	if len(views) > 0 {
+		s.follower, _ = engine.Follow(views...) // they are of one engine
+	}
+}
+
+func (s *stream) unfollow() {
+	if s.follower != nil {
+		s.follower.Stop()
+		s.follower = nil
+	}
+}
+
+// changed receives when there may be news. A client can delay a recheck by reading slowly, so it gets no
+// news while one is overdue.
+func (s *stream) changed() <-chan struct{} {
+	if s.follower == nil || time.Since(s.checked)-recheckTimeout >= s.handler.options.Recheck {
+		return nil
+	}
+	return s.follower.Changed()
+}
+
 // step writes one event with the news of every view, all at one version, and reports whether more can follow.
-func (s *stream) step(ctx context.Context, follower *engine.Follower, fresh bool) bool {
+func (s *stream) step(ctx context.Context, fresh bool) bool {
 	var (
 		snapshots []*engine.Snapshot
 		err       error // the engine has logged it, as it has the snapshots'
 	)
-	if follower != nil {
-		if snapshots, _, err = follower.Read(ctx, fresh); errors.Is(err, engine.ErrClosed) || ctx.Err() != nil {
-			return false
-		}
+	if s.follower != nil {
+		snapshots, _, err = s.follower.Read(ctx, fresh)
+	}
+	if errors.Is(err, engine.ErrClosed) || ctx.Err() != nil {
+		return false
 	}
 	lead, end := "data: ", "\n\n"
 	if s.several {
 		lead, end = "data: {", "}\n\n"
 	}
-	for i := range s.feeds {
-		f := &s.feeds[i]
+	for _, f := range s.feeds {
 		var now *engine.Snapshot
-		if f.refused == nil && err == nil {
+		if f.view != nil && err == nil {
 			now, snapshots = snapshots[0], snapshots[1:]
 		}
 		before, body, after := f.advance(now)
 		if len(body) == 0 {
 			continue
 		}
-		if s.out.text(lead); s.several {
+		s.out.text(lead)
+		if s.several {
 			s.out.text(f.label)
 		}
 		s.out.text(before)
@@ -184,24 +172,4 @@ func (s *stream) step(ctx context.Context, follower *engine.Follower, fresh bool
 		s.out.text(end)
 	}
 	return true
-}
-
-// advance returns the news that brings the client to a snapshot, which is nil if there is none. The body
-// is shared with other clients, and is empty if there is no news.
-func (f *feed) advance(to *engine.Snapshot) (before string, body []byte, after string) {
-	from, failed := f.sent, f.failed
-	if f.failed = to == nil || to.Err != nil; f.failed {
-		to = nil
-	}
-	switch f.sent = to; {
-	case f.failed && failed, !f.failed && to == from:
-		return "", nil, ""
-	case f.refused != nil:
-		return "", f.refused.json(), ""
-	case f.failed:
-		return "", errFailed.json(), ""
-	case from == nil:
-		return `{"rows":`, to.JSON(), "}"
-	}
-	return `{"patch":`, to.Patch(from), "}"
 }

@@ -1,0 +1,59 @@
+// Package paramtype carries the types of a view's parameters from the browser client to the command's
+// queries. A URL holds only text, and an application's Args reads that text, so the types travel beside it.
+package paramtype
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+type key struct{}
+
+// NewContext returns a context that holds types by parameter name.
+func NewContext(ctx context.Context, types url.Values) context.Context {
+	return context.WithValue(ctx, key{}, types)
+}
+
+// FromContext returns the types that a context holds, if any.
+func FromContext(ctx context.Context) url.Values {
+	types, _ := ctx.Value(key{}).(url.Values)
+	return types
+}
+
+// Value returns the SQL value of a parameter from its type and its text, which is JavaScript's String of it.
+// An error completes the sentence "the parameter is".
+func Value(typ, text string) (any, error) {
+	switch name, digits, _ := strings.Cut(typ, ":"); name {
+	case "null":
+		return nil, nil
+	case "text":
+		return text, nil
+	case "integer":
+		i, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return nil, errors.New("not an integer of 64 bits")
+		}
+		return i, nil
+	case "real":
+		f, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(f) { // SQLite would take NaN for NULL
+			return nil, errors.New("not a number")
+		}
+		return f, nil
+	case "blob": // the text of bytes does not always tell them, so they come with the type
+		blob, err := hex.DecodeString(digits)
+		if err != nil {
+			return nil, errors.New("not a blob in hexadecimal")
+		}
+		return blob, nil
+	case "surrogate":
+		return nil, errors.New("a string with a lone surrogate, which UTF-8 cannot hold")
+	}
+	return nil, fmt.Errorf("of type %.100q, which SQLite lacks (pass a string, a number or bytes)", typ)
+}
