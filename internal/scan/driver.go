@@ -68,9 +68,9 @@ func anySetter(from origin) setter {
 	})
 }
 
-// textSetter spells a query's times and reals as database/sql does.
+// textSetter spells a column's times and reals as database/sql does.
 func textSetter(from origin, set setter) setter {
-	if from != plainColumn && from != timeColumn {
+	if from == member {
 		return set
 	}
 	setSpelt := func(dst reflect.Value, v value.Value) error {
