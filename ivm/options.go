@@ -9,6 +9,7 @@ import (
 
 	"modernc.org/sqlite"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/value"
@@ -90,13 +91,10 @@ func Logger(logger *slog.Logger) Option { return set(func(c *engine.Config) { c.
 // Functions and collations that are registered globally with modernc.org/sqlite before Open work too.
 func Function(name string, args int, fn func(args []driver.Value) (driver.Value, error)) Option {
 	return func(c *engine.Config) error {
+		what := name + "()"
 		return ownDriver(c).RegisterDeterministicScalarFunction(name, int32(args),
 			func(_ *sqlite.FunctionContext, args []driver.Value) (_ driver.Value, err error) {
-				defer func() { // it may be on one of the engine's goroutines, and SQLite cannot unwind
-					if cause := recover(); cause != nil {
-						err = fmt.Errorf("%s() panicked: %v", name, cause)
-					}
-				}()
+				defer callback.Recover(&err, what)
 				return fn(args)
 			})
 	}
@@ -104,7 +102,8 @@ func Function(name string, args int, fn func(args []driver.Value) (driver.Value,
 
 // Collation adds a collation to this database's views and connections. Texts compare as the bytes of
 // their keys do, so strings.ToLower gives one that ignores case, and golang.org/x/text/collate has
-// keys for each language. The function must be safe for concurrent use.
+// keys for each language. The function must be safe for concurrent use. A panic in it fails the query or
+// view that called it, or rolls back the transaction.
 func Collation(name string, key func(string) string) Option {
 	return func(c *engine.Config) error {
 		name := strings.ToUpper(name)
@@ -114,7 +113,7 @@ func Collation(name string, key func(string) string) Option {
 		if c.Collations == nil {
 			c.Collations = map[string]*value.Collation{}
 		}
-		c.Collations[name] = &value.Collation{Name: name, Key: key}
+		c.Collations[name] = &value.Collation{Name: name, Key: callback.Named("collation "+name, key)}
 		return ownDriver(c).RegisterCollationUtf8(name, func(a, b string) int { return strings.Compare(key(a), key(b)) })
 	}
 }

@@ -1,7 +1,10 @@
 // Package callback turns a panic in the program's own code, such as a collation or a Scanner, into an error.
 package callback
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Panic is the error of a callback that has panicked.
 type Panic struct {
@@ -21,4 +24,22 @@ func Recover(err *error, what string) {
 	default:
 		*err = &Panic{what, cause}
 	}
+}
+
+// Named returns fn, with its panics turned into a *Panic, for a Recover that cannot tell who was called.
+func Named(what string, fn func(string) string) func(string) string {
+	return func(s string) string {
+		defer func() {
+			if cause := recover(); cause != nil {
+				panic(&Panic{what, cause})
+			}
+		}()
+		return fn(s)
+	}
+}
+
+// Panicked reports whether err wraps a *Panic.
+func Panicked(err error) bool {
+	var p *Panic
+	return errors.As(err, &p)
 }

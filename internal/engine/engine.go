@@ -112,14 +112,11 @@ func OpenMemory(config Config) (_ *Engine, err error) {
 }
 
 func openPrivate(driver *sqlite.Driver) (*raw.Conn, error) {
-	if driver == nil {
-		return raw.Open(":memory:")
+	conn, err := raw.OpenWith(driver, ":memory:")
+	if err == nil {
+		conn.GuardFunctions()
 	}
-	conn, err := driver.Open(":memory:")
-	if err != nil {
-		return nil, err
-	}
-	return raw.Wrap(conn)
+	return conn, err
 }
 
 // keep has Close close a connection.

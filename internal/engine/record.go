@@ -24,7 +24,7 @@ func (e *Engine) startRecording(conn *raw.Conn, tables func(string) (*schema.Tab
 	if e.config.Record == nil {
 		return
 	}
-	store := record.Store{Conn: conn, Describe: tables, Prepare: e.pipeline.Prepare, Collations: e.config.Collations}
+	store := record.Store{Conn: conn, Describe: tables, Prepare: e.pipeline.Prepare, Collations: e.config.Collations, Memory: e.memory}
 	if e.file != nil {
 		store.Capture = func(table string) { e.file.watch([]string{table}) }
 	}
@@ -32,7 +32,7 @@ func (e *Engine) startRecording(conn *raw.Conn, tables func(string) (*schema.Tab
 	e.closers = append(e.closers, e.recording.end)
 }
 
-// definedLocked follows a call of Define on the memory store.
+// definedLocked follows a change to which tables the memory store has.
 func (r *recording) definedLocked() {
 	if r != nil {
 		r.recorder.Redefine()

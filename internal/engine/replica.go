@@ -36,6 +36,7 @@ func (e *Engine) ReplaceCopies(ctx context.Context, definitions []schema.Definit
 			r.lose()
 		}
 		e.pipeline.Reset()
+		defer e.recording.definedLocked()
 		return e.memory.Replace(staged)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
@@ -92,7 +93,9 @@ func (r *result) expire() {
 func (r *result) unsettled() bool { return r.stale || r.inFlight }
 
 // damaged reports whether r's failure may pass with no change to the database.
-func (r *result) damaged() bool { return errors.Is(r.err, pipeline.ErrDamaged) }
+func (r *result) damaged() bool {
+	return r.err != nil && (errors.Is(r.err, pipeline.ErrDamaged) || callback.Panicked(r.err))
+}
 
 func (r *result) currentRows() *seq.Tree[value.Row] {
 	if r.live != nil {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/libc"
@@ -25,6 +26,9 @@ type Conn struct {
 	db     uintptr
 	cache  map[string]*Stmt
 	open   map[*Stmt]struct{}
+
+	guards  []any                 // funcs that only SQLite points to, which the collector must not free
+	failure atomic.Pointer[error] // of a collation, which SQLite may call on a sorter's thread
 }
 
 // Open opens a connection through the driver, so that it has what the program registered there.
@@ -40,13 +44,27 @@ func Open(dsn string) (*Conn, error) {
 	return Wrap(conn)
 }
 
+// OpenWith opens a connection through a driver of the caller's, or if that is nil as Open does.
+func OpenWith(own *sqlite.Driver, dsn string) (*Conn, error) {
+	if own == nil {
+		return Open(dsn)
+	}
+	conn, err := own.Open(dsn)
+	if err != nil {
+		return nil, err
+	}
+	return Wrap(conn)
+}
+
 // Wrap takes over a connection of the SQLite driver, which stays usable as such until Close.
 func Wrap(conn driver.Conn) (*Conn, error) {
 	handle := reflect.ValueOf(conn).Elem().FieldByName("db") // the driver has no accessor for it
 	if handle.Kind() != reflect.Uintptr {
 		return nil, errors.Join(errDriverVersion, conn.Close())
 	}
-	return &Conn{conn, libc.NewTLS(), uintptr(handle.Uint()), map[string]*Stmt{}, map[*Stmt]struct{}{}}, nil
+	c := &Conn{driver: conn, tls: libc.NewTLS(), db: uintptr(handle.Uint()), cache: map[string]*Stmt{}, open: map[*Stmt]struct{}{}}
+	c.guardCollations()
+	return c, nil
 }
 
 // Driver returns the driver's connection.
@@ -130,7 +148,20 @@ func (c *Conn) Script(sql string) error {
 		return err
 	}
 	defer libc.Xfree(c.tls, text)
-	return c.check(sqlite3.Xsqlite3_exec(c.tls, c.db, text, 0, 0, 0))
+	err = c.check(sqlite3.Xsqlite3_exec(c.tls, c.db, text, 0, 0, 0))
+	if c.Failed() {
+		return c.abort(c.Writing())
+	}
+	return err
+}
+
+// abort returns a collation's failure. After a write, which may have put keys out of order, it rolls back.
+func (c *Conn) abort(wrote bool) error {
+	err := c.TakeFailure(nil)
+	if wrote && c.InTransaction() {
+		return errors.Join(err, c.Exec("ROLLBACK"))
+	}
+	return err
 }
 
 const maxCached = 512

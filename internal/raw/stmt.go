@@ -69,6 +69,9 @@ func (s *Stmt) Each(args value.Row, row func(*Stmt) bool) error {
 		// SQLite notes the time here when a step first asks for it, however 'now' reached the function.
 		s.Clock = s.Clock || libc.AtomicLoadPInt64(s.handle+unsafe.Offsetof(sqlite3.TVdbe{}.FiCurrentTime)) != 0
 		switch {
+		case s.conn.Failed():
+			sqlite3.Xsqlite3_reset(s.conn.tls, s.handle) // which would commit, once the failure is taken
+			return s.conn.abort(!s.ReadOnly())
 		case rc == sqlite3.SQLITE_DONE:
 			return nil
 		case rc != sqlite3.SQLITE_ROW:

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -27,7 +28,8 @@ type Store struct {
 	Describe   func(name string) (*schema.Table, error)
 	Prepare    func(query string) (*pipeline.Query, error)
 	Collations map[string]*value.Collation // the user's
-	// Capture has a file's table logged from now on. It is nil on the memory store.
+	Memory     *memtable.Store             // nil on a file
+	// Capture has a file's table logged from now on.
 	Capture func(table string)
 }
 
@@ -68,7 +70,7 @@ func New(store Store, sink func(stream.Step) error) *Recorder {
 	}
 }
 
-func (r *Recorder) onFile() bool { return r.store.Capture != nil }
+func (r *Recorder) onFile() bool { return r.store.Memory == nil }
 
 // Fail stops the recording, unless err is nil.
 func (r *Recorder) Fail(err error) {
@@ -82,8 +84,13 @@ func (r *Recorder) Err() error { return r.err }
 
 func (r *Recorder) write(step stream.Step) {
 	if r.err == nil {
-		r.Fail(r.sink(step))
+		r.Fail(r.send(step))
 	}
+}
+
+func (r *Recorder) send(step stream.Step) (err error) {
+	defer callback.Recover(&err, "its writer")
+	return r.sink(step)
 }
 
 func (r *Recorder) exec(sql string) { r.write(stream.Step{Kind: stream.Exec, SQL: sql}) }
@@ -103,10 +110,7 @@ func (r *Recorder) Applied(tables []*memtable.Table) {
 	for _, changed := range tables {
 		t := r.tables[value.Lower(changed.Schema.Name)]
 		for _, c := range changed.Changes {
-			if c.Old != nil {
-				c.Old = pick(c.Old, t.locator)
-			}
-			tx.add(t, c.Old, c.New)
+			tx.replace(t, c.Old, c.New)
 		}
 	}
 	r.commit(tx.changes())

@@ -9,7 +9,8 @@ import (
 	"github.com/freshet-db/freshet/internal/value"
 )
 
-// Redefine records whatever has changed in the schema, and on a file in the rows.
+// Redefine records whatever has changed in the schema, and in the rows of a file or of a memory table
+// that has been replaced.
 //
 // A table with other columns is dropped and made anew. The stream's views are closed meanwhile, so that
 // none fails on the way.
@@ -38,14 +39,17 @@ func (r *Recorder) Redefine() {
 		r.drop("TABLE", name)
 		delete(r.tables, value.Lower(name))
 	}
-	if r.onFile() {
-		var tx transaction
-		for _, t := range sorted(r.tables) {
+	var tx transaction
+	for _, t := range sorted(r.tables) {
+		if r.onFile() {
 			r.Fail(t.compareAll(r.store.Conn, &tx))
 			t.logged = r.log.Covers(t.schema.Name)
+		} else {
+			r.Fail(t.moveTo(r.store.Memory.Table(t.schema.Name), &tx))
 		}
-		r.commit(tx.changes())
-	} else {
+	}
+	r.commit(tx.changes())
+	if !r.onFile() {
 		for _, name := range r.query(`SELECT name FROM sqlite_schema WHERE type = 'table'`) {
 			r.add(name[0].Text())
 		}
@@ -110,18 +114,29 @@ func (r *Recorder) add(name string) {
 	}
 	t := newRecorded(described, createTable(described, r.onFile()), r.store.Collations)
 	r.tables[value.Lower(name)] = t
-	if r.exec(t.definition); r.onFile() {
-		const rowsPerLine = 100
-		var tx transaction
+	r.exec(t.definition)
+	const rowsPerLine = 100
+	var tx transaction
+	flushFull := func() {
+		if len(tx.writes) == rowsPerLine {
+			r.commit(tx.changes())
+			tx = transaction{}
+		}
+	}
+	if r.onFile() {
 		r.Fail(t.read(r.store.Conn, nil, func(row value.Row) {
-			if t.found(&tx, row); len(tx.writes) == rowsPerLine {
-				r.commit(tx.changes())
-				tx = transaction{}
-			}
+			t.found(&tx, row)
+			flushFull()
 		}))
-		r.commit(tx.changes())
 		r.store.Capture(described.Name)
 		t.logged = r.log.Covers(name)
+	} else {
+		t.source = r.store.Memory.Table(name)
+		for row := range t.source.Rows() {
+			tx.add(t, nil, row)
+			flushFull()
+		}
 	}
+	r.commit(tx.changes())
 	r.create(indexes(described))
 }

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/memtable"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
@@ -21,9 +23,11 @@ type recorded struct {
 	stored     []int // the columns that a change gives
 	locator    []int
 	row, key   *mutation.Target
+	terms      []key.Term // of the locator
+
+	source *memtable.Table // on the memory store
 
 	// Of a file's table, whose log names only keys:
-	terms  []key.Term         // of the locator
 	rows   map[string]written // by id
 	logged bool               // every change since the recorder's position is in the log
 }
@@ -79,6 +83,14 @@ func (tx *transaction) add(t *recorded, old, row value.Row) {
 	}
 }
 
+// replace is add, given the whole old row.
+func (tx *transaction) replace(t *recorded, old, row value.Row) {
+	if old != nil {
+		old = pick(old, t.locator)
+	}
+	tx.add(t, old, row)
+}
+
 // hasOtherKeys reports whether rows could swap unique values, which updates cannot do one at a time.
 func (t *recorded) hasOtherKeys() bool {
 	return slices.ContainsFunc(t.schema.Indexes, func(index *schema.Index) bool {
@@ -87,7 +99,8 @@ func (t *recorded) hasOtherKeys() bool {
 }
 
 // read passes a file's rows to visit: those with a locator, or all if that is nil.
-func (t *recorded) read(conn *raw.Conn, locator value.Row, visit func(value.Row)) error {
+func (t *recorded) read(conn *raw.Conn, locator value.Row, visit func(value.Row)) (err error) {
+	defer callback.Recover(&err, "a collation")
 	var columns, where []string
 	for _, c := range t.schema.Columns {
 		if c.Generated != "" { // computing it could fail
@@ -145,8 +158,33 @@ func (t *recorded) compareAll(conn *raw.Conn, tx *transaction) error {
 	return err
 }
 
+// moveTo adds to tx whatever a memory table differs in from the one whose place it has taken.
+func (t *recorded) moveTo(source *memtable.Table, tx *transaction) (err error) {
+	if source == t.source {
+		return nil
+	}
+	defer callback.Recover(&err, "a collation")
+	missing := make(map[string]value.Row, t.source.Len())
+	for row := range t.source.Rows() {
+		missing[t.id(pick(row, t.locator))] = row
+	}
+	for row := range source.Rows() {
+		id := t.id(pick(row, t.locator))
+		if old := missing[id]; !value.SameRow(old, row) {
+			tx.replace(t, old, row)
+		}
+		delete(missing, id)
+	}
+	for _, old := range sorted(missing) {
+		tx.replace(t, old, nil)
+	}
+	t.source = source
+	return nil
+}
+
 // compare is compareAll, given that only the rows with some locators can differ.
-func (t *recorded) compare(conn *raw.Conn, tx *transaction, locators []value.Row) error {
+func (t *recorded) compare(conn *raw.Conn, tx *transaction, locators []value.Row) (err error) {
+	defer callback.Recover(&err, "a collation")
 	for _, locator := range locators {
 		present := false
 		err := t.read(conn, locator, func(row value.Row) {

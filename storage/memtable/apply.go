@@ -256,5 +256,8 @@ func (s *Store) generate(t *schema.Table, row value.Row) error {
 			return false
 		})
 	}
+	if !s.conn.InTransaction() { // the failure has rolled back
+		return err
+	}
 	return errors.Join(err, s.conn.Exec("ROLLBACK"))
 }

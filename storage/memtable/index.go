@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/seq"
@@ -11,7 +12,7 @@ import (
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// IndexSpec describes an index that a source needs. Its expressions cannot fail.
+// IndexSpec describes an index that a source needs. Its expressions cannot fail, though a collation may panic.
 type IndexSpec struct {
 	Name          string // the same for equal indexes, which are shared
 	Filter        expr.Test
@@ -28,6 +29,7 @@ type Index struct {
 	users    int
 	buckets  key.Map[seq.Tree[int32]]
 	old, new []byte
+	broken   error // why it is out of date; the next read builds it again
 }
 
 // Index returns an index, which it builds if no equal one exists. The caller must Release it.
@@ -46,6 +48,15 @@ func (x *Index) build() {
 	x.buckets = key.Map[seq.Tree[int32]]{}
 	for i, s := range x.table.slots {
 		x.change(int32(i), table.Change{New: s.row})
+	}
+}
+
+// keepUp runs work that brings the index up to date. A collation's panic there must not fail a write
+// to the table, so it is left for the views that read the index to meet.
+func (x *Index) keepUp(work func()) {
+	if x.broken == nil {
+		defer callback.Recover(&x.broken, "a collation")
+		work()
 	}
 }
 
@@ -95,6 +106,13 @@ func (x *Index) change(slot int32, c table.Change) {
 
 // Read implements table.Reader.
 func (x *Index) Read(span table.Range, to table.Visitor) error {
+	if x.broken != nil {
+		x.broken = nil
+		x.keepUp(x.build)
+		if x.broken != nil {
+			return x.broken
+		}
+	}
 	bucket := x.buckets.Get(span.Bucket)
 	bucket.After(span.From, !span.After, func(key string, slot int32) bool { return to.Visit(key, x.table.slots[slot].row) })
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/parser"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -134,22 +135,28 @@ func (s *Store) Indexes() (n int) {
 // Apply makes all of the changes or none. It returns the tables that it touched, each with its Changes.
 func (s *Store) Apply(changes []mutation.Change) (touched []*Table, err error) {
 	s.Forget()
-	for i := 0; i < len(changes) && err == nil; i++ {
-		var l *layout
-		if l, err = s.layout(changes[i].Target); err != nil {
-			break
-		}
-		if !slices.Contains(s.changed, l.table) {
-			s.changed = append(s.changed, l.table)
-		}
-		if err = s.apply(l, &changes[i]); err != nil {
-			err = fmt.Errorf("table %q: %w", l.table.Schema.Name, err)
-		}
-	}
+	err = s.applyAll(changes)
 	for _, t := range s.changed {
 		t.end(err == nil)
 	}
 	return s.changed, err
+}
+
+func (s *Store) applyAll(changes []mutation.Change) (err error) {
+	defer callback.Recover(&err, "a collation") // of a primary key, which runs before its row is changed
+	for i := range changes {
+		l, err := s.layout(changes[i].Target)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(s.changed, l.table) {
+			s.changed = append(s.changed, l.table)
+		}
+		if err := s.apply(l, &changes[i]); err != nil {
+			return fmt.Errorf("table %q: %w", l.table.Schema.Name, err)
+		}
+	}
+	return nil
 }
 
 // Forget lets go of the last transaction's Changes, and with them the rows that it replaced.

@@ -2,6 +2,7 @@ package memtable
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -22,6 +23,7 @@ type Table struct {
 	// One of these finds a row's slot: the first if the key is the rowid.
 	byRowid  map[int64]int32
 	byKey    map[string]int32
+	keys     []string // by slot, beside byKey, so that ending a transaction calls no collation
 	keyAt    []int
 	keyTerms []key.Term
 	rowids   rowids
@@ -61,6 +63,17 @@ func newTable(described *schema.Table, own map[string]*value.Collation) (*Table,
 // Len returns the number of rows.
 func (t *Table) Len() int { return len(t.slots) - len(t.free) }
 
+// Rows yields every row, in no order.
+func (t *Table) Rows() iter.Seq[value.Row] {
+	return func(yield func(value.Row) bool) {
+		for _, s := range t.slots {
+			if s.row != nil && !yield(s.row) {
+				return
+			}
+		}
+	}
+}
+
 // Sample passes up to n rows, evenly spread, to visit.
 func (t *Table) Sample(n int, visit func(value.Row)) {
 	for i, step := 0, len(t.slots)/n+1; i < len(t.slots); i += step {
@@ -87,7 +100,7 @@ func (t *Table) find(row value.Row) (at int32, ok bool) {
 	return at, ok
 }
 
-// allot returns a new slot for a row's key.
+// allot returns a new slot for the row that find has just missed.
 func (t *Table) allot(row value.Row) int32 {
 	at := int32(len(t.slots))
 	if last := len(t.free) - 1; last >= 0 {
@@ -95,7 +108,7 @@ func (t *Table) allot(row value.Row) int32 {
 	} else {
 		t.slots = append(doubled(t.slots), slot{})
 	}
-	t.enter(row, at)
+	t.enter(at, row, string(t.buf))
 	return at
 }
 
@@ -108,12 +121,16 @@ func doubled[T any](s []T) []T {
 	return slices.Grow(s, len(s))
 }
 
-func (t *Table) enter(row value.Row, at int32) {
-	if t.byRowid == nil {
-		t.byKey[string(t.keyOf(row))] = at
-	} else {
+// enter makes a slot found by its row's rowid, or in a table without one by key.
+func (t *Table) enter(at int32, row value.Row, key string) {
+	if t.byRowid != nil {
 		t.byRowid[row[t.Schema.Rowid].Int()] = at
+		return
 	}
+	if int(at) == len(t.keys) {
+		t.keys = append(doubled(t.keys), "")
+	}
+	t.byKey[key], t.keys[at] = at, key
 }
 
 // put changes a slot's row, and notes what it held when the transaction began.
@@ -139,11 +156,16 @@ func (t *Table) end(commit bool) {
 			t.vacate(at, c)
 		}
 		if c.New = s.row; !value.SameRow(c.Old, c.New) {
+			t.touched[len(net)] = at
 			net = append(net, c)
-			for _, index := range t.indexes {
-				index.change(at, c)
-			}
 		}
+	}
+	for _, index := range t.indexes {
+		index.keepUp(func() {
+			for i, c := range net {
+				index.change(t.touched[i], c)
+			}
+		})
 	}
 	clear(t.Changes[len(net):])
 	t.Changes, t.touched = net, t.touched[:0]
@@ -154,20 +176,26 @@ func (t *Table) end(commit bool) {
 
 // compact gives back the room of deleted rows, which neither slices nor maps do by themselves.
 func (t *Table) compact() {
-	sparse := t.slots
-	if t.slots, t.free = make([]slot, 0, t.Len()), nil; t.byRowid == nil {
+	sparse, keys := t.slots, t.keys
+	t.slots, t.free, t.keys = make([]slot, 0, t.Len()), nil, nil
+	if t.byRowid == nil {
 		t.byKey = map[string]int32{}
 	} else {
 		t.byRowid = map[int64]int32{}
 	}
-	for _, s := range sparse {
-		if s.row != nil {
-			t.enter(s.row, int32(len(t.slots)))
-			t.slots = append(t.slots, s)
+	for at, s := range sparse {
+		if s.row == nil {
+			continue
 		}
+		var key string
+		if keys != nil {
+			key = keys[at]
+		}
+		t.enter(int32(len(t.slots)), s.row, key)
+		t.slots = append(t.slots, s)
 	}
 	for _, index := range t.indexes {
-		index.build()
+		index.keepUp(index.build)
 	}
 }
 
@@ -177,7 +205,8 @@ func (t *Table) vacate(at int32, c table.Change) {
 		row = c.New
 	}
 	if t.free = append(t.free, at); t.byRowid == nil {
-		delete(t.byKey, string(t.keyOf(row)))
+		delete(t.byKey, t.keys[at])
+		t.keys[at] = ""
 	} else {
 		delete(t.byRowid, row[t.Schema.Rowid].Int())
 	}

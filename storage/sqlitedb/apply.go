@@ -8,6 +8,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/value"
@@ -15,7 +16,8 @@ import (
 
 // Apply makes row changes in order, in one transaction. The file's constraints and triggers apply.
 // The key of a table without a primary key is its rowid.
-func (db *DB) Apply(ctx context.Context, changes []mutation.Change) error {
+func (db *DB) Apply(ctx context.Context, changes []mutation.Change) (err error) {
+	defer callback.Recover(&err, "a function") // Write has rolled back by then
 	return db.Write(ctx, func(conn *raw.Conn) error {
 		if err := db.plans.refresh(conn); err != nil {
 			return err

@@ -66,7 +66,11 @@ func (db *DB) Connect() (*raw.Conn, error) {
 		return nil, err
 	}
 	defer db.leave()
-	return db.connect(context.Background(), pragma{"query_only", "1"})
+	conn, err := db.connect(context.Background(), pragma{"query_only", "1"})
+	if err == nil {
+		conn.GuardFunctions()
+	}
+	return conn, err
 }
 
 // enter admits a call that Close then waits for, until leave.

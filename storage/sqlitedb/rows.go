@@ -68,7 +68,7 @@ func (r *rows) step(dest []driver.Value) error {
 	l.in, l.writes = r.in, l.writes && r.stmt == nil
 	err := r.source.Next(dest)
 	l.in = outer
-	return err
+	return l.TakeFailure(err) // a write has done its work in the first step, which query checks
 }
 
 // buffer reads all remaining rows into memory.

@@ -7,6 +7,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/raw"
 )
 
@@ -50,8 +51,9 @@ func (s *session) run(in scope, st statement, r *request) error {
 	} else {
 		err = s.execute(in, st, r)
 	}
-	if err != nil && r.wrote && errors.Is(err, in.err()) {
+	if err != nil && r.wrote && (errors.Is(err, in.err()) || callback.Panicked(err)) {
 		// SQLite rolls back when a write is interrupted, unless the write had just finished.
+		// It knows nothing of a collation's panic, after which keys may be out of order.
 		err = also(err, s.undo())
 	}
 	if s.tx == nil && s.link != nil && s.link.InTransaction() {
@@ -150,7 +152,7 @@ func (s *session) execute(in scope, st statement, r *request) error {
 			r.result, err = c.ExecContext(context.Background(), r.args)
 		}
 		l.in = scope{}
-		return err
+		return l.TakeFailure(err)
 	}
 	l.running = c
 	if err == nil && st.waitsItself() {
@@ -170,6 +172,9 @@ func (s *session) query(in scope, c *compiled, r *request) (streaming bool, err 
 	source, err := c.QueryContext(context.Background(), r.args)
 	if err != nil {
 		return false, err
+	}
+	if s.link.Failed() {
+		return false, source.Close() // the caller takes the failure
 	}
 	found := newRows(s, in, source.(driverRows))
 	if streaming = r.last && c.verb == verbSelect && !c.writes; streaming {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/freshet-db/freshet/internal/callback"
 )
 
 // session is a connection as database/sql sees it.
@@ -153,6 +155,14 @@ func (s *session) Close() error {
 	s.dead = ErrClosed
 	s.db.pool.forget(s)
 	return nil
+}
+
+// CheckNamedValue converts an argument as database/sql would. A panic that passed through a transaction's
+// query would leave it impossible to roll back, and so holding the slot.
+func (*session) CheckNamedValue(arg *driver.NamedValue) (err error) {
+	defer callback.Recover(&err, "its Value method")
+	arg.Value, err = driver.DefaultParameterConverter.ConvertValue(arg.Value)
+	return err
 }
 
 func (s *session) Ping(ctx context.Context) error { return s.call(ctx, s.borrow) }
