@@ -119,7 +119,11 @@ func planRow(t reflect.Type, names []string, origins []origin) (rowSetter, error
 	case len(names) != 1:
 		return nil, fmt.Errorf("%w: %v cannot hold a row of %d columns", ErrUnsupportedType, t, len(names))
 	}
-	set, err := setterFor(t, origins[0])
+	from := origins[0]
+	if t.Kind() == reflect.Interface { // a bare any is an untyped row too
+		from = plainColumn
+	}
+	set, err := setterFor(t, from)
 	if err != nil {
 		return nil, within(names[0], err)
 	}
