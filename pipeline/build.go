@@ -51,30 +51,13 @@ type stream struct {
 	topped  bool // it leaves out rows that cannot be among the request's top
 }
 
-// buildFailure carries an error up through the builder's recursion.
-type buildFailure struct{ error }
-
-func check(err error) {
-	if err != nil {
-		panic(buildFailure{err})
-	}
-}
-
 // wire builds the shape's operators for a plan.
-func (s *shape) wire(p *plan.Plan, params value.Row) (err error) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case buildFailure:
-			err = cause.error
-		default:
-			err = fmt.Errorf("%w while planning: %v", graph.ErrPanic, cause)
-		}
-	}()
-	b := &builder{Plan: p.Scratch(), shape: s, params: params}
-	req := request{args: b.paramIDs(), need: b.Refs(p.Outputs...)}
-	s.root = b.project(b.build(p.Rel, req), req.args, p.Outputs).op
-	return nil
+func (s *shape) wire(p *plan.Plan, params value.Row) error {
+	return plan.Try(func() {
+		b := &builder{Plan: p.Scratch(), shape: s, params: params}
+		req := request{args: b.paramIDs(), need: b.Refs(p.Outputs...)}
+		s.root = b.project(b.build(p.Rel, req), req.args, p.Outputs).op
+	})
 }
 
 func (b *builder) paramIDs() expr.Set {
@@ -97,7 +80,7 @@ func describe[O graph.Operator](op O, format string, args ...any) O {
 // build returns a stream that meets the request.
 func (b *builder) build(rel plan.Rel, req request) stream {
 	if len(b.graph.Nodes()) > maxOperators {
-		check(&plan.Unsupported{Reason: fmt.Sprintf("it needs more than %d operators", maxOperators)})
+		plan.Check(&plan.Unsupported{Reason: fmt.Sprintf("it needs more than %d operators", maxOperators)})
 	}
 	// A term that does not vary from row to row orders nothing.
 	req.order = slices.DeleteFunc(slices.Clone(req.order), func(t expr.Term) bool { return !b.Refs(t.Expr).Meets(b.Defines(rel)) })

@@ -2,7 +2,7 @@ package pipeline_test
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -75,7 +75,7 @@ func FuzzPlanner(f *testing.F) {
 			require.True(t, err != nil || stats.Rebuilds == 0, "an operator failed, and a rebuild hid it")
 			view.Close()
 		}
-		require.False(t, errors.Is(err, graph.ErrPanic), "%v", err)
+		require.NotContains(t, fmt.Sprint(err), graph.ErrPanic.Error())
 		require.Zero(t, s.Stats().Stores)
 	})
 }

@@ -77,7 +77,7 @@ func (b *builder) size(scan *plan.Scan) float64 {
 		return float64(b.pipeline.memory.Table(scan.Table.Name).Len())
 	}
 	n, err := table.Size(b.session.Conn, scan.Table)
-	check(err)
+	plan.Check(err)
 	return float64(n)
 }
 
@@ -139,7 +139,7 @@ func (b *builder) sample(scan *plan.Scan, c conditions, a access, exprs []*expr.
 	take := start(layout)
 	reader := table.NewFileReader(b.session, filePath(scan, a, a.rest, columns, b.compiler(layout, nil).Keyer(a.rest)))
 	if span.From < to {
-		check(reader.Read(span, visitor(func(key string, row value.Row) bool {
+		plan.Check(reader.Read(span, visitor(func(key string, row value.Row) bool {
 			if most--; key < to {
 				take(row)
 			}

@@ -97,7 +97,7 @@ func (p *Pipeline) bind(q *Query) error {
 	if q.plan != nil {
 		return nil
 	}
-	bound, err := q.Bind(p.catalog, lifted)
+	bound, err := q.Bind(p.catalog, lifted, q.Nested)
 	if err == nil && lifted != nil && len(f.plans) < fewValues {
 		f.plans[kept.String()] = bound
 	}

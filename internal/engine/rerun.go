@@ -89,10 +89,11 @@ func (run *run) execute(conn *raw.Conn) {
 	run.err = stmt.Each(run.result.args, func(stmt *raw.Stmt) bool {
 		row := stmt.Row()
 		for i, v := range row {
-			if i < len(run.query.Nested) && run.query.Nested[i] && v.Kind() == value.KindText {
-				v = value.JSON(v.Text())
+			if i < len(run.query.Nested) && run.query.Nested[i] {
+				row[i] = v.Outward()
+			} else {
+				row[i] = v.Plain()
 			}
-			row[i] = v.Outward()
 		}
 		rows = append(rows, row)
 		return true

@@ -70,12 +70,15 @@ func Embed(e *Expr) *Expr {
 // AsElement returns e as a member of a JSON object or array.
 func AsElement(e *Expr) *Expr { return New(Element, Embed(e)) }
 
-// AsResult returns e as a column of a result, where only objects and arrays count as nested.
-func AsResult(e *Expr) *Expr {
-	if !e.JSON || e.Tree {
-		return e
+// AsResult returns e as a column of a result. Only in a nested one do objects and arrays stay JSON.
+func AsResult(e *Expr, nested bool) *Expr {
+	switch {
+	case nested && !e.Tree:
+		return New(Outward, e)
+	case !nested && e.JSON:
+		return New(Plain, e)
 	}
-	return New(Outward, e)
+	return e
 }
 
 // Function returns a call of one of SQLite's own scalar functions, named in lower case.

@@ -51,8 +51,9 @@ const (
 	Greatest
 	Cast
 	Convert // applies an affinity
+	Widen   // makes an integer a real, as reading a REAL column does
 	Plain   // drops the JSON subtype
-	Outward // drops it unless the value is an object or an array
+	Outward // gives it to objects and arrays, and to nothing else
 	Object  // json_object with constant names
 	Element // what a JSON function makes of the operand
 	Builtin // a function written in Go, which hands its hard cases to SQLite
@@ -125,7 +126,7 @@ func New(op Op, args ...*Expr) *Expr {
 }
 
 // passesValue reports whether the result may be one of the operands, untouched.
-func (op Op) passesValue() bool { return op >= Case && op <= Convert }
+func (op Op) passesValue() bool { return op >= Case && op <= Widen }
 
 // IsComparison reports whether the operation is one of Eq to Ge.
 func (op Op) IsComparison() bool { return op >= Eq && op <= Ge }

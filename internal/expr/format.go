@@ -16,7 +16,7 @@ var infix = map[Op]string{
 
 var prefix = map[Op]string{
 	Not: "NOT ", Truth: "is_true", BitNot: "~", In: "in", Case: "iif", Coalesce: "coalesce", NullIf: "nullif",
-	Least: "min", Greatest: "max", Plain: "text", Outward: "", Element: "json_quote",
+	Least: "min", Greatest: "max", Widen: "real", Plain: "text", Outward: "", Element: "json_quote",
 }
 
 // Symbol returns the SQL of an infix operation.

@@ -21,7 +21,11 @@ var builtins = map[string]builtin{
 		if i, ok := a[0].AsInt(); ok {
 			return value.Int(max(i, -i)), i != math.MinInt64
 		}
-		return value.Real(math.Abs(a[0].Real())), !a[0].IsNull()
+		f := a[0].Real()
+		if f < 0 { // which leaves -0.0 as it is
+			f = -f
+		}
+		return value.Real(f), !a[0].IsNull()
 	}},
 	"json": {1, false, func(a value.Row) (value.Value, bool) { return a[0], a[0].IsNull() || a[0].IsJSON() }},
 	"length": {1, false, func(a value.Row) (value.Value, bool) {

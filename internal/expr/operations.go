@@ -45,6 +45,13 @@ func unary(e *Expr) func(value.Value) value.Value {
 		return e.To.Cast
 	case Convert:
 		return e.To.Apply
+	case Widen:
+		return func(v value.Value) value.Value {
+			if i, ok := v.AsInt(); ok {
+				return value.Real(float64(i))
+			}
+			return v
+		}
 	case Outward:
 		return value.Value.Outward
 	default:
@@ -70,7 +77,7 @@ func binary(e *Expr) func(a, b value.Value) value.Value {
 		case a.IsNull() || b.IsNull():
 			return value.Null
 		case op <= Div:
-			return arithmetic(op, a.Number(), b.Number())
+			return arithmetic(op, a, b)
 		case op == Mod:
 			return remainder(a, b)
 		case op == Concat:
@@ -82,8 +89,8 @@ func binary(e *Expr) func(a, b value.Value) value.Value {
 
 // arithmetic stays in integers until they would overflow.
 func arithmetic(op Op, a, b value.Value) value.Value {
-	i, aInt := a.AsInt()
-	j, bInt := b.AsInt()
+	i, aInt := a.Number().AsInt()
+	j, bInt := b.Number().AsInt()
 	if aInt && bInt {
 		switch wraps := i == math.MinInt64 && j == -1; {
 		case op == Add && (i+j > i) == (j > 0):

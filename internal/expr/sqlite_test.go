@@ -80,7 +80,9 @@ func TestExpressionsEqualSQLite(t *testing.T) {
 		sql := "SELECT " + expression(r, 1+r.IntN(4)) + " FROM v WHERE rowid = ?"
 		statement, err := plan.Parse(conn, catalog, sql)
 		require.NoError(t, err, sql)
-		p, err := statement.Bind(catalog, nil)
+		reads, err := statement.Reads(catalog)
+		require.NoError(t, err, sql)
+		p, err := statement.Bind(catalog, nil, reads.Nested)
 		require.NoError(t, err, sql)
 		var failed error
 		compiler := expr.Compiler{Row: p.Rel.(*plan.Join).Items[0].Rel.(*plan.Scan).IDs(), SQLite: catalog.Evaluate, Fail: func(err error) { failed = err }}

@@ -61,6 +61,10 @@ func (t *Table) loadColumns(conn *raw.Conn) error {
 		return err
 	}
 	for i, definition := range create.Columns {
+		// The pragma shows the type "" as it does no type at all.
+		if t.Columns[i].Type == "" && definition.Type != nil && strings.IndexAny(definition.Type.Raw, "\"'`[") == 0 {
+			t.Columns[i].Affinity = value.NumericAffinity
+		}
 		for _, c := range definition.Constraints {
 			t.AutoIncrement = t.AutoIncrement || c.AutoIncrement
 			switch c.Kind {

@@ -200,10 +200,14 @@ func (v Value) Int() int64 {
 
 // Real returns v as CAST(v AS REAL) does, and 0 for NULL.
 func (v Value) Real() float64 {
-	if v = v.Number(); v.Kind() == KindReal {
-		return v.float()
+	number := v.Number()
+	switch {
+	case number.Kind() == KindReal:
+		return number.float()
+	case number.n == 0 && v.Kind() > KindReal && strings.HasPrefix(strings.TrimLeft(v.Text(), spaces), "-0"):
+		return math.Copysign(0, -1)
 	}
-	return float64(int64(v.n))
+	return float64(int64(number.n))
 }
 
 // True reports whether v passes a WHERE clause.

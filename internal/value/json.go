@@ -1,6 +1,8 @@
 package value
 
 import (
+	"bytes"
+	"encoding/json"
 	"math"
 	"strconv"
 )
@@ -65,4 +67,10 @@ func AppendQuoted(dst []byte, s string) []byte {
 		}
 	}
 	return append(dst, '"')
+}
+
+// isCompactJSON reports whether text is JSON with no space between its tokens.
+func isCompactJSON(text string) bool {
+	var compact bytes.Buffer
+	return json.Compact(&compact, []byte(text)) == nil && compact.Len() == len(text)
 }

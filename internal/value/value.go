@@ -142,12 +142,16 @@ func (v Value) Plain() Value {
 	return v
 }
 
-// Outward returns v as a column of a result: JSON text that is neither an object nor an array is just text.
+// Outward returns v as a value of a nested column: an object or an array is JSON, and other text is just text.
+// It goes by the text, as a JSON function would have written it, since SQLite keeps the subtype only in some plans.
 func (v Value) Outward() Value {
-	if v.Kind() == KindJSON {
-		if text := v.bytes(); text == "" || text[0] != '{' && text[0] != '[' {
-			return Text(text)
-		}
+	kind := v.Kind()
+	if kind != KindText && kind != KindJSON {
+		return v
 	}
-	return v
+	text := v.bytes()
+	if text != "" && (text[0] == '{' || text[0] == '[') && (kind == KindJSON || isCompactJSON(text)) {
+		return JSON(text)
+	}
+	return Text(text)
 }

@@ -1,20 +1,16 @@
 package plan
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 
 	"github.com/sqlc-dev/meyer/ast"
 
+	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
 )
-
-// Unsupported says why a valid query cannot be maintained incrementally.
-type Unsupported struct{ Reason string }
-
-func (u *Unsupported) Error() string { return u.Reason }
 
 // Views and common tables are expanded where they are used, so a short text can make a vast plan.
 const (
@@ -26,56 +22,38 @@ type binder struct {
 	*Plan
 	catalog            *Catalog
 	text               string // of the statement or the view being bound
+	firstWith          int    // where in text the first WITH is; 0 in a view
 	lifted             map[*ast.Literal]expr.ID
+	bound              map[ast.Expr]*expr.Expr // what each expression came to, the last time that it was bound
 	relations, ordinal int
 	unchecked          bool // SQLite has not seen the statement yet, so none of its functions may run
 }
 
-// failure carries an error up through the binder's recursion.
-type failure struct{ error }
-
-func unsupported(format string, args ...any) {
-	panic(failure{&Unsupported{fmt.Sprintf(format, args...)}})
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(failure{err})
-	}
-	return v
-}
-
-func try(work func()) (err error) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case failure:
-			err = cause.error
-		default:
-			panic(cause)
-		}
-	}()
-	work()
-	return nil
-}
-
-// Bind resolves the statement. The lifted constants become parameters after the statement's own. The
-// error is an *Unsupported if the statement can only be rerun.
-func (s *Statement) Bind(catalog *Catalog, lifted []Constant) (*Plan, error) {
+// Bind resolves the statement. The lifted constants become parameters after the statement's own, and
+// nested is that of its Reads. The error is an *Unsupported if the statement can only be rerun.
+func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*Plan, error) {
 	params := len(s.Params) + len(lifted)
 	p := (&Plan{Params: params, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
-	b := &binder{Plan: p, catalog: catalog, text: s.SQL, unchecked: s.Columns == nil, lifted: map[*ast.Literal]expr.ID{}}
+	b := &binder{
+		Plan: p, catalog: catalog, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil,
+		lifted: map[*ast.Literal]expr.ID{}, bound: map[ast.Expr]*expr.Expr{},
+	}
 	for i, constant := range lifted {
 		b.lifted[constant.literal] = expr.ID(len(s.Params) + i)
 	}
-	return p, try(func() {
-		if p.Query = b.query(s.tree, &scope{}).Query; len(p.Outputs) != len(s.Columns) {
+	err := Try(func() {
+		p.Query = b.query(s.tree, &scope{}).Query
+		if len(p.Outputs) != len(s.Columns) {
 			unsupported("its * cannot be expanded")
 		}
 		for i, output := range p.Outputs {
-			p.Outputs[i] = expr.AsResult(output)
+			p.Outputs[i] = expr.AsResult(output, nested[i])
 		}
 	})
+	if errors.Is(err, graph.ErrPanic) { // SQLite has accepted the statement, and can still run it
+		err = &Unsupported{err.Error()}
+	}
+	return p, err
 }
 
 // Value returns the constant's value.
@@ -85,7 +63,7 @@ func (c Constant) Value(catalog *Catalog) (value.Value, error) { return catalog.
 type selection struct {
 	Query
 	names []string
-	last  []*expr.Expr // of a compound: the outputs of its last SELECT
+	arms  []arm // more than one for a compound
 }
 
 func (b *binder) query(stmt *ast.SelectStmt, outer *scope) selection {
@@ -103,12 +81,12 @@ func (b *binder) query(stmt *ast.SelectStmt, outer *scope) selection {
 		s = b.compound(stmt, last, outer)
 	}
 	if last != nil && last.Limit != nil {
-		s.Rel = &Limit{s.Rel, b.bound(last.Limit.Count, outer), b.bound(last.Limit.Offset, outer)}
+		s.Rel = &Limit{s.Rel, b.limit(last.Limit.Count, outer), b.limit(last.Limit.Offset, outer)}
 	}
 	return s
 }
 
-func (b *binder) bound(e ast.Expr, outer *scope) *expr.Expr {
+func (b *binder) limit(e ast.Expr, outer *scope) *expr.Expr {
 	if e == nil {
 		return nil
 	}
@@ -178,14 +156,15 @@ func (b *binder) distinct(q Query) Query {
 
 func (b *binder) columns(list []*ast.ResultColumn, sc *scope) selection {
 	var (
-		s       selection
-		aliases []column
+		s         selection
+		aliases   []column
+		described arm
 	)
 	for _, c := range list {
 		if star, ok := c.Expr.(*ast.Star); ok {
 			for _, column := range sc.expand(star) {
 				s.Outputs, s.names = append(s.Outputs, column.merged), append(s.names, column.name)
-				aliases = append(aliases, column)
+				aliases, described = append(aliases, column), append(described, selected(column.merged.Traits))
 			}
 			continue
 		}
@@ -195,14 +174,22 @@ func (b *binder) columns(list []*ast.ResultColumn, sc *scope) selection {
 		}
 		s.Outputs, s.names = append(s.Outputs, output.merged), append(s.names, b.columnName(c))
 		output.hidden = c.Alias == nil
-		aliases = append(aliases, output)
+		aliases, described = append(aliases, output), append(described, b.written(c.Expr, output.merged))
 	}
-	sc.aliases = aliases
+	sc.aliases, s.arms = aliases, []arm{described}
 	return s
 }
 
 // columnName returns the name by which an enclosing query knows a column.
 func (b *binder) columnName(c *ast.ResultColumn) string {
+	if name := givenName(c); name != "" || c.Alias != nil {
+		return name
+	}
+	return b.text[c.Expr.Pos():c.Expr.End()]
+}
+
+// givenName returns a column's alias or the name of the column that it repeats, or "".
+func givenName(c *ast.ResultColumn) string {
 	if c.Alias != nil {
 		return c.Alias.Name
 	}
@@ -212,15 +199,7 @@ func (b *binder) columnName(c *ast.ResultColumn) string {
 	case *ast.QualifiedRef:
 		return e.Parts[len(e.Parts)-1].Name
 	}
-	return b.text[c.Expr.Pos():c.Expr.End()]
-}
-
-// bare strips parentheses and COLLATE.
-func bare(e ast.Expr) ast.Expr {
-	if collated, ok := unparen(e).(*ast.CollateExpr); ok {
-		return bare(collated.X)
-	}
-	return unparen(e)
+	return ""
 }
 
 // resultOr binds a term of ORDER BY or GROUP BY, where an integer means a result column.

@@ -14,44 +14,60 @@ import (
 // compound binds VALUES or several SELECTs, with the ORDER BY of the last, if that is not nil.
 func (b *binder) compound(stmt *ast.SelectStmt, last *ast.SelectQuery, outer *scope) selection {
 	var (
-		s      selection
-		run    []Query // joined by UNION or UNION ALL so far
-		unique bool
-		scopes []*scope
+		parts    []selection
+		scopes   []*scope
+		arms     []arm
+		compared []arm // up to the last operator that compares rows: all such operators share their collations
 	)
+	for i, core := range stmt.Cores {
+		var part selection
+		if query, ok := core.(*ast.SelectQuery); ok {
+			var sc *scope
+			part, sc = b.core(query, nil, outer)
+			scopes = append(scopes, sc)
+		} else {
+			part = b.values(core.(*ast.ValuesClause), outer)
+		}
+		if i > 0 && len(part.arms) > 1 {
+			part = wrapped(part)
+		}
+		parts, arms = append(parts, part), append(arms, part.arms...)
+		if i > 0 && !stmt.Ops[i-1].All {
+			compared = arms
+		}
+	}
+	s := selection{collatedBy(arms, b.combine(parts, stmt.Ops, compared)), parts[0].names, arms}
+	if last == nil || len(last.OrderBy) == 0 {
+		return s
+	}
+	// SQLite sorts in a query of its own if the order may differ from the one that rows are compared in.
+	if compared != nil && slices.ContainsFunc(last.OrderBy, func(t *ast.OrderingTerm) bool { return isCollated(t.Expr) }) {
+		s = wrapped(s)
+	}
+	s.Rel = &Order{s.Rel, b.order(last.OrderBy, func(e ast.Expr) *expr.Expr { return s.Outputs[b.resultColumn(e, scopes)] })}
+	return s
+}
+
+// combine applies a compound's operators from left to right.
+func (b *binder) combine(parts []selection, ops []ast.CompoundOp, compared []arm) Query {
+	run, unique := []Query{parts[0].Query}, false // joined by UNION or UNION ALL so far
 	settle := func() Query {
 		if unique {
-			return b.distinct(b.union(run))
+			return b.distinct(collatedBy(compared, b.union(run)))
 		}
 		return b.union(run)
 	}
-	for i, core := range stmt.Cores {
-		var arm selection
-		if query, ok := core.(*ast.SelectQuery); ok {
-			var sc *scope
-			arm, sc = b.core(query, nil, outer)
-			scopes = append(scopes, sc)
-		} else {
-			arm = b.values(core.(*ast.ValuesClause), outer)
-		}
-		switch {
-		case i == 0:
-			s, run = arm, []Query{arm.Query}
-		case stmt.Ops[i-1].Op != "UNION":
-			run, unique = []Query{b.intersect(settle(), arm.Query, stmt.Ops[i-1].Op == "EXCEPT")}, false
-		case stmt.Ops[i-1].All && unique:
-			run, unique = []Query{settle(), arm.Query}, false
+	for i, op := range ops {
+		switch next := parts[i+1].Query; {
+		case op.Op != "UNION":
+			run, unique = []Query{b.intersect(settle(), next, op.Op == "EXCEPT", compared)}, false
+		case op.All && unique:
+			run, unique = []Query{settle(), next}, false
 		default:
-			run, unique = append(run, arm.Query), !stmt.Ops[i-1].All
-		}
-		if s.last = arm.last; s.last == nil {
-			s.last = arm.Outputs
+			run, unique = append(run, next), !op.All
 		}
 	}
-	if s.Query = settle(); last != nil && len(last.OrderBy) > 0 {
-		s.Rel = &Order{s.Rel, b.order(last.OrderBy, func(e ast.Expr) *expr.Expr { return s.Outputs[b.resultColumn(e, scopes)] })}
-	}
-	return s
+	return settle()
 }
 
 // resultColumn finds the column that a compound's ORDER BY term names in any of its SELECTs.
@@ -62,7 +78,7 @@ func (b *binder) resultColumn(e ast.Expr, scopes []*scope) int {
 			unsupported("its ORDER BY term %s matches no column", ast.String(e))
 		}
 		if at = scopes[i].alias(e); at < 0 {
-			_ = try(func() {
+			_ = Try(func() {
 				bound := b.expr(bare(e), scopes[i])
 				at = slices.IndexFunc(scopes[i].aliases, func(c column) bool { return expr.Equal(c.merged, bound) })
 			})
@@ -77,11 +93,27 @@ func (b *binder) values(clause *ast.ValuesClause, outer *scope) selection {
 		rows   [][]*expr.Expr
 		nested bool
 	)
-	for _, row := range clause.Rows {
-		rows = append(rows, b.exprs(row, outer.inner()))
-		nested = nested || slices.ContainsFunc(rows[len(rows)-1], b.HasSubquery)
+	streamed := false // the last arm stands for a run of rows
+	for i, row := range clause.Rows {
+		bound := b.exprs(row, outer.inner())
+		rows, nested = append(rows, bound), nested || slices.ContainsFunc(bound, b.HasSubquery)
+		// SQLite's parser makes a subquery of a run of constant rows, which takes its types from the first.
+		// It stops doing so at the first WITH of a statement.
+		streamed = i > 0 && row[0].Pos() < b.firstWith && allConstant(row) &&
+			(streamed || allConstant(clause.Rows[i-1]) && !slices.ContainsFunc(rows[i-1], hasAffinity))
+		described := make(arm, len(row))
+		for at, e := range row {
+			if streamed {
+				described[at] = subqueryColumn(s.arms[len(s.arms)-1:], at)
+			} else {
+				described[at] = b.written(e, bound[at])
+			}
+		}
+		if streamed {
+			s.arms = s.arms[:len(s.arms)-1]
+		}
+		s.arms = append(s.arms, described)
 	}
-	s.last = rows[len(rows)-1]
 	for i := range rows[0] {
 		s.names = append(s.names, "column"+strconv.Itoa(i+1))
 	}
@@ -99,6 +131,12 @@ func (b *binder) values(clause *ast.ValuesClause, outer *scope) selection {
 	return s
 }
 
+func allConstant(row []ast.Expr) bool {
+	return !slices.ContainsFunc(row, func(e ast.Expr) bool { return !isConstant(e) })
+}
+
+func hasAffinity(e *expr.Expr) bool { return e.Affinity != value.NoAffinity }
+
 func (b *binder) union(inputs []Query) Query {
 	if len(inputs) == 1 {
 		return inputs[0]
@@ -111,25 +149,17 @@ func (b *binder) union(inputs []Query) Query {
 	return Query{&Union{inputs, ids}, outputs}
 }
 
-// merge returns new columns that take their values from any of the rows.
+// merge returns new columns that take their values from any of the rows. Their affinity only says what the
+// values conform to: how they compare is for their user to say.
 func (b *binder) merge(rows [][]*expr.Expr) (ids []expr.ID, columns []*expr.Expr) {
 	for i, first := range rows[0] {
 		traits := expr.Traits{Conforms: true}
-		for _, row := range rows {
-			if e := row[i]; traits.Affinity == value.NoAffinity {
-				traits.Affinity = e.Affinity
-			}
-			if e := row[i]; traits.Collated == expr.Uncollated {
-				traits.Collation, traits.Collated = e.Collation, min(e.Collated, expr.Implicit)
-			}
+		if at := slices.IndexFunc(rows, func(row []*expr.Expr) bool { return hasAffinity(row[i]) }); at >= 0 {
+			traits.Affinity = rows[at][i].Affinity
 		}
-		affinity := traits.Affinity
 		for _, row := range rows {
 			e := row[i]
-			if clashes(affinity, e) {
-				traits.Affinity = value.BlobAffinity
-			}
-			fits := e.Conforms && e.Affinity == affinity || e.Op == expr.Const && value.Same(affinity.Apply(e.Value), e.Value)
+			fits := e.Conforms && e.Affinity == traits.Affinity || e.Op == expr.Const && value.Same(traits.Affinity.Apply(e.Value), e.Value)
 			traits.Conforms, traits.JSON = traits.Conforms && fits, traits.JSON || e.JSON
 		}
 		column := expr.Ref(b.NewID(), label(first), traits)
@@ -138,33 +168,15 @@ func (b *binder) merge(rows [][]*expr.Expr) (ids []expr.ID, columns []*expr.Expr
 	return ids, columns
 }
 
-// clashes reports whether e may be of the type that the affinity would convert. SQLite then gives
-// a compound's column no affinity.
-func clashes(affinity value.Affinity, e *expr.Expr) bool {
-	var number, text bool
-	switch {
-	case e.Op == expr.Const:
-		class := e.Value.Class()
-		number, text = class == value.KindInt || class == value.KindReal, class == value.KindText
-	case e.Op == expr.Concat || e.Affinity == value.TextAffinity:
-		text = true
-	case e.Op >= expr.Eq && e.Op <= expr.In || e.Affinity >= value.NumericAffinity:
-		number = true
-	default:
-		number, text = true, true
-	}
-	return affinity == value.TextAffinity && number || affinity >= value.NumericAffinity && text
-}
-
 // intersect counts each side's rows of a kind.
-func (b *binder) intersect(left, right Query, except bool) Query {
+func (b *binder) intersect(left, right Query, except bool, compared []arm) Query {
 	for i, q := range []*Query{&left, &right} {
 		q.Outputs = append(slices.Clip(q.Outputs), expr.Constant(value.Int(int64(i))))
 	}
 	both := b.union([]Query{left, right})
 	width := len(both.Outputs) - 1
 	fromRight := both.Outputs[width]
-	q := b.distinct(Query{both.Rel, both.Outputs[:width]})
+	q := b.distinct(collatedBy(compared, Query{both.Rel, both.Outputs[:width]}))
 	groups, join := q.Rel.(*Aggregate), &Join{Items: []Item{b.item(q.Rel)}}
 	for _, side := range []*expr.Expr{expr.New(expr.Not, fromRight), fromRight} {
 		call := Call{ID: b.NewID(), Name: "count", Function: operators.Count, Filter: []*expr.Expr{side}}

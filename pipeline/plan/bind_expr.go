@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sqlc-dev/meyer/ast"
+	"github.com/sqlc-dev/meyer/lexer"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/value"
@@ -35,6 +37,9 @@ func (b *binder) condition(e ast.Expr, sc *scope) []*expr.Expr {
 
 // positive binds an expression for which NULL and false are alike, so that IN needs no search for NULLs.
 func (b *binder) positive(e ast.Expr, sc *scope) *expr.Expr {
+	if _, ok := discarded(unparen(e)); ok {
+		return b.expr(e, sc)
+	}
 	switch e := unparen(e).(type) {
 	case *ast.BinaryExpr:
 		if e.Op == ast.OpAnd { // the planner orders its operands
@@ -59,12 +64,17 @@ func (b *binder) exprs(list []ast.Expr, sc *scope) []*expr.Expr {
 	return bound
 }
 
-func (b *binder) expr(e ast.Expr, sc *scope) *expr.Expr { return b.finish(b.node(unparen(e), sc)) }
+func (b *binder) expr(e ast.Expr, sc *scope) *expr.Expr {
+	e = unparen(e)
+	bound := b.finish(b.node(e, sc))
+	b.bound[e] = bound
+	return bound
+}
 
 // finish checks a new expression, and computes it now if it is constant.
 func (b *binder) finish(e *expr.Expr) *expr.Expr {
 	if usable(e.By); e.Size() > maxExprSize {
-		panic(failure{fmt.Errorf("%w: an expression expands to more than %d terms", ErrTooLarge, maxExprSize)})
+		Check(fmt.Errorf("%w: an expression expands to more than %d terms", ErrTooLarge, maxExprSize))
 	}
 	if e.Op == expr.Const || e.Varies() || b.unchecked {
 		return e
@@ -81,6 +91,9 @@ func (b *binder) finish(e *expr.Expr) *expr.Expr {
 }
 
 func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
+	if truth, ok := discarded(e); ok {
+		return expr.Constant(value.Bool(truth))
+	}
 	switch e := e.(type) {
 	case *ast.Literal:
 		return b.literal(e)
@@ -89,8 +102,7 @@ func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
 	case *ast.Ident:
 		return word(e, sc)
 	case *ast.QualifiedRef:
-		parts := e.Parts[len(e.Parts)-2:]
-		if column := sc.resolve(parts[0].Name, parts[1].Name); column != nil {
+		if column := sc.qualified(e); column != nil {
 			return column
 		}
 	case *ast.UnaryExpr:
@@ -105,24 +117,16 @@ func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
 		}
 		return expr.New(expr.IsNot, b.expr(e.X, sc), null)
 	case *ast.BetweenExpr:
-		x := b.vector(e.X, sc)
+		x := b.subject(e.X, sc)
 		return negated(e.Not, expr.New(expr.And, compareRows(expr.Ge, x, b.vector(e.Lo, sc)), compareRows(expr.Le, x, b.vector(e.Hi, sc))))
 	case *ast.InExpr:
 		return negated(e.Not, b.in(e, sc, false))
 	case *ast.LikeExpr:
-		args := []ast.Expr{e.Y, e.X}
-		if e.Escape != nil {
-			args = append(args, e.Escape)
-		}
-		return negated(e.Not, b.scalar(value.Lower(e.Op.Name), b.exprs(args, sc)))
+		return negated(e.Not, b.scalar(value.Lower(e.Op.Name), b.exprs(likeOperands(e), sc)))
 	case *ast.CaseExpr:
 		return b.lazy(b.choice(e, sc))
 	case *ast.CastExpr:
-		affinity := value.NumericAffinity
-		if e.Type != nil && e.Type.Name != "" {
-			affinity = value.AffinityOf(e.Type.Name)
-		}
-		return expr.CastTo(b.expr(e.X, sc), affinity)
+		return expr.CastTo(b.expr(e.X, sc), castAffinity(e))
 	case *ast.CollateExpr:
 		return b.collate(b.expr(e.X, sc), e.Name.Name)
 	case *ast.FuncCall:
@@ -134,6 +138,18 @@ func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
 	}
 	unsupported("its expression %.80s cannot be resolved", ast.String(e))
 	return nil
+}
+
+// castAffinity reads a type as SQLite does: all of its text, or only its first word if that is quoted.
+func castAffinity(e *ast.CastExpr) value.Affinity {
+	if e.Type == nil {
+		return value.NumericAffinity
+	}
+	name := e.Type.Raw
+	if strings.IndexAny(name, "\"'`[") == 0 {
+		name = lexer.Lex(name)[0].Text(name)
+	}
+	return value.AffinityOf(name)
 }
 
 func (b *binder) literal(e *ast.Literal) *expr.Expr {
@@ -173,9 +189,8 @@ func word(e *ast.Ident, sc *scope) *expr.Expr {
 }
 
 func (b *binder) unary(e *ast.UnaryExpr, sc *scope) *expr.Expr {
-	if literal, ok := unparen(e.X).(*ast.Literal); ok && e.Op == ast.OpMinus && literal.Kind == ast.LitInteger {
-		// The least integer has no positive twin.
-		return expr.Constant(must(b.catalog.literal(&ast.Literal{Kind: literal.Kind, Raw: "-" + literal.Raw})))
+	if literal := negativeLiteral(e); literal != nil {
+		return expr.Constant(must(b.catalog.literal(literal)))
 	}
 	switch x := b.expr(e.X, sc); e.Op {
 	case ast.OpNot:
@@ -221,18 +236,8 @@ func isTruthValue(e ast.Expr, sc *scope) bool {
 	case *ast.Ident:
 		return e.Quote != ast.QuoteDouble && sc.resolve("", e.Name) == nil
 	case *ast.InExpr:
-		empty := len(e.List) == 0 && e.Select == nil && e.Table == nil
-		ast.Walk(e.X, func(n ast.Node) bool {
-			switch n := n.(type) {
-			case *ast.FuncCall, *ast.LikeExpr:
-				empty = false
-			case *ast.BinaryExpr:
-				_, operator := binaryOps[n.Op]
-				empty = empty && operator
-			}
-			return empty
-		})
-		return empty
+		_, ok := discarded(e)
+		return ok
 	}
 	return false
 }
@@ -246,7 +251,7 @@ func (b *binder) collate(e *expr.Expr, name string) *expr.Expr {
 func (b *binder) choice(e *ast.CaseExpr, sc *scope) *expr.Expr {
 	var operand, parts []*expr.Expr
 	if e.Operand != nil {
-		operand = b.vector(e.Operand, sc)
+		operand = b.subject(e.Operand, sc)
 	}
 	for _, when := range e.Whens {
 		condition := b.vector(when.When, sc)
@@ -262,15 +267,23 @@ func (b *binder) choice(e *ast.CaseExpr, sc *scope) *expr.Expr {
 }
 
 // vector binds a row value. Anything else is a row of one.
-func (b *binder) vector(e ast.Expr, sc *scope) []*expr.Expr {
+func (b *binder) vector(e ast.Expr, sc *scope) []*expr.Expr { return b.row(e, sc, false) }
+
+// subject binds the left side of IN, BETWEEN or CASE. Only there does a subquery's row keep its collations.
+func (b *binder) subject(e ast.Expr, sc *scope) []*expr.Expr { return b.row(e, sc, true) }
+
+func (b *binder) row(e ast.Expr, sc *scope, collated bool) []*expr.Expr {
 	switch e := unparen(e).(type) {
 	case *ast.VectorExpr:
 		return b.exprs(e.List, sc)
 	case *ast.SubqueryExpr:
 		s := b.operand(e.Select, sc)
 		row := slices.Clone(s.Outputs)
-		for i, output := range row {
+		for i, output := range s.Outputs {
 			row[i] = b.subquery(s.Rel, output)
+			if collated && len(row) > 1 {
+				row[i].Collation, row[i].Collated = output.Collation, output.Collated
+			}
 		}
 		return row
 	}
@@ -292,22 +305,34 @@ func compare(op expr.Op, x, y *expr.Expr) *expr.Expr {
 	return e
 }
 
+// compareValues is compare for an operator, which leaves two numbers as they are even under TEXT affinity.
+// A compound can give a number that affinity.
+func compareValues(op expr.Op, x, y *expr.Expr) *expr.Expr {
+	mixed := func(e *expr.Expr) bool { return e.Affinity == value.TextAffinity && !e.Conforms }
+	if !mixed(x) && !mixed(y) {
+		return compare(op, x, y)
+	}
+	noText := expr.Constant(value.Text("")) // numbers sort before it
+	numbers := expr.New(expr.And, expr.New(expr.Lt, x, noText), expr.New(expr.Lt, y, noText))
+	return expr.New(expr.Case, numbers, expr.New(op, x, y), compare(op, x, y))
+}
+
 // compareRows spells a comparison of row values out, column by column.
 func compareRows(op expr.Op, x, y []*expr.Expr) *expr.Expr {
 	if len(x) == 1 {
-		return compare(op, x[0], y[0])
+		return compareValues(op, x[0], y[0])
 	}
 	rest := compareRows(op, x[1:], y[1:])
 	switch op {
 	case expr.Eq, expr.Is:
-		return expr.New(expr.And, compare(op, x[0], y[0]), rest)
+		return expr.New(expr.And, compareValues(op, x[0], y[0]), rest)
 	case expr.Ne, expr.IsNot:
-		return expr.New(expr.Or, compare(op, x[0], y[0]), rest)
+		return expr.New(expr.Or, compareValues(op, x[0], y[0]), rest)
 	case expr.Le:
 		op = expr.Lt
 	case expr.Ge:
 		op = expr.Gt
 	default:
 	}
-	return expr.New(expr.Or, compare(op, x[0], y[0]), expr.New(expr.And, compare(expr.Eq, x[0], y[0]), rest))
+	return expr.New(expr.Or, compareValues(op, x[0], y[0]), expr.New(expr.And, compareValues(expr.Eq, x[0], y[0]), rest))
 }

@@ -23,10 +23,7 @@ func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []as
 	for _, ref := range refs {
 		left := slices.Clip(sc.sources)
 		rel, right := b.tableRef(ref, sc)
-		var kind ast.JoinType
-		if ref.Join != nil {
-			kind = ref.Join.Type
-		}
+		kind := joinType(ref)
 		if kind&ast.JoinRight != 0 {
 			for _, condition := range pending {
 				join.Where = append(join.Where, b.condition(condition, sc)...)
@@ -34,7 +31,11 @@ func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []as
 			pending = nil
 		}
 		sc.sources = append(sc.sources, right...)
-		pairs, on := b.using(ref, kind, left, right)
+		pairs := using(ref, left, right)
+		var on []*expr.Expr
+		for _, pair := range pairs {
+			on = append(on, compare(expr.Eq, pair[0].merged, pair[1].merged))
+		}
 		if kind&(ast.JoinLeft|ast.JoinRight) == 0 {
 			join.Items, join.Where = append(join.Items, b.item(rel)), append(join.Where, on...)
 			pending = append(pending, ref.On)
@@ -66,13 +67,20 @@ func coalesced(left, right *expr.Expr) *expr.Expr {
 	return expr.New(expr.Coalesce, left, right).With(traits)
 }
 
-// using returns the columns that USING or NATURAL pairs up, and their equalities.
-func (b *binder) using(ref *ast.TableRef, kind ast.JoinType, left, right []*source) (pairs [][2]*column, on []*expr.Expr) {
+func joinType(ref *ast.TableRef) ast.JoinType {
+	if ref.Join == nil {
+		return 0
+	}
+	return ref.Join.Type
+}
+
+// using joins the columns that USING or NATURAL pairs up, and returns them.
+func using(ref *ast.TableRef, left, right []*source) (pairs [][2]*column) {
 	var names []string
 	for _, name := range ref.Using {
 		names = append(names, name.Name)
 	}
-	if kind&ast.JoinNatural != 0 {
+	if joinType(ref)&ast.JoinNatural != 0 {
 		for _, c := range (&scope{sources: right}).expand(&ast.Star{}) {
 			if match := find(left, "", c.name); match != nil && !match.hidden {
 				names = append(names, c.name)
@@ -84,10 +92,10 @@ func (b *binder) using(ref *ast.TableRef, kind ast.JoinType, left, right []*sour
 		if l == nil || r == nil {
 			unsupported("its USING column %q cannot be resolved", name)
 		}
-		pairs, on = append(pairs, [2]*column{l, r}), append(on, compare(expr.Eq, l.merged, r.merged))
+		pairs = append(pairs, [2]*column{l, r})
 		r.joined, right[0].shared = true, append(right[0].shared, l)
 	}
-	return pairs, on
+	return pairs
 }
 
 // optional returns the item for the nullable side of an outer join. Its computed columns become NULL
@@ -138,7 +146,7 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 		unsupported("it reads the table-valued function %s", ref.Name.Name.Name)
 	case ref.Select != nil:
 		s := b.query(ref.Select, sc.outer)
-		rel, src = s.Rel, derived("", s.Outputs, s.names)
+		rel, src = s.Rel, derived("", s)
 	case ref.Name != nil:
 		rel, src = b.named(ref.Name, sc.outer)
 	default:
@@ -147,16 +155,11 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 		for _, condition := range pending {
 			join.Where = append(join.Where, b.condition(condition, inner)...)
 		}
-		if ref.Alias != nil || len(sc.sources) > 0 { // SQLite drops parentheses that open the clause
-			inner.hoistShared()
+		sources := inner.parenthesised(ref, len(sc.sources) == 0)
+		if len(sources) > 1 {
+			return join, sources
 		}
-		if ref.Alias == nil {
-			return join, inner.sources
-		}
-		if len(inner.sources) > 1 {
-			return join, append(inner.sources, inner.whole(ref.Alias.Name))
-		}
-		rel, src = join, inner.sources[0]
+		rel, src = join, sources[0]
 	}
 	if ref.Alias != nil {
 		src.name = ref.Alias.Name
@@ -177,32 +180,29 @@ func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
 		for i, column := range common.Columns {
 			s.names[i] = column.Name
 		}
-		return s.Rel, derived(name, s.Outputs, s.names)
+		return s.Rel, derived(name, s)
 	}
 	table := must(b.catalog.Table(name))
 	switch {
 	case table != nil && table.Kind == schema.View:
-		defer func(text string) { b.text = text }(b.text)
-		b.text = table.SQL
+		defer func(text string, firstWith int) { b.text, b.firstWith = text, firstWith }(b.text, b.firstWith)
+		b.text, b.firstWith = table.SQL, 0
 		s := b.query(must(parseSelect(table.SQL)), &scope{})
 		for i, column := range table.Columns {
 			s.names[i] = column.Name
 		}
-		return s.Rel, derived(name, s.Outputs, s.names)
+		return s.Rel, derived(name, s)
 	case table == nil || table.Kind != schema.Ordinary:
 		unsupported("it reads %s, which is not an ordinary table", name)
 	}
 	return b.scan(table)
 }
 
-// derived returns a subquery's results as columns, which have a collation even if that is BINARY.
-func derived(name string, outputs []*expr.Expr, names []string) *source {
-	src := &source{name: name}
-	for i, name := range wire.Names(names) {
-		traits := outputs[i].Traits
-		traits.Collated, traits.Opaque = expr.Implicit, true
-		e := outputs[i].With(traits)
-		src.columns = append(src.columns, column{name: name, own: e, merged: e})
+// derived returns a subquery's results as columns.
+func derived(name string, s selection) *source {
+	src, outputs := &source{name: name}, wrapped(s).Outputs
+	for i, name := range wire.Names(s.names) {
+		src.columns = append(src.columns, column{name: name, own: outputs[i], merged: outputs[i]})
 	}
 	return src
 }
@@ -210,7 +210,7 @@ func derived(name string, outputs []*expr.Expr, names []string) *source {
 func (b *binder) scan(table *schema.Table) (*Scan, *source) {
 	scan, src := &Scan{Table: table}, &source{name: table.Name, table: table}
 	for i, c := range table.Columns {
-		traits := expr.Traits{Affinity: c.Affinity, Conforms: true, Collation: b.catalog.collation(c.Collation)}
+		traits := expr.Traits{Affinity: c.Affinity, Conforms: true, Collation: b.catalog.collation(c.Collation), JSON: c.Virtual}
 		if i != table.Rowid {
 			traits.Collated = expr.Implicit
 		}
@@ -224,7 +224,7 @@ func (b *binder) scan(table *schema.Table) (*Scan, *source) {
 	}
 	for _, declared := range table.Indexes {
 		// An index that cannot be bound is merely not used.
-		_ = try(func() {
+		_ = Try(func() {
 			index := Index{Index: declared, Keys: b.indexTerms(declared.Terms, scan, sc)}
 			if declared.Where != "" {
 				index.Condition = b.condition(must(parser.ParseExpr(declared.Where)), sc)

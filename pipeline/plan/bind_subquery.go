@@ -8,6 +8,7 @@ import (
 	"github.com/sqlc-dev/meyer/ast"
 
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/value"
 )
 
 // subquery returns the value of output in rel's first row, or EXISTS if output is nil. The value has
@@ -96,14 +97,15 @@ func (b *binder) guarded(e, guard *expr.Expr) *expr.Expr {
 // operand binds a subquery in an expression. There, a compound's columns compare as its last SELECT's do.
 func (b *binder) operand(stmt *ast.SelectStmt, sc *scope) Query {
 	s := b.query(stmt, sc)
-	outputs := slices.Clone(s.Outputs)
-	for i, last := range s.last {
-		traits := outputs[i].Traits
-		traits.Conforms = traits.Conforms && traits.Affinity == last.Affinity
-		traits.Affinity, traits.Collation, traits.Collated = last.Affinity, last.Collation, last.Collated
-		outputs[i] = outputs[i].With(traits)
+	return Query{s.Rel, comparedAsAll(s.Outputs, s.arms[len(s.arms)-1])}
+}
+
+func comparedAsAll(row []*expr.Expr, columns arm) []*expr.Expr {
+	row = slices.Clone(row)
+	for i, e := range row {
+		row[i] = comparedAs(e, columns[i])
 	}
-	return Query{s.Rel, outputs}
+	return row
 }
 
 // withoutDistinct is for EXISTS, under which SQLite ignores DISTINCT even if there is an OFFSET.
@@ -120,7 +122,7 @@ func withoutDistinct(stmt *ast.SelectStmt) *ast.SelectStmt {
 
 // in binds IN without its NOT. If positive, false may stand for NULL.
 func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
-	x := b.vector(e.X, sc)
+	x := b.subject(e.X, sc)
 	var q Query
 	switch inner, single := soleSubquery(e.List); {
 	case e.HasArgs:
@@ -140,7 +142,7 @@ func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 	exists := func(where ...*expr.Expr) *expr.Expr {
 		return b.subquery(&Join{Items: []Item{b.item(q.Rel)}, Where: where}, nil)
 	}
-	equal := compareRows(expr.Eq, x, q.Outputs)
+	equal := matches(x, q.Outputs)
 	hit := exists(equal.Conjuncts()...)
 	switch {
 	case positive:
@@ -151,6 +153,18 @@ func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 	// Neither search for a NULL depends on x, so all rows share them.
 	unknown := expr.New(expr.Or, expr.New(expr.And, isNull(x[0]), exists()), exists(isNull(q.Outputs[0])))
 	return expr.New(expr.Case, hit, one, unknown, null, zero)
+}
+
+// matches compares the left side of IN with one row of its right.
+func matches(x, row []*expr.Expr) *expr.Expr {
+	if len(x) != len(row) {
+		return null // SQLite checks this as it generates code, so it has accepted the query only by generating none
+	}
+	equal := compare(expr.Eq, x[0], row[0])
+	if len(x) == 1 {
+		return equal
+	}
+	return expr.New(expr.And, equal, matches(x[1:], row[1:]))
 }
 
 func soleSubquery(list []ast.Expr) (*ast.SelectStmt, bool) {
@@ -166,18 +180,40 @@ func (b *binder) inList(x []*expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
 	switch {
 	case len(list) == 0:
 		return zero
-	case len(x) > 1 && len(list) > 1:
-		return expr.New(expr.Or, b.inList(x, list[:len(list)/2], sc), b.inList(x, list[len(list)/2:], sc))
 	case len(x) > 1:
-		return compareRows(expr.Eq, x, b.vector(list[0], sc))
+		return b.inRows(x, list, sc)
 	}
 	items := b.exprs(list, sc)
-	if item := items[0]; len(items) == 1 && (item.Op == expr.Const || item.Op == expr.Column && int(item.ID) < b.Params) {
-		traits := item.Traits // SQLite reads this as x = +item
-		traits.Affinity = 0
-		return compare(expr.Eq, x[0], item.With(traits))
+	if len(list) == 1 && isConstant(list[0]) {
+		// SQLite reads this as x = +item, unless the item ends in COLLATE: then only x has a say, as in a longer list.
+		traits := items[0].Traits
+		traits.Affinity = value.NoAffinity
+		if isCollated(list[0]) {
+			traits.Collation, traits.Collated = nil, expr.Uncollated
+		}
+		return compareValues(expr.Eq, x[0], items[0].With(traits))
 	}
 	in := expr.InList(x[0], items)
 	usable(in.By)
 	return in
+}
+
+// inRows binds IN with a list of row values. SQLite reads that as a compound, so all compare as the last does.
+func (b *binder) inRows(x []*expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
+	rows := make([][]*expr.Expr, len(list))
+	for i, e := range list {
+		rows[i] = b.vector(e, sc)
+	}
+	var last arm
+	for _, e := range rows[len(rows)-1] {
+		last = append(last, selected(e.Traits))
+	}
+	var anyOf func(rows [][]*expr.Expr) *expr.Expr
+	anyOf = func(rows [][]*expr.Expr) *expr.Expr {
+		if half := len(rows) / 2; half > 0 {
+			return expr.New(expr.Or, anyOf(rows[:half]), anyOf(rows[half:]))
+		}
+		return matches(x, comparedAsAll(rows[0], last))
+	}
+	return anyOf(rows)
 }

@@ -58,6 +58,18 @@ func (c *Catalog) collation(name string) *value.Collation {
 	return c.collations[name]
 }
 
+// builtInTable describes a table that no schema declares, such as json_each.
+func (c *Catalog) builtInTable(name string) (*schema.Table, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	table := &schema.Table{Name: name, Kind: schema.Virtual}
+	rows, err := c.conn.Rows(`SELECT name, hidden FROM pragma_table_xinfo(?)`, value.Text(name))
+	for _, r := range rows {
+		table.Columns = append(table.Columns, schema.Column{Name: r[0].Text(), Hidden: r[1].True()})
+	}
+	return table, err
+}
+
 // ErrClock means that an expression read the clock, so that its value will not last.
 var ErrClock = errors.New("it reads the clock")
 

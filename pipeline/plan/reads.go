@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sqlc-dev/meyer/ast"
 
@@ -16,7 +15,7 @@ type Reads struct {
 	Tables []string // ordinary tables
 	// Opaque is set if it also reads something whose changes are not logged, such as a virtual table.
 	Opaque bool
-	// Nested marks the columns that are JSON by construction. SQLite loses that mark when it sorts.
+	// Nested marks the columns in which a JSON object or array is a nested result, and not a string.
 	Nested []bool
 }
 
@@ -31,26 +30,30 @@ var steady = []string{
 	"sqlite_compileoption_used", "sqlite_source_id", "sqlite_version",
 }
 
-// Reads finds what the statement reads, through views too. It refuses a function such as random().
+// Reads finds what the statement reads, through views too. It refuses a function such as random(), and a
+// table outside the main database.
 func (s *Statement) Reads(catalog *Catalog) (Reads, error) {
-	w := &readsWalker{catalog: catalog, seen: map[string]bool{}, views: map[string]*ast.SelectStmt{}}
-	w.walk(s.tree, nil)
-	w.Nested = make([]bool, len(s.Columns))
-	w.markNested(s.tree)
-	return w.Reads, w.err
+	w := &readsWalker{catalog: catalog, seen: map[string]bool{}, otherSchemas: s.otherSchemas}
+	err := Try(func() {
+		w.walk(s.tree, nil)
+		w.Nested = s.nested(catalog)
+	})
+	return w.Reads, err
 }
 
 type readsWalker struct {
 	Reads
-	catalog *Catalog
-	seen    map[string]bool
-	views   map[string]*ast.SelectStmt
-	err     error
+	catalog      *Catalog
+	seen         map[string]bool
+	otherSchemas map[string]string // nil within a view, whose names all mean the main database
 }
 
 // walk visits a tree in which the given common tables hide real ones. Like SQLite, it ignores those not used.
 func (w *readsWalker) walk(tree ast.Node, common []*commonTable) {
 	ast.Walk(tree, func(n ast.Node) bool {
+		if _, ok := discarded(n); ok {
+			return false
+		}
 		switch n := n.(type) {
 		case *ast.SelectStmt:
 			if n.With != nil {
@@ -71,7 +74,7 @@ func (w *readsWalker) walk(tree ast.Node, common []*commonTable) {
 		case *ast.LikeExpr:
 			w.function(n.Op.Name, 2)
 		}
-		return w.err == nil
+		return true
 	})
 }
 
@@ -87,18 +90,19 @@ func (w *readsWalker) table(ref *ast.QualifiedName, common []*commonTable) {
 		}
 		return
 	}
+	Check(checkSchema(ref, w.otherSchemas))
 	if w.seen[name] {
 		return
 	}
 	w.seen[name] = true
-	var t *schema.Table
-	switch t, w.err = w.catalog.Table(name); {
+	switch t := must(w.catalog.Table(name)); {
 	case t == nil:
 		w.Opaque = w.Opaque || !slices.Contains(pure, name)
 	case t.Kind == schema.View:
-		if w.views[name], w.err = parseSelect(t.SQL); w.err == nil {
-			w.walk(w.views[name], nil)
-		}
+		others := w.otherSchemas
+		w.otherSchemas = nil
+		w.walk(must(parseSelect(t.SQL)), nil)
+		w.otherSchemas = others
 	case t.Kind == schema.Ordinary && len(t.Locator()) > 0:
 		w.Tables = append(w.Tables, t.Name)
 	default:
@@ -109,44 +113,6 @@ func (w *readsWalker) table(ref *ast.QualifiedName, common []*commonTable) {
 func (w *readsWalker) function(name string, args int) {
 	name = value.Lower(name)
 	if f := w.catalog.function(name, args); !f.deterministic && !f.aggregate && !slices.Contains(steady, name) {
-		w.err = fmt.Errorf("%w: %s() is not deterministic, so the result can change with no write", ErrUnfollowable, name)
+		Check(fmt.Errorf("%w: %s() is not deterministic, so the result can change with no write", ErrUnfollowable, name))
 	}
-}
-
-// markNested looks at the select list, as far as a star lets it tell positions.
-func (w *readsWalker) markNested(tree *ast.SelectStmt) {
-	query, ok := tree.Cores[0].(*ast.SelectQuery)
-	if !ok || len(tree.Cores) > 1 {
-		return
-	}
-	isStar := func(c *ast.ResultColumn) bool {
-		_, star := c.Expr.(*ast.Star)
-		return star
-	}
-	if len(query.Columns) == 1 && isStar(query.Columns[0]) && len(query.From) == 1 {
-		if from := query.From[0]; from.Select != nil {
-			w.markNested(from.Select)
-		} else if from.Name != nil && tree.With == nil && w.views[value.Lower(from.Name.Name.Name)] != nil {
-			w.markNested(w.views[value.Lower(from.Name.Name.Name)])
-		}
-	}
-	for i, column := range query.Columns {
-		if !slices.ContainsFunc(query.Columns[:i+1], isStar) {
-			w.Nested[i] = makesJSON(column.Expr)
-		} else if !slices.ContainsFunc(query.Columns[i:], isStar) {
-			w.Nested[len(w.Nested)-len(query.Columns)+i] = makesJSON(column.Expr)
-		}
-	}
-}
-
-func makesJSON(e ast.Expr) bool {
-	switch e := unparen(e).(type) {
-	case *ast.SubqueryExpr:
-		query, ok := e.Select.Cores[0].(*ast.SelectQuery)
-		return ok && len(e.Select.Cores) == 1 && makesJSON(query.Columns[0].Expr)
-	case *ast.FuncCall:
-		name, ok := strings.CutPrefix(value.Lower(e.Name.Name), "json")
-		return ok && slices.Contains([]string{"", "_array", "_object", "_group_array", "_group_object"}, name)
-	}
-	return false
 }

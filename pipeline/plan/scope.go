@@ -111,6 +111,12 @@ func (sc *scope) resolve(table, name string) *expr.Expr {
 	return nil
 }
 
+// qualified resolves table.column, with or without a schema before it.
+func (sc *scope) qualified(e *ast.QualifiedRef) *expr.Expr {
+	parts := e.Parts[len(e.Parts)-2:]
+	return sc.resolve(parts[0].Name, parts[1].Name)
+}
+
 func (sc *scope) aliasNamed(name string) int {
 	return slices.IndexFunc(sc.aliases, func(c column) bool { return !c.hidden && sameName(c.name, name) })
 }
@@ -136,6 +142,17 @@ func (sc *scope) innermostUsed(bind func()) *scope {
 		}
 	}
 	return sc
+}
+
+// parenthesised returns the sources of a join in parentheses, as the enclosing FROM clause sees them.
+func (sc *scope) parenthesised(ref *ast.TableRef, opensClause bool) []*source {
+	if ref.Alias != nil || !opensClause { // SQLite drops parentheses that open the clause
+		sc.hoistShared()
+	}
+	if ref.Alias != nil && len(sc.sources) > 1 {
+		return append(sc.sources, sc.whole(ref.Alias.Name))
+	}
+	return sc.sources
 }
 
 // hoistShared orders columns as SQLite does for a join in parentheses, where those that USING shares come

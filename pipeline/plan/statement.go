@@ -34,11 +34,19 @@ type Statement struct {
 	Columns []string // as SQLite names them
 	Types   []string // as the columns are declared; "" for an expression
 	Params  []string // with their sigils; "" for a bare question mark
-	tree    *ast.SelectStmt
+
+	tree         *ast.SelectStmt
+	firstWith    int // where in SQL the first WITH is, or its length
+	otherSchemas map[string]string
 }
 
 // Parse checks a query, and has SQLite prepare it on conn for its errors and names.
-func Parse(conn *raw.Conn, catalog *Catalog, sql string) (*Statement, error) {
+func Parse(conn *raw.Conn, catalog *Catalog, sql string) (s *Statement, err error) {
+	err = Try(func() { s = must(parse(conn, catalog, sql)) })
+	return s, err
+}
+
+func parse(conn *raw.Conn, catalog *Catalog, sql string) (*Statement, error) {
 	if len(sql) > MaxLength {
 		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, len(sql), MaxLength)
 	}
@@ -53,15 +61,16 @@ func Parse(conn *raw.Conn, catalog *Catalog, sql string) (*Statement, error) {
 	}
 	stmt, err := conn.Prepare(sql)
 	if err != nil {
-		return nil, err
+		return nil, explainMissing(sql, err)
 	}
 	defer stmt.Close()
 	if !stmt.ReadOnly() {
 		return nil, fmt.Errorf("%w: it writes", ErrNotSelect)
 	}
 	s := &Statement{SQL: sql[:len(sql)-len(stmt.Tail)], Columns: stmt.Columns(), Types: stmt.DeclaredTypes(), Params: stmt.Params()}
-	if s.tree, err = parseSelect(s.SQL); err != nil {
-		return nil, err
+	s.tree, s.otherSchemas, s.firstWith = must(parseSelect(s.SQL)), otherSchemas(conn), len(sql)
+	if at := slices.IndexFunc(tokens, func(t token.Token) bool { return t.Kind == token.WITH }); at >= 0 {
+		s.firstWith = tokens[at].Pos
 	}
 	return s, nil
 }
@@ -94,7 +103,7 @@ func checkTokens(sql string, tokens []token.Token) error {
 
 // checkExpansion refuses a query before SQLite meets it, if its subqueries' columns multiply beyond measure
 // when they are written out. SQLite would do that as it prepares the query, and cannot be stopped meanwhile.
-func checkExpansion(catalog *Catalog, sql string, tokens []token.Token) (err error) {
+func checkExpansion(catalog *Catalog, sql string, tokens []token.Token) error {
 	selects := 0.0
 	for _, t := range tokens {
 		if t.Kind == token.SELECT {
@@ -104,15 +113,14 @@ func checkExpansion(catalog *Catalog, sql string, tokens []token.Token) (err err
 	if selects == 0 || math.Pow(float64(len(tokens))/selects, selects) < 50*maxExprSize { // the most that it could come to
 		return nil
 	}
-	defer func() { _ = recover() }() // the binder relies on SQLite's checks, which come next and say what is wrong
 	tree, err := parseSelect(sql)
 	if err == nil {
-		_, err = (&Statement{SQL: sql, tree: tree, Params: make([]string, len(tokens))}).Bind(catalog, nil)
+		_, err = (&Statement{SQL: sql, tree: tree, Params: make([]string, len(tokens))}).Bind(catalog, nil, nil)
 	}
 	if errors.Is(err, ErrTooLarge) {
 		return err
 	}
-	return nil
+	return nil // SQLite's checks come next, and say what else is wrong
 }
 
 // parseSelect returns the SELECT that sql is, or that defines it if it is a CREATE VIEW.
@@ -197,14 +205,4 @@ func (s *Statement) Template() (string, []Constant) {
 		at = c.literal.End()
 	}
 	return template.String() + s.SQL[at:], constants
-}
-
-func unparen(e ast.Expr) ast.Expr {
-	for {
-		paren, ok := e.(*ast.ParenExpr)
-		if !ok {
-			return e
-		}
-		e = paren.X
-	}
 }

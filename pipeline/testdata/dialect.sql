@@ -79,3 +79,26 @@ SELECT sum(a), avg(a), min(a), max(a) FROM q
 SELECT id, CASE (a, id) WHEN (1, 1) THEN 'first' ELSE 'other' END FROM p
 SELECT p.id, q.id FROM p INDEXED BY p_a LEFT JOIN q NOT INDEXED ON q.a = p.a
 SELECT p.id, r.d FROM p JOIN r ON r.a = q.a JOIN q ON q.id = p.id
+SELECT id FROM p WHERE 0 AND (a, b) IN (SELECT 1)
+SELECT id FROM p WHERE 1 OR (a, b) IN (SELECT 1)
+SELECT id FROM (SELECT id, a IN (SELECT 1, 2) AS unused FROM p)
+SELECT id FROM p WHERE EXISTS (SELECT (a, b) IN (SELECT 1))
+SELECT id, nowhere IN (), (SELECT 1 UNION SELECT 1, 2) NOT IN (), (SELECT nullif()) AND 0x0 AND nowhere FROM p
+SELECT 0 AND (SELECT count(p.a)), (SELECT random()) IN () FROM p
+SELECT id FROM p WHERE a IN () AND EXISTS (WITH w(x, y) AS (SELECT 1) SELECT * FROM w, nowhere)
+SELECT main.p.id FROM main.p JOIN "MAIN".u USING (a)
+SELECT x / 2 FROM (SELECT CAST(a AS REAL) AS x FROM p UNION ALL SELECT d FROM r)
+SELECT x / 2 FROM (SELECT CAST(a AS REAL) COLLATE BINARY AS x FROM p UNION ALL SELECT d FROM r)
+SELECT x = '1' FROM (SELECT a AS x FROM p UNION ALL SELECT CASE WHEN d THEN +d ELSE NULL END FROM r)
+SELECT x = '1' FROM (SELECT a AS x FROM p UNION ALL SELECT abs(1))
+SELECT x = 'x' FROM (SELECT c || '' AS x FROM q UNION ALL SELECT b FROM p)
+SELECT count(*) FROM (SELECT 'x' EXCEPT SELECT 'X' UNION SELECT b FROM p WHERE 0)
+SELECT column1 = '1' FROM (VALUES (1), (CAST(2 AS INTEGER)))
+WITH w(x) AS (VALUES (1), (CAST(2 AS INTEGER))) SELECT x = '1' FROM w
+SELECT id, c || '' IN (VALUES ('x'), ('y' COLLATE NOCASE)), c || '' IN (VALUES ('z' COLLATE NOCASE), ('x')) FROM q
+SELECT id, (c || '', 1) IN (('x', 1), ('z' COLLATE NOCASE, 1)), (a || '', 1) IN ((1, 1), (id, 2)) FROM q
+SELECT id, c IN ('x' COLLATE NOCASE), c IN (('x' COLLATE NOCASE) || '') FROM q
+SELECT id, ('X', 1) = (SELECT b, 1), (SELECT b, 1) IN (SELECT 'X', 1), (SELECT b, 1) BETWEEN ('X', 1) AND ('X', 1) FROM p
+SELECT (SELECT 10 UNION ALL SELECT c FROM q) > 9, (SELECT 10 UNION ALL SELECT c FROM q) = '10'
+SELECT atan2(-0.0, -1), atan2(-+0e0, -1), atan2(- -0.0, -1), atan2(abs(-0.0), -1), atan2(CAST('-0' AS REAL), -1), atan2('-0' * 1.0, -1), atan2('-' * 1.0, -1)
+SELECT CAST('1.5' AS ""), CAST('1.5' AS "big" INT), CAST('1.5' AS big /* int */ number)
