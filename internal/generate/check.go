@@ -217,6 +217,9 @@ func (c *checker) compareView(ctx context.Context, s *subject, view *replay.View
 	if before != nil && now.Differs(before) {
 		c.tally.Updates++
 	}
+	if err := checkNesting(now); err != nil {
+		return s.fail("wrong nesting", "%v\n%s", err, view.Opened.SQL)
+	}
 	got := comparable(view.Opened, rowsOf(now))
 	switch {
 	case slices.Equal(got, want):
@@ -224,6 +227,21 @@ func (c *checker) compareView(ctx context.Context, s *subject, view *replay.View
 		c.tally.Wavering++
 	default:
 		return s.fail("wrong rows", "%s %v\n got %.300q\nwant %.300q\n%s", view.Opened.SQL, view.Opened.Args, got, want, view.Explain())
+	}
+	return nil
+}
+
+// checkNesting asks that exactly the objects and arrays of the generator's nested columns be nested results.
+func checkNesting(snapshot *engine.Snapshot) error {
+	if !slices.Contains(snapshot.Columns.SQL, nestedColumn) {
+		return nil
+	}
+	for _, row := range rowsOf(snapshot) {
+		for i, v := range row {
+			if want := snapshot.Columns.SQL[i] == nestedColumn && strings.IndexAny(v.Text(), "[{") == 0; v.IsJSON() != want {
+				return fmt.Errorf("%s is %v, and nested: %v", snapshot.Columns.SQL[i], v, !want)
+			}
+		}
 	}
 	return nil
 }

@@ -88,6 +88,8 @@ func (g *generator) term(s scope) column {
 		return column{sql: "twist(" + c.sql + ")"}
 	case n == 28 && g.mayNest(s):
 		return column{sql: "CASE WHEN " + g.condition(s) + " THEN " + g.scalar(s).sql + " ELSE coalesce(" + c.sql + ", " + g.scalar(s).sql + ") END"}
+	case n == 27 && g.oneIn(3): // only atan2 tells the two zeros apart, and its result is rounded to keep sums exact
+		return column{sql: "round(atan2(" + g.of("-0.0", "-(+0.0)", "abs(-0.0)", "CAST('-0' AS REAL)", "0 - 0.0") + ", -1))"}
 	case n < 29:
 		return c
 	case n < 31:
@@ -126,7 +128,12 @@ func (g *generator) condition(s scope) string {
 		return g.nestedCondition(s)
 	}
 	a, b, not := g.column(s).sql, g.column(s).sql, g.maybe(4, " NOT")
-	switch n := g.IntN(24); {
+	switch n := g.IntN(26); {
+	case n == 24:
+		row := func() string { return "(" + g.retyped(g.operand(s)) + ", " + g.retyped(g.operand(s)) + ")" }
+		return "(" + g.retyped(a) + ", " + g.retyped(b) + ")" + not + " IN (" + commas(some(g, 1, 3, row)) + ")"
+	case n == 25:
+		return g.discarded(a, b)
 	case n < 3:
 		return a + " = " + g.given(s)
 	case n < 5:
@@ -144,7 +151,7 @@ func (g *generator) condition(s scope) string {
 	case n < 15:
 		return a + not + " BETWEEN " + g.given(s) + " AND " + g.operand(s)
 	case n < 17:
-		return a + not + " IN (" + commas(some(g, 1, 3, func() string { return g.given(s) })) + ")"
+		return a + not + " IN (" + commas(some(g, 1, 3, func() string { return g.retyped(g.given(s)) })) + ")"
 	case n < 19:
 		return "(" + a + ", " + b + ")" + g.comparison() + "(" + g.given(s) + ", " + g.given(s) + ")"
 	case n < 20:
@@ -153,6 +160,29 @@ func (g *generator) condition(s scope) string {
 		return "(" + g.condition(s) + " AND " + g.condition(s) + ")"
 	}
 	return "(" + g.condition(s) + " OR " + g.condition(s) + ")"
+}
+
+// retyped at times gives an expression another affinity or collation.
+func (g *generator) retyped(sql string) string {
+	switch g.IntN(8) {
+	case 0:
+		return "CAST(" + sql + " AS " + g.of("TEXT", "INTEGER", "REAL") + ")"
+	case 1:
+		return fmt.Sprintf(g.of("(+%s)", "(%s + 0)", "(%s || '')", "CASE WHEN 1 THEN %s END"), sql)
+	case 2:
+		return sql + g.collate()
+	}
+	return sql
+}
+
+// discarded returns a condition with a branch that is wrong, and that SQLite drops before it checks it.
+func (g *generator) discarded(a, b string) string {
+	if g.oneIn(4) {
+		return "(1 OR (" + a + ", " + b + ") IN (SELECT 1))"
+	}
+	wrong := g.of("nowhere", "(1, 2) = (1, 2, 3)", "(1, 2) IN (SELECT 1)", "EXISTS (SELECT 1 FROM nowhere)",
+		"(SELECT 1 UNION SELECT 1, 2)", "(SELECT coalesce())", "(SELECT count("+a+"))", "(SELECT random())")
+	return fmt.Sprintf(g.of("(0 AND %s)", "(%s AND 0)", "((%s) IN ())", "((%s) NOT IN ())"), wrong)
 }
 
 // keyset returns the condition for the page after a row, in an order that starts with these terms.
@@ -223,6 +253,12 @@ func (g *generator) aggregate(s scope) column {
 
 // asText keeps a long run of digits from being read as a huge number.
 func (c column) asText() column { return column{sql: "('x' || " + c.sql + ")"} }
+
+// passedOn returns JSON as it is, or after something that leaves it JSON.
+func (g *generator) passedOn(json string) string {
+	return fmt.Sprintf(g.of("%s", "%s", "%s", "%s", "(%s -> '$')", "json_set(%s, '$.z', 1)", "json_extract(%s, '$')", "coalesce(%s, '[]')",
+		"CASE WHEN 1 THEN %s ELSE 'none' END", "(SELECT j FROM (SELECT %s AS j UNION ALL SELECT NULL) ORDER BY j DESC)"), json)
+}
 
 // nestedResult returns a subquery that gives JSON.
 func (g *generator) nestedResult(s scope) string {

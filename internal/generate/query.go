@@ -19,6 +19,9 @@ type relation struct {
 
 const wholeBudget = 30_000
 
+// nestedColumn names the only columns that hold nested results.
+const nestedColumn = "nested"
+
 // statement returns a whole query. Only one that nothing else reads may have nested results.
 func (g *generator) statement(outermost bool) relation {
 	g.common, g.budget = nil, wholeBudget
@@ -34,9 +37,9 @@ func (g *generator) statement(outermost bool) relation {
 	if outermost && !g.blobs && g.oneIn(6) {
 		f := g.from(s)
 		f.depth = max(f.depth, 2)
-		outputs := []column{g.column(f.scope), {sql: g.nestedResult(f.scope)}}
+		outputs := selectList([]column{g.column(f.scope)}) + ", " + g.passedOn(g.nestedResult(f.scope)) + " AS " + nestedColumn
 		order := g.order(&f, f.own)
-		q = relation{sql: selectList(outputs) + f.String() + order + g.maybe(2, g.limit()), ordered: true}
+		q = relation{sql: outputs + f.String() + order + g.maybe(2, g.limit()), ordered: true}
 	} else {
 		q = g.query(s, 1+g.IntN(3))
 	}
@@ -154,9 +157,12 @@ func (g *generator) compound(s scope, width int) relation {
 		// An arm is wrapped, so that its columns can be given one affinity and collation afterwards.
 		return g.alias(parenthesised(g.core(s, width, g.oneIn(4))))
 	})
+	if g.oneIn(3) {
+		return g.mixedUnion(arms)
+	}
 	q := relation{columns: slices.Clone(arms[0].columns)}
 	for i, first := range q.columns {
-		// Where the arms' affinities differ, SQLite's answer depends on its plan.
+		// Where the arms' affinities differ, it would show which of two equal values was kept.
 		if first.kind == "" || slices.ContainsFunc(arms, func(arm relation) bool { return arm.columns[i].kind != first.kind }) {
 			q.columns[i] = column{}
 			for _, arm := range arms {
@@ -171,6 +177,15 @@ func (g *generator) compound(s scope, width int) relation {
 		q.sql += selectList(arm.columns) + " FROM " + arm.sql
 	}
 	return g.fold(s, q)
+}
+
+// mixedUnion returns a UNION ALL whose arms need not agree on affinities and collations. Its LIMIT
+// keeps SQLite from testing an outer condition within an arm, under the arm's own affinity.
+func (g *generator) mixedUnion(arms []relation) relation {
+	selects := mapped(arms, func(arm relation) string {
+		return selectList(mapped(arm.columns, func(c column) column { return column{sql: g.retyped(c.sql)} })) + " FROM " + arm.sql
+	})
+	return relation{sql: strings.Join(selects, " UNION ALL ") + " LIMIT -1", columns: make([]column, len(arms[0].columns))}
 }
 
 // fold finishes a query that keeps any one of equal rows.

@@ -37,7 +37,7 @@ var primaryKeys = []struct {
 
 var columnKinds = []string{
 	"INTEGER", "INTEGER", "INTEGER", "INTEGER", "INTEGER", "TEXT", "TEXT", "REAL", "NUMERIC", "", "",
-	"TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM", "COLLATE NOCASE",
+	"TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM", "COLLATE NOCASE", `""`,
 }
 
 // schema returns the steps that make the tables, fill them and define views.
