@@ -206,6 +206,9 @@ func init() {
 
 func TestAViewFailsWhileARowMakesItsCallbackPanic(t *testing.T) {
 	onBothStores(t, itemSchema, func(t *testing.T, db *fixture) {
+		_, err := ivm.Watch[int](soon(t), db.DB, `SELECT 'bomb' < 'a' COLLATE own`) // the planner evaluates constants
+		require.ErrorContains(t, err, "collation OWN panicked: boom")
+
 		queries := []string{`SELECT name FROM item ORDER BY name COLLATE own LIMIT 5`, `SELECT explode(name) FROM item ORDER BY id`}
 		if db.path != "" {
 			queries = append(queries, `SELECT name FROM item ORDER BY name COLLATE explosive`)
