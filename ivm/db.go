@@ -14,6 +14,7 @@ type DB engine.Engine
 func (db *DB) engine() *engine.Engine { return (*engine.Engine)(db) }
 
 // Open opens or creates a SQLite file, and puts it in WAL mode. The path is a file name, never a URI.
+// If another file takes its place, the DB and its views move on to that one.
 // ":memory:" is one private database for the whole pool, which lasts until Close.
 func Open(ctx context.Context, path string, options ...Option) (*DB, error) {
 	config, err := configure(options)

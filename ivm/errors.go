@@ -14,8 +14,10 @@ var (
 	ErrClosed            = sqlitedb.ErrClosed            // the database has been closed
 	ErrNotDatabase       = sqlitedb.ErrNotDatabase       // the file is something else
 	ErrNetworkFilesystem = sqlitedb.ErrNetworkFilesystem // SQLite's locks do not work where the file is
+	ErrOpenElsewhere     = sqlitedb.ErrOpenElsewhere     // on this system, the file cannot be shared within the process
 	ErrNewerFormat       = capture.ErrNewerFormat        // a newer Freshet has set up the file
 	ErrReadOnly          = sqlitedb.ErrReadOnly          // a write where none is allowed
+	ErrReplaced          = sqlitedb.ErrReplaced          // the file is gone, or was replaced during the work
 	ErrNoSQL             = engine.ErrNoSQL               // the memory store has no SQL connection
 )
 

@@ -13,7 +13,7 @@ import (
 
 func TestEachGuaranteeNamesATestThatExists(t *testing.T) {
 	var source strings.Builder
-	for _, pattern := range []string{"../*/*_test.go", "../*/*/*_test.go"} {
+	for _, pattern := range []string{"../*/*_test.go", "../*/*/*_test.go", "../*/*/*/*/*_test.go"} {
 		files, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		for _, file := range files {

@@ -176,8 +176,9 @@ func TestWaitingForABusyEngineEndsWithTheContext(t *testing.T) {
 	db, resume = busyEngine(t, onFile)
 	_, watching = ivm.Watch[int](brief(), db.DB, `SELECT id FROM quick`)
 	ctx, cancel := context.WithCancel(t.Context())
-	applied := started(func() error {
-		_, err := db.Apply(ctx, insert)
+	var version uint64
+	applied := started(func() (err error) {
+		version, err = db.Apply(ctx, insert)
 		return err
 	})
 	eventually(t, func() bool { return len(ask(t, db.SQL(), `SELECT id FROM quick`)) == 1 })
@@ -186,6 +187,7 @@ func TestWaitingForABusyEngineEndsWithTheContext(t *testing.T) {
 	resume()
 	require.ErrorIs(t, watching, context.DeadlineExceeded)
 	require.NoError(t, applying, "it has committed")
+	eventually(t, func() bool { return db.Stats().Version >= version }) // with no further write
 }
 
 func TestWatchNeverWaitsForTheWriteLock(t *testing.T) {

@@ -177,7 +177,7 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 
 func TestWatchFollowsAnotherProgramThroughAMigration(t *testing.T) {
 	path := newDatabase(t)
-	stdout, stderr, interrupt := running(t, "watch", "--json", path, "-- a comment\nSELECT s FROM t WHERE id > ? ORDER BY id", "-5")
+	stdout, stderr, interrupt := running(t, "watch", "--json", "--wal", path, "-- a comment\nSELECT s FROM t WHERE id > ? ORDER BY id", "-5")
 	stdout.await(t, "rows")
 	write(t, path, `INSERT INTO t VALUES (2, 'two')`)
 	stdout.await(t, "two")

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/ivm"
 )
@@ -21,42 +20,67 @@ func withDatabase(cmd *cobra.Command, path string, options []ivm.Option, fn func
 	return errors.Join(fn(db), db.Close())
 }
 
-// withVetted is withDatabase, unless vet refuses. That leaves the file as it was, even in its journal mode.
-func withVetted(cmd *cobra.Command, path string, options []ivm.Option, vet func(*raw.Conn) error, fn func(*ivm.DB) error) error {
-	var refusal error
-	accept := func(c *engine.Config) error {
-		c.Accept = func(conn *raw.Conn) error {
-			refusal = vet(conn)
-			return refusal
-		}
-		return nil
-	}
-	err := withDatabase(cmd, path, append(options, accept), fn)
-	if refusal != nil && errors.Is(err, refusal) && !errors.Is(err, ivm.ErrBusy) {
-		return refusal // without the words that blame the file
-	}
-	return err
+// keepJournalMode has a file that is not in WAL mode opened read-only.
+func keepJournalMode(c *engine.Config) error {
+	c.KeepJournalMode = true
+	return nil
 }
 
-// withView is withVetted for a command that follows one view.
-func withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
-	vet := func(conn *raw.Conn) error { return engine.Vet(conn, query, args) }
-	return withVetted(cmd, path, options, vet, func(db *ivm.DB) error {
-		progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
-		view, err := (*engine.Engine)(db).Watch(cmd.Context(), query, args)
-		if progress.Stop(); err != nil {
-			return err
+// withWAL is withDatabase for a command that needs WAL mode. Before it switches a file, check gets that
+// file read-only, so that a mistake in the command changes nothing.
+func withWAL(cmd *cobra.Command, path string, options []ivm.Option, check, fn func(*ivm.DB) error) error {
+	err := withDatabase(cmd, path, []ivm.Option{keepJournalMode}, func(db *ivm.DB) error {
+		if (*engine.Engine)(db).File().InWALMode() {
+			return nil
 		}
-		return fn(view)
+		return check(db)
+	})
+	if err != nil {
+		return err
+	}
+	return withDatabase(cmd, path, options, func(db *ivm.DB) error {
+		if (*engine.Engine)(db).File().Switched() {
+			cmd.PrintErrf("freshet: %q is now in WAL mode, and stays so\n", path)
+		}
+		return fn(db)
 	})
 }
 
-func readOnlyIf(readOnly bool) []ivm.Option {
-	if readOnly {
-		return []ivm.Option{ivm.ReadOnly()}
-	}
-	return nil
+// viewFlags say what a command that follows one view may do to the file.
+type viewFlags struct{ readOnly, wal bool }
+
+func (f *viewFlags) add(cmd *cobra.Command, readOnlyUsage string) {
+	cmd.Flags().BoolVar(&f.readOnly, "read-only", false, readOnlyUsage)
+	cmd.Flags().BoolVar(&f.wal, "wal", false, "put the file in WAL mode for good, which following it incrementally needs")
+	cmd.MarkFlagsMutuallyExclusive("read-only", "wal")
 }
+
+// withView runs fn on a view of a file.
+func (f viewFlags) withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
+	follow := func(db *ivm.DB) error {
+		e := (*engine.Engine)(db)
+		progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
+		view, err := e.Watch(cmd.Context(), query, args)
+		progress.Stop()
+		if err != nil {
+			return err
+		}
+		if !f.readOnly && !f.wal && !e.File().InWALMode() {
+			cmd.PrintErrln(notInWALMode)
+		}
+		return fn(view)
+	}
+	switch {
+	case f.readOnly:
+		return withDatabase(cmd, path, append(options, ivm.ReadOnly()), follow)
+	case !f.wal:
+		return withDatabase(cmd, path, append(options, keepJournalMode), follow)
+	}
+	check := func(db *ivm.DB) error { return (*engine.Engine)(db).CheckArgs(cmd.Context(), query, args) }
+	return withWAL(cmd, path, options, check, follow)
+}
+
+const notInWALMode = "freshet: the file is not in WAL mode, so the query is rerun after each commit; --wal switches it and makes this incremental"
 
 // newLogger logs the engine's errors. Its warnings are of failed views, which commands report themselves.
 func newLogger(cmd *cobra.Command) *slog.Logger {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -26,10 +27,13 @@ untouched, and the ARGs may be left out.
 			if err != nil {
 				return err
 			}
-			return withDatabase(cmd, args[0], readOnlyIf(true), func(db *ivm.DB) error {
+			return withDatabase(cmd, args[0], []ivm.Option{ivm.ReadOnly()}, func(db *ivm.DB) error {
 				explanation, err := db.Explain(cmd.Context(), query, parseArgs(args[2:])...)
 				if err != nil {
 					return err
+				}
+				if !explanation.Rerun && !(*engine.Engine)(db).File().InWALMode() {
+					cmd.PrintErrln("freshet: the file is not in WAL mode, so watch and record would rerun the query; their --wal makes it incremental")
 				}
 				text := explanation.String()
 				if mermaid {

@@ -97,6 +97,7 @@ func TestLongWorkShowsProgressAndCanBeInterrupted(t *testing.T) {
 
 // watching starts `watch --json`, and returns the pipe after its first line.
 func watching(t *testing.T, path string) (*exec.Cmd, io.Closer) {
+	write(t, path, `PRAGMA journal_mode = WAL`)
 	cmd := process(t, "watch", "--json", path, "SELECT * FROM t")
 	cmd.Stderr = new(transcript)
 	pipe, err := cmd.StdoutPipe()

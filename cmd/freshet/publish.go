@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/ivm"
@@ -18,7 +20,7 @@ func newPublishCommand() *cobra.Command {
 		Short: "Send a file's commits to NATS JetStream, for followers",
 		Long: `Send each commit of the named tables and views, or of all, to a JetStream stream, until Ctrl-C.
 Any program may write to the file, and none waits for NATS. A second publisher of the same
-stream stands by, and takes over when the first stops.
+stream stands by, and takes over when the first stops. The file is put in WAL mode.
 
 Changes stay captured while no publisher runs, so that the next one misses nothing.
 To end that for good, use --unpin.`,
@@ -34,14 +36,22 @@ To end that for good, use --unpin.`,
 			log := replicationLogger(cmd)
 			logged := []ivm.Option{ivm.Logger(log)}
 			if unpin {
-				return withDatabase(cmd, args[0], logged, func(db *ivm.DB) error { return replica.Unpin(cmd.Context(), db, n.stream) })
+				return withDatabase(cmd, args[0], append(logged, keepJournalMode), func(db *ivm.DB) error {
+					return replica.Unpin(cmd.Context(), db, n.stream)
+				})
 			}
 			nc, err := n.connect(cmd, log)
 			if err != nil {
 				return err
 			}
 			defer nc.Close()
-			return withDatabase(cmd, args[0], logged, func(db *ivm.DB) error {
+			check := func(db *ivm.DB) error { // Publish checks all that it is given before it writes
+				if _, err := replica.Publish(cmd.Context(), db, nc, options); !errors.Is(err, ivm.ErrReadOnly) {
+					return err
+				}
+				return nil
+			}
+			return withWAL(cmd, args[0], logged, check, func(db *ivm.DB) error {
 				publisher, err := replica.Publish(cmd.Context(), db, nc, options)
 				if err != nil {
 					return err

@@ -19,8 +19,8 @@ import (
 
 func newRecordCommand() *cobra.Command {
 	var (
-		output   string
-		readOnly bool
+		output string
+		flags  viewFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "record [flags] DATABASE QUERY [ARG...]",
@@ -40,14 +40,14 @@ The stream holds every row of those tables. Look through it before you share it.
 				return err
 			}
 			if output == "-" {
-				_, err := recordView(cmd, cmd.OutOrStdout(), readOnly, args[0], query, args[2:])
+				_, err := recordView(cmd, cmd.OutOrStdout(), flags, args[0], query, args[2:])
 				return err
 			}
 			file, err := os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 			if err != nil {
 				return err
 			}
-			began, err := recordView(cmd, file, readOnly, args[0], query, args[2:])
+			began, err := recordView(cmd, file, flags, args[0], query, args[2:])
 			if err = errors.Join(err, file.Close()); !began {
 				err = errors.Join(err, os.Remove(output))
 			}
@@ -55,17 +55,17 @@ The stream holds every row of those tables. Look through it before you share it.
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "-", "write to this new `file`, not to standard output")
-	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the database untouched, and read the tables again after each commit")
+	flags.add(cmd, "leave the database untouched, and read the tables again after each commit")
 	return cmd
 }
 
 // recordView records until the command is stopped or out fails, and reports whether it got as far as the view.
-func recordView(cmd *cobra.Command, out io.Writer, readOnly bool, path, query string, args []string) (began bool, err error) {
+func recordView(cmd *cobra.Command, out io.Writer, flags viewFlags, path, query string, args []string) (began bool, err error) {
 	var watching atomic.Bool
 	encoder := stream.NewEncoder(out)
 	healthy, fail := context.WithCancel(context.Background())
 	defer fail()
-	options := append(readOnlyIf(readOnly), ivm.Logger(slog.New(slog.DiscardHandler)), func(c *engine.Config) error {
+	options := []ivm.Option{ivm.Logger(slog.New(slog.DiscardHandler)), func(c *engine.Config) error {
 		c.Record = func(step stream.Step) error {
 			err := encoder.Encode(step)
 			if err != nil {
@@ -76,8 +76,8 @@ func recordView(cmd *cobra.Command, out io.Writer, readOnly bool, path, query st
 			return err
 		}
 		return nil
-	})
-	err = withView(cmd, path, options, query, parseArgs(args), func(view *engine.View) error {
+	}}
+	err = flags.withView(cmd, path, options, query, parseArgs(args), func(view *engine.View) error {
 		if began = watching.Load(); healthy.Err() != nil {
 			return nil // closing the database returns the recording's error
 		}

@@ -5,17 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/paramtype"
 	"github.com/freshet-db/freshet/internal/queryfile"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/live"
 )
@@ -54,27 +51,24 @@ Statements that write are left out.
 			}
 			// Clients are not told why a view has failed, so the engine's warnings are wanted here.
 			options := []ivm.Option{ivm.Logger(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))}
-			if readOnly {
-				options = append(options, ivm.ReadOnly())
+			if err := s.bind(); err != nil {
+				return err
 			}
-			return withVetted(cmd, args[0], options, vetQueries(queries), func(db *ivm.DB) error { return s.serve(cmd, db, queries) })
+			defer s.listener.Close()
+			serve := func(db *ivm.DB) error { return s.serve(cmd, db, queries) }
+			if readOnly {
+				return withDatabase(cmd, args[0], append(options, ivm.ReadOnly()), serve)
+			}
+			check := func(db *ivm.DB) error {
+				_, err := live.New(cmd.Context(), db, queries, s.limits)
+				return err
+			}
+			return withWAL(cmd, args[0], options, check, serve)
 		},
 	}
 	s.addFlags(cmd)
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, and run queries again after each commit")
 	return cmd
-}
-
-// vetQueries refuses a query that no arguments could make right.
-func vetQueries(queries live.Queries) func(*raw.Conn) error {
-	return func(conn *raw.Conn) error {
-		for _, name := range slices.Sorted(maps.Keys(queries)) {
-			if err := engine.Vet(conn, queries[name].SQL, nil); err != nil && !errors.Is(err, ivm.ErrArguments) {
-				return fmt.Errorf("query %q: %w", name, err)
-			}
-		}
-		return nil
-	}
 }
 
 // readQueries returns the named queries of a file, each taking its arguments from the URL.

@@ -28,11 +28,12 @@ or as a password. It speaks plain HTTP: beyond a trusted network, put TLS in fro
 // server is an HTTP server as its flags describe it. A command calls addFlags, then check before it opens
 // anything, then serve.
 type server struct {
-	listen  string
-	inspect bool
-	limits  live.Options
-	rules   guard.Rules
-	address *net.TCPAddr
+	listen   string
+	inspect  bool
+	limits   live.Options
+	rules    guard.Rules
+	address  *net.TCPAddr
+	listener *net.TCPListener
 }
 
 func (s *server) addFlags(cmd *cobra.Command) {
@@ -83,12 +84,23 @@ func (s *server) serve(cmd *cobra.Command, db *ivm.DB, queries live.Queries) err
 	return s.run(cmd.Context(), cmd, mux)
 }
 
-// run prints the server's address, and serves a handler behind the guard until ctx ends.
-func (s *server) run(ctx context.Context, cmd *cobra.Command, handler http.Handler) error {
-	listener, err := net.ListenTCP("tcp", s.address)
-	if err != nil {
+// bind takes the server's address, unless it has it already.
+func (s *server) bind() (err error) {
+	if s.listener != nil {
+		return nil
+	}
+	if s.listener, err = net.ListenTCP("tcp", s.address); err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	return nil
+}
+
+// run prints the server's address, and serves a handler behind the guard until ctx ends.
+func (s *server) run(ctx context.Context, cmd *cobra.Command, handler http.Handler) error {
+	if err := s.bind(); err != nil {
+		return err
+	}
+	listener := s.listener
 	defer listener.Close()
 	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "Serving on http://%s/\n", listener.Addr()); err != nil {
 		return err

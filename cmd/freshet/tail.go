@@ -24,7 +24,7 @@ The file is only read, and no consumer's offset moves.`,
   freshet tail --after 0 shop.db orders | jq .data`,
 		Args: needs(false, "DATABASE", "STREAM"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return untilStopped(cmd.Context(), withDatabase(cmd, args[0], readOnlyIf(true), func(db *ivm.DB) error {
+			return untilStopped(cmd.Context(), withDatabase(cmd, args[0], []ivm.Option{ivm.ReadOnly()}, func(db *ivm.DB) error {
 				streams, err := events.Streams(cmd.Context(), db)
 				if err != nil {
 					return err

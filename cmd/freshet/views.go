@@ -36,7 +36,7 @@ A consumer's lag is the number of events that it has yet to handle. The file is 
   freshet views --json shop.db | jq '.consumers[] | select(.lag > 1000)'`,
 		Args: needs(false, "DATABASE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withDatabase(cmd, args[0], readOnlyIf(true), func(db *ivm.DB) error {
+			return withDatabase(cmd, args[0], []ivm.Option{ivm.ReadOnly()}, func(db *ivm.DB) error {
 				views, err := persist.List(cmd.Context(), db)
 				if err != nil {
 					return err

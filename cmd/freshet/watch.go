@@ -13,7 +13,10 @@ import (
 )
 
 func newWatchCommand() *cobra.Command {
-	var asJSON, readOnly bool
+	var (
+		asJSON bool
+		flags  viewFlags
+	)
 	cmd := &cobra.Command{
 		Use:   "watch [flags] DATABASE QUERY [ARG...]",
 		Short: "Show a query's result, and keep it up to date",
@@ -30,7 +33,7 @@ Rows are marked as they enter (+), leave (-), change (~) and move (↑ ↓).
 			if err != nil {
 				return err
 			}
-			return withView(cmd, args[0], readOnlyIf(readOnly), query, parseArgs(args[2:]), func(view *engine.View) error {
+			return flags.withView(cmd, args[0], nil, query, parseArgs(args[2:]), func(view *engine.View) error {
 				return whileRead(cmd, func(ctx context.Context) error {
 					if asJSON {
 						return follow(ctx, cmd, view, patchPrinter(cmd.OutOrStdout()))
@@ -41,7 +44,7 @@ Rows are marked as they enter (+), leave (-), change (~) and move (↑ ↓).
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"rows": [...]}, then a {"patch": [...]} line for each change`)
-	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, and run the query again after each commit")
+	flags.add(cmd, "leave the file untouched, and run the query again after each commit")
 	return cmd
 }
 

@@ -54,18 +54,18 @@ var errOvertaken = errors.New("the database changed too much meanwhile")
 // release the mutex first. The engine's own snapshot is open after it, and after errOvertaken.
 func (e *Engine) twinLocked(ctx context.Context) (*raw.Conn, error) {
 	conn, err := e.takeSpareLocked(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		const attempts = 64
+		same := false
+		for i := 0; i < attempts && !same && err == nil; i++ {
+			same, err = e.alignLocked(conn)
+		}
+		if same && err == nil {
+			return conn, nil
+		}
+		e.file.giveSpare(conn)
 	}
-	const attempts = 64
-	same := false
-	for i := 0; i < attempts && !same && err == nil; i++ {
-		same, err = e.alignLocked(conn)
-	}
-	if same && err == nil {
-		return conn, nil
-	}
-	if e.file.giveSpare(conn); err != nil {
+	if err != nil && e.file.db.Verify() == nil {
 		return nil, err
 	}
 	if err := e.catchUpLocked(); err != nil {
@@ -81,6 +81,9 @@ func (e *Engine) alignLocked(conn *raw.Conn) (same bool, err error) {
 	if err := errors.Join(endRead(f.conn), endRead(conn)); err != nil {
 		return false, err
 	}
+	if err := f.db.Verify(); err != nil {
+		return false, err
+	}
 	before, err := dataVersion(f.conn)
 	if err != nil {
 		return false, err
@@ -88,7 +91,7 @@ func (e *Engine) alignLocked(conn *raw.Conn) (same bool, err error) {
 	if _, err := begin(conn); err != nil {
 		return false, err
 	}
-	if after, err := begin(f.conn); err != nil || after != before {
+	if after, err := e.beginLocked(); err != nil || after != before {
 		return false, err
 	}
 	if err := e.catchUpLocked(); err != nil {
@@ -124,7 +127,7 @@ func (e *Engine) takeSpareLocked(ctx context.Context) (conn *raw.Conn, err error
 
 func (f *file) giveSpare(conn *raw.Conn) {
 	<-f.lent
-	if endRead(conn) != nil || len(f.spare) == keptSpares {
+	if endRead(conn) != nil || f.db.Retired() || len(f.spare) == keptSpares {
 		_ = conn.Close() // it has only read
 		return
 	}

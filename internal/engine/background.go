@@ -38,14 +38,20 @@ func (e *Engine) follow() {
 		e.mu.Lock()
 		var err error
 		// It goes on with no view left, since their triggers may need mending.
-		if f.followed && (!polling || e.behind || f.moved()) {
+		switch {
+		case f.followed && (!polling || f.monitor == nil || f.monitor.Poll() || e.behind):
 			err = e.currentLocked(e.life, nothing)
+		case f.followed:
+		case f.monitor != nil && f.db.Retired():
+			err = e.disconnectLocked()
+		case !polling:
+			e.keepPromisesLocked()
 		}
 		if clock {
 			e.tickLocked()
 		}
 		e.mu.Unlock()
-		if clock && f.capture != nil && f.capture.Due() {
+		if clock && f.mendDue() {
 			signal(f.mend)
 		}
 		if err == nil {
@@ -77,11 +83,11 @@ func (e *Engine) mendCapture() {
 		case <-e.file.mend:
 		case <-retry:
 		}
-		err := e.file.capture.Mend(e.life, true)
+		err := e.file.mendCapture(e.life, true)
 		if retry = nil; err != nil {
 			retry = time.After(retryAfter)
 		}
-		serious := err != nil && !errors.Is(err, sqlitedb.ErrBusy) && e.life.Err() == nil
+		serious := err != nil && !errors.Is(err, sqlitedb.ErrBusy) && !errors.Is(err, sqlitedb.ErrReplaced) && e.life.Err() == nil
 		if serious && !logged {
 			e.log.Warn("freshet: change capture cannot be installed, so views are rebuilt after each commit", "error", err)
 		}

@@ -55,7 +55,7 @@ func (r *result) buildLocked(ctx context.Context, apart bool) error {
 	defer func() { r.inFlight = false }()
 	before, apart := r.rows.Freeze(), apart && f != nil
 	err := r.prepareLocked()
-	if err == nil && f != nil && f.capture != nil {
+	if err == nil && f != nil && f.captures() {
 		// A table without capture has its views rebuilt after each commit, until it gets it.
 		if logged := f.logs(r.tables); !logged && apart {
 			r.reason = "" // it is not settled yet
@@ -63,7 +63,7 @@ func (r *result) buildLocked(ctx context.Context, apart bool) error {
 				return err
 			}
 			err = r.prepareLocked()
-		} else if !logged || f.capture.Due() {
+		} else if !logged || f.mendDue() {
 			signal(f.mend)
 		}
 	}
@@ -109,7 +109,7 @@ func (r *result) prepareLocked() (err error) {
 	}
 	if err := e.unsupported(r.query); err != nil {
 		r.reason = err.Error()
-	} else if e.file != nil && e.file.capture == nil {
+	} else if e.file != nil && !e.file.captures() {
 		r.reason = "the file is read-only, so its changes cannot be logged"
 	}
 	return nil

@@ -31,12 +31,6 @@ func endRead(conn *raw.Conn) error {
 	return conn.Exec("COMMIT")
 }
 
-// moved reports whether anyone may have committed since the last push, in one statement.
-func (f *file) moved() bool {
-	version, err := dataVersion(f.conn)
-	return err != nil || version != f.dataVersion
-}
-
 // release ends the snapshot. If that fails, it is tried again after the next use.
 func (f *file) release() { _ = endRead(f.conn) }
 
@@ -71,7 +65,7 @@ func (e *Engine) catchUpLocked() error {
 // waits for the lock, which its caller may hold.
 func (e *Engine) mendLocked() error {
 	e.file.release()
-	if e.file.capture.Mend(e.life, false) != nil {
+	if e.file.mendCapture(e.life, false) != nil {
 		signal(e.file.mend)
 	}
 	return e.advanceLocked()
@@ -80,9 +74,16 @@ func (e *Engine) mendLocked() error {
 // advanceLocked feeds the log to the operators, and marks the results that it cannot keep up that way.
 func (e *Engine) advanceLocked() error {
 	f := e.file
-	version, err := begin(f.conn)
-	if err != nil || version == f.dataVersion {
+	version, err := e.beginLocked()
+	if err != nil {
 		return err
+	}
+	defer func() { f.promises.settle(e.version) }()
+	if version == f.dataVersion {
+		if f.owed {
+			e.version = f.next
+		}
+		return nil
 	}
 	batch, err := e.readLogLocked()
 	if err == nil && batch.Reset {
@@ -93,7 +94,7 @@ func (e *Engine) advanceLocked() error {
 	}
 	f.position, f.dataVersion = batch.To, version
 	e.recording.advancedLocked()
-	e.nextVersionLocked()
+	e.version = f.next
 	for name, w := range f.watched {
 		if logged := f.log.Covers(name); !logged || !w.logged {
 			w.logged = logged

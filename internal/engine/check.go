@@ -20,3 +20,18 @@ func (e *Engine) Check(ctx context.Context, query string) (params int, err error
 	})
 	return params, err
 }
+
+// CheckArgs returns the error that Watch would give for a query and its arguments before running it.
+func (e *Engine) CheckArgs(ctx context.Context, query string, given []any) error {
+	args, err := convert(given)
+	if err != nil {
+		return err
+	}
+	return e.current(ctx, func() error {
+		q, err := e.pipeline.Prepare(query)
+		if err == nil {
+			_, err = args.arrange(q.Params)
+		}
+		return err
+	})
+}

@@ -17,10 +17,11 @@ import (
 // file is the SQLite store. The engine's mutex covers all but the channels and the atomics.
 type file struct {
 	db      *sqlitedb.DB
-	capture *capture.Capture // nil if the file is read-only
-	conn    *raw.Conn        // where pushes read
-	spare   []*raw.Conn      // for reads made with the mutex released
-	lent    chan struct{}    // an item for each spare in use
+	capture atomic.Pointer[capture.Capture] // nil if the file is read-only
+	monitor *sqlitedb.Monitor               // nil while conn is not on the file
+	conn    *raw.Conn                       // where pushes read
+	spare   []*raw.Conn                     // for reads made with the mutex released
+	lent    chan struct{}                   // an item for each spare in use
 	wiring  map[string]*wiring
 
 	log         *capture.Reader
@@ -35,7 +36,10 @@ type file struct {
 
 	committed, mend, rebuild chan struct{} // wake the background goroutines
 	applying                 atomic.Int32  // calls of Apply, which catch up by themselves
-	version                  atomic.Uint64 // the engine's
+
+	promises promises
+	next     uint64 // the version that conn's snapshot gets if it is new
+	owed     bool   // or even if it is not
 }
 
 // watched is a table that views read.
@@ -49,32 +53,27 @@ func Open(ctx context.Context, path string, config Config) (_ *Engine, err error
 	e := newEngine(config)
 	defer e.closeOn(&err)
 	f := &file{
-		log: capture.NewReader(), dataVersion: -1, tables: map[string]*schema.Table{}, watched: map[string]*watched{},
+		tables: map[string]*schema.Table{}, watched: map[string]*watched{},
 		lent: make(chan struct{}, mostSpares), wiring: map[string]*wiring{},
 		committed: make(chan struct{}, 1), mend: make(chan struct{}, 1), rebuild: make(chan struct{}, 1),
 	}
 	options := config.Options
-	options.Accept = func(conn *raw.Conn) error {
-		if err := capture.Check(conn); err != nil || config.Accept == nil {
-			return err
-		}
-		return config.Accept(conn)
-	}
+	options.Accept = capture.Check
 	if f.db, err = sqlitedb.Open(ctx, path, options); err != nil {
 		return nil, err
 	}
 	e.file, e.pool, e.closers = f, f.db.SQL(), append(e.closers, f.db.Close)
-	if err := f.attach(config.CheckDDL); err != nil {
-		return nil, err
-	}
-	functions, err := e.keep(f.db.Connect())
+	f.setHooks(config.CheckDDL)
+	functions, err := e.keep(openPrivate(config.Driver))
 	if err != nil {
 		return nil, err
 	}
-	if f.conn, err = e.keep(f.db.Connect()); err != nil {
+	if f.conn, err = e.keep(openPrivate(nil)); err != nil {
 		return nil, err
 	}
-	f.conn.FixPlans(true)
+	if err := e.connectLocked(); err != nil {
+		return nil, err
+	}
 	e.closers = append(e.closers, f.finishReading)
 	if err := e.start(f.conn, functions, f.table); err != nil {
 		return nil, err
@@ -85,42 +84,63 @@ func Open(ctx context.Context, path string, config Config) (_ *Engine, err error
 	return e, nil
 }
 
-func (f *file) attach(checkDDL func(*raw.Conn) error) (err error) {
-	hooks := sqlitedb.Hooks{Committed: func() {
-		if f.applying.Load() == 0 {
-			signal(f.committed)
-		}
-	}}
-	if !f.db.ReadOnly() {
-		if f.capture, err = capture.Attach(f.db.Path(), f.db.Upkeep()); err != nil {
+func (f *file) setHooks(checkDDL func(*raw.Conn) error) {
+	var lifted *capture.Capture // the turn to write covers it
+	f.db.SetHooks(sqlitedb.Hooks{
+		Committed: func() {
+			if f.applying.Load() == 0 {
+				signal(f.committed)
+			}
+		},
+		BeforeDDL: func(conn *raw.Conn) error {
+			lifted = f.capture.Load()
+			if lifted == nil {
+				return nil
+			}
+			return lifted.BeforeDDL(conn)
+		},
+		AfterDDL: func(conn *raw.Conn) (err error) {
+			if lifted != nil {
+				err = lifted.AfterDDL(conn)
+			}
+			if checkDDL != nil {
+				err = errors.Join(err, checkDDL(conn))
+			}
 			return err
-		}
-		hooks.BeforeDDL, hooks.AfterDDL, hooks.Closing = f.capture.BeforeDDL, f.capture.AfterDDL, f.detach
-		if checkDDL != nil {
-			hooks.AfterDDL = func(conn *raw.Conn) error { return errors.Join(f.capture.AfterDDL(conn), checkDDL(conn)) }
-		}
-	}
-	f.db.SetHooks(hooks)
-	return nil
+		},
+		Closing: f.detach,
+	})
 }
 
-func (f *file) finishReading() (err error) {
+func (f *file) finishReading() error {
 	installed, failure := capture.Installed(f.conn)
 	f.bare = failure == nil && !installed && !f.followed // DDL under way may yet install what views wanted
+	return f.closeSpares()
+}
+
+func (f *file) closeSpares() (err error) {
 	for _, conn := range f.spare {
 		err = errors.Join(err, conn.Close())
 	}
+	f.spare = nil
 	return err
 }
 
 // detach waits for another process's write lock only if there may be something to remove.
 func (f *file) detach() error {
+	attached := f.capture.Load()
+	if attached == nil {
+		return nil
+	}
+	if f.db.Verify() != nil || f.db.ReadOnly() {
+		return attached.Leave()
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	if f.bare {
 		cancel()
 	}
-	if err := f.capture.Close(ctx); !errors.Is(err, context.Canceled) {
+	if err := attached.Close(ctx); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
@@ -147,20 +167,26 @@ func (e *Engine) applyToFile(ctx context.Context, changes []mutation.Change) (ui
 		return 0, err
 	}
 	// The write is committed, so nothing below may fail the call.
+	version := f.promises.unreserved()
 	if e.mu.lock(ctx) != nil {
+		f.promises.promise(version)
 		signal(f.committed)
-		return f.version.Load() + 2, nil // a push under way may have taken its snapshot before the commit
+		return version, nil
 	}
 	defer e.mu.Unlock()
 	if len(e.results) == 0 || e.currentLocked(context.Background(), nothing) != nil {
-		e.nextVersionLocked()
+		f.promises.promise(version)
+		e.keepPromisesLocked()
 	}
 	return e.version, nil
 }
 
-func (e *Engine) nextVersionLocked() {
-	e.version++
-	e.file.version.Store(e.version)
+// keepPromisesLocked moves on to the promised version while no view can be read.
+func (e *Engine) keepPromisesLocked() {
+	if next, owed := e.file.promises.reserve(e.version); owed {
+		e.version = next
+	}
+	e.file.promises.settle(e.version)
 }
 
 // watch counts a view on tables.
@@ -172,8 +198,8 @@ func (f *file) watch(tables []string) {
 		}
 		f.watched[name].views++
 	}
-	if f.capture != nil {
-		f.capture.Want(tables...)
+	if attached := f.capture.Load(); attached != nil {
+		attached.Want(tables...)
 	}
 }
 
@@ -183,9 +209,24 @@ func (f *file) unwatch(tables []string) {
 			delete(f.watched, name)
 		}
 	}
-	if f.capture != nil {
-		f.capture.Release(tables...)
+	if attached := f.capture.Load(); attached != nil {
+		attached.Release(tables...)
 	}
+}
+
+func (f *file) captures() bool { return f.capture.Load() != nil }
+
+// mendDue reports whether the wanted tables have changed since capture was last mended.
+func (f *file) mendDue() bool {
+	attached := f.capture.Load()
+	return attached != nil && attached.Due()
+}
+
+func (f *file) mendCapture(ctx context.Context, wait bool) error {
+	if attached := f.capture.Load(); attached != nil {
+		return attached.Mend(ctx, wait)
+	}
+	return nil
 }
 
 // logs reports whether all later changes to the tables will be in the log.
@@ -195,7 +236,7 @@ func (f *file) logs(tables []string) bool {
 
 // needsMending reports whether a trigger is wrong, or a watched table that exists has none.
 func (f *file) needsMending() bool {
-	if f.capture == nil || !f.followed {
+	if !f.captures() || !f.followed {
 		return false
 	}
 	for name, w := range f.watched {

@@ -56,6 +56,13 @@ func (r *recording) advancedLocked() {
 	}
 }
 
+// restartLocked follows the engine to another file.
+func (r *recording) restartLocked() {
+	if r != nil {
+		r.recorder.Restart()
+	}
+}
+
 // movedLocked follows a view that has opened, got other arguments or closed. It had the result from, if any.
 func (r *recording) movedLocked(v *View, from *result) {
 	if r == nil || r.engine.closed.Load() {
@@ -111,7 +118,7 @@ func (r *recording) end() error {
 	e := r.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if f := e.file; f != nil {
+	if f := e.file; f != nil && f.monitor != nil && f.db.Verify() == nil {
 		_, err := begin(f.conn)
 		if err == nil {
 			clear(f.tables)

@@ -38,7 +38,7 @@ func (e *Engine) refresh(ctx context.Context, results []*result, into []*Snapsho
 		}
 		defer r.unhold()
 	}
-	err = e.current(ctx, func() error {
+	compute := func() error {
 		twin, err := e.buildAllLocked(ctx, distinct)
 		if err != nil {
 			return err
@@ -54,8 +54,12 @@ func (e *Engine) refresh(ctx context.Context, results []*result, into []*Snapsho
 			}
 		}
 		return err
-	})
-	return version, err
+	}
+	for {
+		if err := e.current(ctx, compute); !errors.Is(err, errOvertaken) {
+			return version, err
+		}
+	}
 }
 
 // buildAllLocked ends in a snapshot in which none of the results needs a build, and returns a twin of it

@@ -57,6 +57,9 @@ func (e *Engine) rerunLocked(ctx context.Context, results []*result, twin *raw.C
 	if err := e.usableLocked(ctx); err != nil {
 		return nil, err
 	}
+	if len(runs) > 0 && e.file.db.Verify() != nil { // a file that is read without locks may have been torn
+		return nil, errOvertaken
+	}
 	finished = true
 	snapshots := make(map[*result]*Snapshot, len(runs))
 	for _, run := range runs {

@@ -21,14 +21,16 @@ import (
 
 // Conn is a connection of the SQLite driver. One goroutine may use it at a time.
 type Conn struct {
+	OnClose func() // if set, is called once the connection is closed
+
 	driver driver.Conn
 	tls    *libc.TLS
 	db     uintptr
 	cache  map[string]*Stmt
 	open   map[*Stmt]struct{}
 
-	guards  []any                 // funcs that only SQLite points to, which the collector must not free
-	failure atomic.Pointer[error] // of a collation, which SQLite may call on a sorter's thread
+	guards  []any                  // funcs that only SQLite points to, which the collector must not free
+	failure *atomic.Pointer[error] // of a collation, which SQLite may call on a sorter's thread
 }
 
 // Open opens a connection through the driver, so that it has what the program registered there.
@@ -62,7 +64,7 @@ func Wrap(conn driver.Conn) (*Conn, error) {
 	if handle.Kind() != reflect.Uintptr {
 		return nil, errors.Join(errDriverVersion, conn.Close())
 	}
-	c := &Conn{driver: conn, tls: libc.NewTLS(), db: uintptr(handle.Uint()), cache: map[string]*Stmt{}, open: map[*Stmt]struct{}{}}
+	c := &Conn{driver: conn, tls: libc.NewTLS(), db: uintptr(handle.Uint()), cache: map[string]*Stmt{}, open: map[*Stmt]struct{}{}, failure: new(atomic.Pointer[error])}
 	c.guardCollations()
 	return c, nil
 }
@@ -76,7 +78,20 @@ func (c *Conn) Close() error {
 		stmt.Close()
 	}
 	c.tls.Close()
+	if c.OnClose != nil {
+		defer c.OnClose()
+	}
 	return c.driver.Close()
+}
+
+// Replace closes the connection, and goes on as other, which is not to be used again.
+func (c *Conn) Replace(other *Conn) error {
+	err := c.Close()
+	*c = *other
+	for stmt := range c.open {
+		stmt.conn = c
+	}
+	return err
 }
 
 // Error is a failure reported by SQLite.

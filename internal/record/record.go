@@ -116,6 +116,9 @@ func (r *Recorder) Applied(tables []*memtable.Table) {
 	r.commit(tx.changes())
 }
 
+// Restart has the next CatchUp take the store for another file.
+func (r *Recorder) Restart() { r.log, r.position = capture.NewReader(), capture.Position{} }
+
 // CatchUp records what has been committed to a file since the last call, as one transaction.
 func (r *Recorder) CatchUp() {
 	if r.err != nil {

@@ -72,14 +72,14 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 	if p.file, err = fileOf(db); err != nil {
 		return nil, err
 	}
+	if err := p.checkTables(ctx); err != nil {
+		return nil, err
+	}
 	err = p.file.Write(ctx, func(conn *raw.Conn) (err error) {
 		if p.resumed, err = capture.Pinned(conn, pinOf(p.stream)); err != nil {
 			return err
 		}
-		catalog, err := primary.Pin(conn, pinOf(p.stream), options.Tables)
-		if err == nil && len(catalog.Missing) > 0 {
-			err = fmt.Errorf("%w %q", ivm.ErrUnknownTable, catalog.Missing[0])
-		}
+		_, err = primary.Pin(conn, pinOf(p.stream), options.Tables)
 		return err
 	})
 	if err != nil {
@@ -87,6 +87,23 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 	}
 	p.start(db, p.attempt, p.finish)
 	return p, nil
+}
+
+// checkTables only reads, so that a mistake in the options is found even on a read-only file.
+func (p *Publisher) checkTables(ctx context.Context) error {
+	if err := p.file.Follow(ctx); err != nil {
+		return err
+	}
+	conn, err := p.file.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	catalog, err := primary.Load(conn, p.options.Tables)
+	if err == nil && len(catalog.Missing) > 0 {
+		err = fmt.Errorf("%w %q", ivm.ErrUnknownTable, catalog.Missing[0])
+	}
+	return err
 }
 
 func fileOf(db *ivm.DB) (*sqlitedb.DB, error) {
@@ -131,6 +148,9 @@ func (p *Publisher) attempt(ctx context.Context) error {
 	out, err := broker.Create(ctx, p.nc, p.stream, p.options.Replicas)
 	if err != nil {
 		return network(err)
+	}
+	if err := p.file.Follow(ctx); err != nil {
+		return err
 	}
 	t := &term{Publisher: p, to: out, log: capture.NewReader()}
 	if t.conn, err = p.file.Connect(); err != nil {

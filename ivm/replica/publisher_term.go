@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -64,6 +65,9 @@ func (t *term) await(ctx context.Context) error {
 }
 
 func (t *term) checkSource() error {
+	if err := t.file.Verify(); err != nil {
+		return err
+	}
 	log, err := t.conn.Value(capture.HeadSQL)
 	if err == nil && uint64(log.Int()) != t.head.To.Log {
 		return fmt.Errorf("%w, or to this one before its capture was removed: choose another name, or delete the stream", ErrOtherDatabase)
@@ -100,6 +104,9 @@ func (t *term) end() {
 
 // step sends what has been committed since the last batch, or a sign of life if one is due.
 func (t *term) step(ctx context.Context) error {
+	if t.file.Retired() {
+		return t.file.Verify()
+	}
 	due := time.Since(t.sent) >= t.options.Lease/broker.Beats || t.wantsSnapshot()
 	version, err := t.conn.Value("PRAGMA data_version")
 	if err != nil || version.Int() == t.version && !due {
@@ -131,7 +138,7 @@ func (t *term) read(ctx context.Context) (capture.Batch, error) {
 			return capture.Batch{}, err
 		}
 		batch, err := t.log.Read(t.conn, t.head.To, math.MaxInt)
-		if err != nil {
+		if err := cmp.Or(t.file.Verify(), err); err != nil {
 			return batch, err
 		}
 		fresh := batch.Reset || t.catalog == nil

@@ -92,7 +92,7 @@ func (w *worker) repeat(ctx context.Context, attempt func(context.Context) error
 		case err == nil:
 			pause = retryAfter
 			continue
-		case !passing && !errors.Is(err, ivm.ErrBusy):
+		case !passing && !errors.Is(err, ivm.ErrBusy) && !errors.Is(err, ivm.ErrReplaced):
 			return err
 		}
 		last := w.trouble.Swap(&err)

@@ -201,6 +201,9 @@ func (c *Capture) AfterDDL(conn *raw.Conn) error {
 	return edit(conn, &c.plans, func(f *file) error { return f.capture(wanted, lifted.covered) })
 }
 
+// Leave ends this engine's registration and writes nothing, for a file that is no longer at its path.
+func (c *Capture) Leave() error { return c.seat.leave() }
+
 // Close ends this engine's registration. The last engine on the file removes all that capture has
 // added, except what a pin holds. If that fails, a later Close or Uninstall does it.
 func (c *Capture) Close(ctx context.Context) error {

@@ -15,17 +15,19 @@ import (
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
 	settings
-	path     string
-	uri      string
+	options  Options
+	userPath string // absolute, with its links left in
 	tempDir  string // holds the file of a Memory database
-	readOnly bool
 	hooks    Hooks
 
-	sql   *sql.DB
-	pool  pool
-	slot  *slot
-	wal   *trimmer     // nil if the WAL is not this DB's to cut back
-	calls atomic.Int64 // of Write and the like, under way
+	file      atomic.Pointer[file]
+	reopening sync.Mutex // taken before the slot
+
+	sql    *sql.DB
+	pool   pool
+	slot   *slot
+	keeper *keeper
+	calls  atomic.Int64 // of Write and the like, under way
 
 	// The slot covers these two.
 	writer *link // the engine's own; nil after it had to be closed
@@ -52,26 +54,37 @@ type Hooks struct {
 func (db *DB) SetHooks(hooks Hooks) { db.hooks = hooks }
 
 // Path returns the file's absolute path, with symbolic links resolved.
-func (db *DB) Path() string { return db.path }
+func (db *DB) Path() string { return db.file.Load().path }
 
-// ReadOnly reports whether the file was opened read-only, by request or because it cannot be written.
-func (db *DB) ReadOnly() bool { return db.readOnly }
+// ReadOnly reports whether the file is open read-only, by request or because it cannot be written.
+func (db *DB) ReadOnly() bool { return db.file.Load().readOnly }
+
+// InWALMode reports whether the file is. Only a read-only DB leaves it in another mode.
+func (db *DB) InWALMode() bool { return db.file.Load().access != withJournal }
+
+// Switched reports whether opening the file has put it in WAL mode.
+func (db *DB) Switched() bool { return db.file.Load().switched }
 
 // SQL returns the pool. Close closes it.
 func (db *DB) SQL() *sql.DB { return db.sql }
 
-// Connect opens a query-only connection outside the pool. The caller closes it, before the DB.
+// Connect opens a query-only connection outside the pool. The caller closes it before the DB, and as soon
+// as Verify fails.
 func (db *DB) Connect() (*raw.Conn, error) {
 	if err := db.enter(); err != nil {
 		return nil, err
 	}
 	defer db.leave()
-	conn, err := db.connect(context.Background(), pragma{"query_only", "1"})
+	conn, err := db.connect(context.Background(), db.file.Load(), pragma{"query_only", "1"})
 	if err == nil {
 		conn.GuardFunctions()
 	}
 	return conn, err
 }
+
+// Follow returns once the DB is on the file at its path, or else why it cannot be. The caller must have
+// closed its connections.
+func (db *DB) Follow(ctx context.Context) error { return db.follow(scope{call: ctx}) }
 
 // enter admits a call that Close then waits for, until leave.
 func (db *DB) enter() error {
@@ -86,10 +99,10 @@ func (db *DB) leave() { db.calls.Add(-1) }
 
 // release gives up the slot.
 func (db *DB) release(committed bool) {
-	db.slot.release()
-	if db.wal != nil {
-		db.wal.wake()
+	if committed {
+		db.file.Load().hadFrames.Store(true)
 	}
+	db.slot.release()
 	if committed && db.hooks.Committed != nil {
 		db.hooks.Committed()
 	}
@@ -103,9 +116,7 @@ func (db *DB) Close() error { return db.close() }
 
 func (db *DB) shutDown() error {
 	db.closing.Store(true)
-	if db.wal != nil {
-		db.wal.stop()
-	}
+	db.keeper.stop()
 	for db.pool.busy(db.busyTimeout) || db.calls.Load() > 0 {
 		time.Sleep(time.Millisecond)
 	}
@@ -113,9 +124,12 @@ func (db *DB) shutDown() error {
 	if db.hooks.Closing != nil {
 		err = errors.Join(err, db.hooks.Closing())
 	}
-	if db.writer != nil {
-		err = errors.Join(err, db.writer.close())
+	db.reopening.Lock()
+	defer db.reopening.Unlock()
+	if db.verifyAll(db.file.Load()) != nil {
+		db.leaveRetired()
 	}
+	err = errors.Join(err, db.closeFile())
 	db.slot.leave()
 	return errors.Join(err, os.RemoveAll(db.tempDir))
 }
@@ -125,4 +139,5 @@ func (db *DB) start() {
 	db.pool.sessions = map[*session]struct{}{}
 	db.sql = sql.OpenDB(connector{db})
 	db.sql.SetMaxIdleConns(maxIdleSessions)
+	db.keeper.start()
 }

@@ -8,6 +8,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/storage/sqlitedb/internal/vfs"
 )
 
 var (
@@ -23,6 +24,10 @@ var (
 	ErrReadOnly = errors.New("the database or transaction is read-only")
 	// ErrNetworkFilesystem means that the file is where SQLite's locks and shared memory do not work.
 	ErrNetworkFilesystem = errors.New("a database on a network filesystem or shared folder is not safe")
+	// ErrReplaced means that the path no longer leads to the file that the work was begun on.
+	ErrReplaced = errors.New("the database file has been replaced or removed")
+	// ErrOpenElsewhere means that other code in the process has the file open, on a system where that is not safe.
+	ErrOpenElsewhere = vfs.ErrOpenElsewhere
 	// ErrNotDatabase means that the path holds something other than a SQLite database.
 	ErrNotDatabase = errors.New("not a SQLite database")
 )

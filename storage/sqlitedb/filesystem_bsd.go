@@ -20,8 +20,3 @@ func networkFilesystem(path string) (string, error) {
 	}
 	return "", nil
 }
-
-func readOnlyFilesystem(path string) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(path, &stat) == nil && stat.Flags&unix.MNT_RDONLY != 0
-}

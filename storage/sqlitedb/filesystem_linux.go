@@ -71,8 +71,3 @@ func remoteFUSE(mounts, device string) string {
 	}
 	return ""
 }
-
-func readOnlyFilesystem(path string) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(path, &stat) == nil && stat.Flags&unix.ST_RDONLY != 0
-}

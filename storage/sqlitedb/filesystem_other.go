@@ -2,8 +2,6 @@
 
 package sqlitedb
 
-// On other systems every filesystem is taken to be local and writable.
+// On other systems every filesystem is taken to be local.
 
 func networkFilesystem(string) (string, error) { return "", nil }
-
-func readOnlyFilesystem(string) bool { return false }

@@ -11,13 +11,6 @@ func networkFilesystem(path string) (string, error) {
 	return "", err
 }
 
-func readOnlyFilesystem(path string) bool {
-	var flags uint32
-	root, err := volume(path)
-	return err == nil && windows.GetVolumeInformation(root, nil, 0, nil, nil, &flags, nil, 0) == nil &&
-		flags&windows.FILE_READ_ONLY_VOLUME != 0
-}
-
 func volume(path string) (*uint16, error) {
 	name, err := windows.UTF16PtrFromString(path)
 	if err != nil {

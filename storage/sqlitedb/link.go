@@ -40,8 +40,8 @@ type driverStmt interface {
 	driver.StmtQueryContext
 }
 
-func (db *DB) newLink(ctx context.Context) (*link, error) {
-	conn, err := db.connect(ctx)
+func (db *DB) newLink(ctx context.Context, f *file) (*link, error) {
+	conn, err := db.connect(ctx, f)
 	if err != nil {
 		return nil, err
 	}

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/storage/sqlitedb/internal/vfs"
 )
 
 // Memory is the path of a private database that lasts until Close. It is a temporary file that is
@@ -20,17 +21,14 @@ const Memory = ":memory:"
 // Open opens or creates the database at path, which is a file name and never a URI. A file that
 // cannot be written is opened read-only.
 func Open(ctx context.Context, path string, opts Options) (*DB, error) {
-	db := &DB{readOnly: opts.ReadOnly}
-	if err := db.open(ctx, path, opts); err != nil {
-		if db.writer != nil {
-			err = also(err, db.writer.close())
-		}
+	db := &DB{options: opts}
+	if err := db.open(ctx, path); err != nil {
 		return nil, fmt.Errorf("open %q: %w", path, also(err, os.RemoveAll(db.tempDir)))
 	}
 	return db, nil
 }
 
-func (db *DB) open(ctx context.Context, path string, opts Options) (err error) {
+func (db *DB) open(ctx context.Context, path string) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -38,84 +36,157 @@ func (db *DB) open(ctx context.Context, path string, opts Options) (err error) {
 		if db.tempDir, err = os.MkdirTemp("", "freshet-"); err != nil {
 			return err
 		}
-		path, opts.Synchronous = filepath.Join(db.tempDir, "memory.db"), "OFF"
+		path, db.options.Synchronous = filepath.Join(db.tempDir, "memory.db"), "OFF"
 		if err := os.WriteFile(path, nil, 0o600); err != nil { // no connection has locks to lose yet
 			return err
 		}
 	}
-	if db.settings, err = opts.settings(); err != nil {
+	if db.settings, err = db.options.settings(); err != nil {
 		return err
 	}
-	if db.path, err = locate(path, opts.MustExist || opts.ReadOnly); err != nil {
+	if db.userPath, err = absolute(path); err != nil {
 		return err
 	}
-	if !db.readOnly {
-		err = db.openWritable(ctx, opts.Accept)
-		db.readOnly = cannotWrite(err) && exists(db.path)
-	}
-	if db.readOnly {
-		if err = db.openReadOnly(ctx); err == nil && opts.Accept != nil {
-			err = typed(opts.Accept(db.writer.Conn))
+	const attempts = 100
+	for range attempts { // a file that is read without locks may change as it is opened
+		if err = db.openFile(ctx, db.options.MustExist || db.options.ReadOnly); !errors.Is(err, ErrReplaced) {
+			break
 		}
 	}
-	if err != nil {
-		return err
-	}
-	file, err := os.Stat(db.path)
 	if err != nil {
 		return err
 	}
 	db.pool.foreignKeysAtOpen = db.writer.foreignKeys
 	db.pool.foreignKeys.Store(db.writer.foreignKeys)
-	if db.wal, err = db.newTrimmer(); err != nil {
+	if db.keeper, err = db.newKeeper(); err != nil {
+		return also(err, db.closeFile())
+	}
+	db.slot = joinSlot(db.Path())
+	db.start()
+	return nil
+}
+
+// openFile opens the DB's own connection on the file that the user's path now leads to.
+func (db *DB) openFile(ctx context.Context, mustExist bool) error {
+	path, err := locate(db.userPath, mustExist)
+	if err != nil {
 		return err
 	}
-	db.slot = joinSlot(file)
-	db.start()
-	if db.wal != nil {
-		db.wal.start()
+	f := &file{path: path, main: stat(path), readOnly: db.options.ReadOnly}
+	creates := vfs.MayCreate(path, db.options.ReadOnly || db.options.KeepJournalMode)
+	if f.guard, err = vfs.NewGuard(path, creates); err != nil {
+		return err
 	}
+	l, err := db.openFirst(ctx, f, creates)
+	if err != nil {
+		f.release()
+		return err
+	}
+	db.writer = l
+	db.file.Store(f)
 	return nil
+}
+
+func (db *DB) openFirst(ctx context.Context, f *file, mayWrite bool) (l *link, err error) {
+	f.readOnly = f.readOnly || !mayWrite
+	if f.readOnly || db.options.KeepJournalMode {
+		if err := f.openHeader(); err != nil {
+			return nil, err
+		}
+		f.readOnly = f.readOnly || f.access == withJournal
+	}
+	if !f.readOnly {
+		l, err = db.openWritable(ctx, f)
+		f.readOnly = cannotWrite(err) && stat(f.path) != nil
+		if f.readOnly && f.header == nil {
+			return db.openFirst(ctx, f, false)
+		}
+	}
+	if f.readOnly {
+		l, err = db.openReadOnly(ctx, f, mayWrite)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if f.main == nil {
+		f.main = stat(f.path)
+	}
+	if f.access == throughWAL {
+		f.guard.Joined()
+		f.wal, f.index = stat(f.path+"-wal"), stat(f.path+"-shm")
+	}
+	if f.main == nil || f.access == throughWAL && (f.wal == nil || f.index == nil) {
+		return nil, also(ErrReplaced, l.close())
+	}
+	f.abandonedWAL = f.readOnly && !isEmpty(f.wal) && vfs.Alone(f.index)
+	return l, nil
+}
+
+// openHeader finds out whether the file has a rollback journal, and if so keeps the means to read its header.
+func (f *file) openHeader() error {
+	opened, err := f.guard.Open()
+	if err != nil {
+		return err
+	}
+	f.header = opened
+	if isEmpty(stat(f.path+"-wal")) && !f.readHeader().inWALMode() {
+		f.access = withJournal
+		return nil
+	}
+	f.header = nil
+	return opened.Close()
 }
 
 func cannotWrite(err error) bool {
 	return errors.Is(err, ErrReadOnly) || raw.Code(err) == sqlite3.SQLITE_CANTOPEN
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func (db *DB) openWritable(ctx context.Context, accept func(*raw.Conn) error) error {
-	db.uri = fileURI(db.path, "mode=rwc")
-	l, err := db.newLink(ctx)
+func (db *DB) openWritable(ctx context.Context, f *file) (*link, error) {
+	f.uri = fileURI(f.path, "mode=rw")
+	if f.main == nil {
+		f.uri = fileURI(f.path, "mode=rwc")
+	}
+	l, err := db.newLink(ctx, f)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	db.uri = fileURI(db.path, "mode=rw") // a file deleted meanwhile must not come back empty
-	if err := db.prepareFile(ctx, l, accept); err != nil {
-		return also(err, l.close())
+	f.uri = fileURI(f.path, "mode=rw") // a file deleted meanwhile must not come back empty
+	if err := db.prepareFile(ctx, f, l); err != nil {
+		return nil, also(err, l.close())
 	}
-	db.writer = l
-	return nil
+	f.folds = true
+	return l, nil
 }
 
-func (db *DB) prepareFile(ctx context.Context, l *link, accept func(*raw.Conn) error) error {
-	// SQLite falls back to reading a file that it may not write, and says so only if asked.
+// canWrite tells whether SQLite has fallen back to reading a file, which it says only if asked.
+func (l *link) canWrite() bool {
 	readOnly, err := l.Driver().(interface{ IsReadOnly(string) (bool, error) }).IsReadOnly("main")
-	if err != nil || readOnly {
-		return also(err, ErrReadOnly)
+	return err == nil && !readOnly
+}
+
+func (db *DB) accept(l *link) error {
+	if db.options.Accept == nil {
+		return nil
+	}
+	return db.options.Accept(l.Conn)
+}
+
+func (db *DB) prepareFile(ctx context.Context, f *file, l *link) error {
+	if !l.canWrite() {
+		return ErrReadOnly
 	}
 	return patiently(scope{call: ctx}, l.Conn, func() error {
-		if accept != nil {
-			if err := accept(l.Conn); err != nil {
-				return err
-			}
+		if err := db.accept(l); err != nil {
+			return err
 		}
 		if err := set(l.Conn, db.format...); err != nil {
 			return err
 		}
+		before, err := l.Value("PRAGMA journal_mode")
+		if err != nil {
+			return err
+		}
+		f.switched = f.switched || before.Text() != "wal"
 		if err := insist(l.Conn, pragma{"journal_mode", "wal"}); err != nil {
 			return err
 		}
@@ -123,32 +194,65 @@ func (db *DB) prepareFile(ctx context.Context, l *link, accept func(*raw.Conn) e
 	})
 }
 
-func (db *DB) openReadOnly(ctx context.Context) (err error) {
-	db.uri = fileURI(db.path, "mode=ro")
-	if db.writer, err = db.newLink(ctx); !cannotWrite(err) {
-		return err
+// openReadOnly gives the DB's own connection leave to write, if the user has it and the file is in WAL mode.
+// While that connection is open, no application's is the last, so checkpointing and tidying up fall to it.
+func (db *DB) openReadOnly(ctx context.Context, f *file, mayWrite bool) (*link, error) {
+	f.uri = fileURI(f.path, "mode=ro")
+	if mayWrite && f.access == throughWAL {
+		f.uri = fileURI(f.path, "mode=rw")
 	}
-	// Reading in WAL mode needs two files beside the database. Going without them means going
-	// without locks, which is right only if nobody can be writing.
-	if !exists(db.path+"-wal") && !exists(db.path+"-journal") && frozen(db.path) {
-		db.uri = fileURI(db.path, "mode=ro&immutable=1")
-		db.writer, err = db.newLink(ctx)
+	l, err := db.newLink(ctx, f)
+	f.uri = fileURI(f.path, "mode=ro")
+	if cannotWrite(err) && f.access == throughWAL && isEmpty(stat(f.path+"-wal")) {
+		f.access, f.uri = withoutLocks, fileURI(f.path, "mode=ro&immutable=1")
+		if f.main != nil && recent(f.main) {
+			time.Sleep(clockTick(f.main)) // so that any later write gives it another time
+		}
+		l, err = db.newLink(ctx, f)
+	}
+	if cannotWrite(err) {
+		return nil, fmt.Errorf("the file cannot be read, or its -wal and -shm files cannot be made beside it: %w", err)
 	}
 	if err != nil {
-		return fmt.Errorf("the file cannot be read, or its -wal and -shm files cannot be made beside it: %w", err)
+		return nil, err
 	}
-	return nil
+	f.folds = l.canWrite()
+	if err := typed(db.accept(l)); err != nil {
+		l.KeepWAL()
+		return nil, also(err, l.close())
+	}
+	return l, nil
+}
+
+// closeFile closes the DB's own connection, which is the last.
+func (db *DB) closeFile() (err error) {
+	f := db.file.Load()
+	if db.writer != nil {
+		if f.untouchedWAL() {
+			db.writer.KeepWAL()
+		}
+		err = db.writer.close()
+		db.writer = nil
+	}
+	if !f.released {
+		f.released = true
+		f.release()
+	}
+	return err
 }
 
 // connect opens a connection and applies the settings, then any extra pragmas.
-func (db *DB) connect(ctx context.Context, extra ...pragma) (*raw.Conn, error) {
-	opened, err := db.driver.Open(db.uri)
+func (db *DB) connect(ctx context.Context, f *file, extra ...pragma) (*raw.Conn, error) {
+	f.connections.Add(1)
+	conn, err := db.dial(f)
 	if err != nil {
-		return nil, typed(err)
-	}
-	conn, err := raw.Wrap(opened)
-	if err != nil {
+		f.connections.Add(-1)
 		return nil, err
+	}
+	conn.OnClose = func() { f.connections.Add(-1) }
+	// It has read nothing yet. On another file, it would take the old WAL for that one's.
+	if err := db.verify(f); err != nil {
+		return nil, also(err, conn.Close())
 	}
 	conn.SwapBusyTimeout(db.busyTimeout)
 	err = patiently(scope{call: ctx}, conn, func() error {
@@ -164,4 +268,12 @@ func (db *DB) connect(ctx context.Context, extra ...pragma) (*raw.Conn, error) {
 		return nil, also(err, conn.Close())
 	}
 	return conn, nil
+}
+
+func (db *DB) dial(f *file) (*raw.Conn, error) {
+	opened, err := db.driver.Open(f.uri)
+	if err != nil {
+		return nil, typed(also(db.verify(f), err))
+	}
+	return raw.Wrap(opened)
 }

@@ -15,11 +15,13 @@ import (
 
 // Options are the settings of Open. The zero value is the safe default.
 type Options struct {
-	ReadOnly    bool          // never change the file, not even its journal mode
-	MustExist   bool          // a missing file is an error that wraps fs.ErrNotExist, and is not created
-	Synchronous string        // OFF, NORMAL, FULL or EXTRA; "" is FULL
-	BusyTimeout time.Duration // the wait for another process's lock; 0 is 5 s
-	// Accept, if set, may refuse the file before anything is done to it.
+	ReadOnly bool // never change the file, not even its journal mode
+	// KeepJournalMode has a file that is not in WAL mode opened read-only, and not switched.
+	KeepJournalMode bool
+	MustExist       bool          // a missing file is an error that wraps fs.ErrNotExist, and is not created
+	Synchronous     string        // OFF, NORMAL, FULL or EXTRA; "" is FULL
+	BusyTimeout     time.Duration // the wait for another process's lock; 0 is 5 s
+	// Accept, if set, may refuse the file, or one that takes its place, before anything is done to it.
 	Accept func(*raw.Conn) error
 	// Pragmas have the form "name = value" and are applied to every connection. Those that set a
 	// file's format (page_size, auto_vacuum) are applied once.

@@ -7,15 +7,27 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 )
+
+// absolute leaves the links in a path, so that it follows them wherever they come to lead.
+func absolute(path string) (string, error) {
+	switch {
+	case path == "":
+		return "", errors.New("the path is empty")
+	case filepath.IsAbs(path):
+		return path, nil
+	case runtime.GOOS == "windows":
+		return filepath.Abs(path)
+	}
+	dir, err := os.Getwd()
+	return dir + "/" + path, err // Join would take "link/.." out
+}
 
 // locate returns the real path of a database file, if it is a fit place for one. It never opens the
 // file: closing it again would drop the locks that SQLite holds on it in this process.
 func locate(path string, mustExist bool) (string, error) {
-	if path == "" {
-		return "", errors.New("the path is empty")
-	}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil && (mustExist || !errors.Is(err, fs.ErrNotExist)):
@@ -42,7 +54,7 @@ func locate(path string, mustExist bool) (string, error) {
 	return path, nil
 }
 
-// resolve follows symbolic links, also one to a file that is not there yet. The path has no loop.
+// resolve follows symbolic links, also one to a file that is not there yet. The path is absolute, and has no loop.
 func resolve(path string) (string, error) {
 	dir, name := filepath.Split(path) // unlike Dir and Abs, Split leaves "link/.." for the system to read
 	dir, err := filepath.EvalSymlinks(dir + ".")
@@ -56,19 +68,7 @@ func resolve(path string) (string, error) {
 		}
 		return resolve(target)
 	}
-	if filepath.IsAbs(path) {
-		return path, nil
-	}
-	if !strings.HasPrefix(path, "..") {
-		if path, err = filepath.Abs(path); err != nil {
-			return "", err
-		}
-		return resolve(path)
-	}
-	if dir, err = os.Getwd(); err != nil {
-		return "", err
-	}
-	return resolve(dir + string(filepath.Separator) + path)
+	return path, nil
 }
 
 // fileURI names a file to the driver, which is told to write times as SQLite's date functions read them.
@@ -78,10 +78,4 @@ func fileURI(path, query string) string {
 		path = "/" + path // before a drive letter
 	}
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: query + "&_time_format=sqlite"}).String()
-}
-
-// frozen reports whether nobody may write a file.
-func frozen(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && (info.Mode().Perm()&0o222 == 0 || readOnlyFilesystem(path))
 }

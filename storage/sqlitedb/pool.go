@@ -53,7 +53,7 @@ func (p *pool) forget(s *session) {
 // borrow returns the link that was given back last, or a new one.
 func (db *DB) borrow(ctx context.Context) (l *link, err error) {
 	if l = db.pool.take(); l == nil {
-		if l, err = db.newLink(ctx); err != nil {
+		if l, err = db.newLink(ctx, db.file.Load()); err != nil {
 			return nil, err
 		}
 	}
@@ -101,6 +101,19 @@ func (p *pool) busy(patience time.Duration) (busy bool) {
 		busy = s.busy(patience) || busy
 	}
 	return busy
+}
+
+// drain closes the links that no call is using at the moment, for a file that is retired.
+func (p *pool) drain() {
+	for _, s := range p.allSessions() {
+		if s.mu.TryLock() {
+			_ = s.leaveOldFile() // its user is told
+			s.mu.Unlock()
+		}
+	}
+	for l := p.take(); l != nil; l = p.take() {
+		_ = l.close() // it holds nothing
+	}
 }
 
 func (p *pool) close() (err error) {

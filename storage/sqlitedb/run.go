@@ -57,7 +57,7 @@ func (s *session) run(in scope, st statement, r *request) error {
 		err = also(err, s.undo())
 	}
 	if s.tx == nil && s.link != nil && s.link.InTransaction() {
-		s.tx = &transaction{session: s, begun: true, readOnly: s.db.readOnly, savepoint: st.name}
+		s.tx = &transaction{session: s, begun: true, readOnly: s.db.ReadOnly(), savepoint: st.name}
 	}
 	return s.settle(st.verb, err)
 }
@@ -67,6 +67,9 @@ func (s *session) admit(in scope, st statement) error {
 	switch {
 	case s.tx != nil && (st.verb == verbBegin || st.verb == verbBeginLocked):
 		return errNested // SQLite would say so too, but only after taking the lock
+	case s.writer && (st.verb == verbCommit || st.verb == verbRelease) && s.db.Verify() != nil:
+		_ = s.leaveOldFile() // the commit would go to a file that nobody will read
+		return ErrReplaced
 	case s.tx != nil && (!st.verb.controls() || !s.tx.begun):
 		return s.join(in)
 	case s.tx == nil && (st.verb == verbChange || st.verb == verbDDL || st.verb == verbBeginLocked):
@@ -79,7 +82,7 @@ func (s *session) admit(in scope, st statement) error {
 
 func (s *session) acquire(in scope) error {
 	switch {
-	case s.writer || s.db.readOnly: // there, SQLite refuses all but writes to TEMP tables
+	case s.writer || s.db.ReadOnly(): // there, SQLite refuses all but writes to TEMP tables
 		return nil
 	case s.tx != nil && s.tx.readOnly:
 		return ErrReadOnly
@@ -88,7 +91,7 @@ func (s *session) acquire(in scope) error {
 	if s.tx != nil {
 		self = s.tx.update
 	}
-	err := s.db.slot.acquire(in, self)
+	err := s.db.takeSlot(in, self, s.leaveOldFile)
 	s.writer = err == nil
 	return err
 }

@@ -38,6 +38,9 @@ func (s *session) call(ctx context.Context, fn func(in scope) error) error {
 		if s.db.closing.Load() && len(s.reading) == 0 && s.db.slot.owner(ctx) == nil {
 			return ErrClosed
 		}
+		if s.link != nil && s.db.Verify() != nil {
+			return s.leaveOldFile()
+		}
 	}
 	return s.guard(func() error { return fn(s.scope(ctx)) })
 }
@@ -68,8 +71,26 @@ func (s *session) borrow(in scope) (err error) {
 	if s.dead != nil || s.link != nil {
 		return s.dead
 	}
-	s.link, err = s.db.borrow(in.call)
+	for again := true; again; again = !s.writer && errors.Is(err, ErrReplaced) {
+		if !s.writer { // a writer has followed the path in taking the slot
+			if err := s.db.follow(in); err != nil {
+				return err
+			}
+		}
+		s.link, err = s.db.borrow(in.call)
+	}
 	return err
+}
+
+var errOldFile = fmt.Errorf("%w: %w", ErrReplaced, driver.ErrBadConn)
+
+// leaveOldFile ends a session that has a link to a retired file, and returns what its user is told.
+func (s *session) leaveOldFile() error {
+	if s.link == nil {
+		return nil
+	}
+	_ = s.shut(errOldFile) // all that is left of it is rolled back
+	return errOldFile
 }
 
 func (s *session) giveBack() {
@@ -91,8 +112,10 @@ func (s *session) shut(why error) (err error) {
 	if s.tx != nil {
 		// The text alone: database/sql takes ErrBadConn as leave to try again.
 		cause := errors.New(why.Error())
-		if errors.Is(why, ErrClosed) {
-			cause = why
+		for _, kind := range []error{ErrClosed, ErrReplaced} {
+			if errors.Is(why, kind) {
+				cause = kind
+			}
 		}
 		s.tx.end(wrap(ErrTransactionAborted, cause))
 	}

@@ -1,8 +1,6 @@
 package sqlitedb
 
 import (
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -11,7 +9,7 @@ import (
 // slot is the turn to write one file. Every DB of this process that has the file open shares it.
 type slot struct {
 	taken chan struct{} // holds one item while taken; a channel serves blocked senders in order
-	file  fs.FileInfo
+	path  string
 	users int // covered by slots.mu
 
 	// The slot itself covers these.
@@ -24,16 +22,16 @@ var slots struct {
 	all []*slot
 }
 
-func joinSlot(file fs.FileInfo) *slot {
+func joinSlot(path string) *slot {
 	slots.mu.Lock()
 	defer slots.mu.Unlock()
 	for _, s := range slots.all {
-		if os.SameFile(s.file, file) {
+		if s.path == path {
 			s.users++
 			return s
 		}
 	}
-	s := &slot{taken: make(chan struct{}, 1), file: file, users: 1}
+	s := &slot{taken: make(chan struct{}, 1), path: path, users: 1}
 	slots.all = append(slots.all, s)
 	return s
 }

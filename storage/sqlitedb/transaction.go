@@ -26,7 +26,7 @@ type transaction struct {
 var errNested = errors.New("cannot start a transaction within a transaction")
 
 func (s *session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	t := &transaction{session: s, ctx: ctx, readOnly: opts.ReadOnly || s.db.readOnly}
+	t := &transaction{session: s, ctx: ctx, readOnly: opts.ReadOnly || s.db.ReadOnly()}
 	err := s.call(ctx, func(scope) error {
 		switch owner := s.db.slot.owner(ctx); {
 		case s.dead != nil:

@@ -2,76 +2,121 @@ package sqlitedb
 
 import (
 	"context"
-	"os"
+	"io/fs"
+	"runtime"
 	"time"
+
+	"github.com/freshet-db/freshet/storage/sqlitedb/internal/vfs"
 )
 
-// trimmer cuts back a WAL that has outgrown its limit. SQLite does so only at a write that finds the
-// WAL checkpointed and unread, which never comes if writing stops or if readers always overlap.
-type trimmer struct {
-	db      *DB
-	limit   int64
-	written chan struct{}
-	stop    func()
-	copied  int64 // frames checkpointed, as of the last attempt
+// keeper looks after the file in the background. It follows the path, and does two things for the WAL:
+//
+//   - It cuts back one that has outgrown its limit. SQLite does so only at a write that finds the WAL
+//     checkpointed and unread, which never comes if writing stops or if readers always overlap.
+//   - It folds an idle one into the database, if nobody else has that open. An application's last
+//     connection would have done so, and people count on it when they copy or replace the file.
+type keeper struct {
+	db    *DB
+	limit int64 // of the WAL; negative if the pragmas say that the application looks after it
+	stop  func()
+
+	seen   fs.FileInfo // the WAL at the last look
+	copied int64       // frames checkpointed, as of the last attempt to cut back
 }
 
 const (
-	trimInterval = 250 * time.Millisecond
-	readerWait   = 100 * time.Millisecond // for which writers are held up, so that readers can finish
+	lookEvery  = 400 * time.Millisecond
+	readerWait = 100 * time.Millisecond // for which writers are held up, so that readers can finish
 )
 
-// newTrimmer returns nil if the pragmas say that the application looks after the WAL.
-func (db *DB) newTrimmer() (*trimmer, error) {
+func (db *DB) newKeeper() (*keeper, error) {
 	limit, err := db.writer.Value(`PRAGMA journal_size_limit`)
 	if err != nil {
 		return nil, err
 	}
 	automatic, err := db.writer.Value(`PRAGMA wal_autocheckpoint`)
-	if err != nil || db.readOnly || limit.Int() < 0 || !automatic.True() {
-		return nil, err
+	if !automatic.True() {
+		return &keeper{db: db, limit: -1}, err
 	}
-	return &trimmer{db: db, limit: limit.Int(), written: make(chan struct{}, 1)}, nil
+	return &keeper{db: db, limit: limit.Int()}, err
 }
 
-func (t *trimmer) start() {
+func (k *keeper) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
-	t.stop = func() {
+	k.stop = func() {
 		cancel()
 		<-stopped
 	}
-	t.wake() // a crash may have left a long one
 	go func() {
 		defer close(stopped)
-		for wait(ctx, t.written) && wait(ctx, time.After(trimInterval)) {
-			if info, err := os.Stat(t.db.path + "-wal"); err == nil && info.Size() > t.limit {
-				t.trim(ctx)
-				t.wake() // the size will tell whether it worked
+		looks := time.NewTicker(lookEvery)
+		defer looks.Stop()
+		for {
+			select {
+			case <-looks.C:
+				k.look(ctx)
+			case <-ctx.Done():
+				return
 			}
 		}
 	}()
 }
 
-func wait[T any](ctx context.Context, event <-chan T) bool {
-	select {
-	case <-event:
-		return true
-	case <-ctx.Done():
-		return false
+func (k *keeper) look(ctx context.Context) {
+	db, f := k.db, k.db.file.Load()
+	if db.verifyAll(f) != nil {
+		_ = db.reopen(ctx) // the file's users meet the error
+		return
+	}
+	if !f.folds || f.access != throughWAL || k.limit < 0 || f.untouchedWAL() {
+		return
+	}
+	wal := stat(f.path + "-wal")
+	idle := unchanged(k.seen, wal)
+	k.seen = wal
+	folded := f.folded.Load()
+	switch {
+	case wal == nil:
+	case wal.Size() > k.limit && !f.readOnly:
+		k.cutBack(ctx, f)
+	case idle && (folded == nil || !unchanged(folded.wal, wal)) && db.tempDir == "" && vfs.Alone(f.index) && db.slot.try():
+		defer db.slot.release()
+		if db.verify(f) == nil {
+			k.fold(f)
+		}
 	}
 }
 
-func (t *trimmer) wake() {
-	select {
-	case t.written <- struct{}{}:
-	default:
+// untouchedWAL reports whether the WAL is one that a read-only DB has found and nobody has written since.
+// Such a DB has then kept nobody from folding it, and leaves it as it is.
+func (f *file) untouchedWAL() bool { return f.abandonedWAL && unchanged(f.wal, stat(f.path+"-wal")) }
+
+// fold moves the WAL's frames into the database and leaves nothing that would mislead a reader of another
+// file at the path. It waits for nobody, so it may not finish. The caller holds the slot.
+func (k *keeper) fold(f *file) {
+	l := k.db.writer
+	if l == nil || !f.folds || !vfs.Alone(f.index) {
+		return
+	}
+	defer l.SwapBusyTimeout(l.SwapBusyTimeout(0))
+	// The slow part comes first, since it keeps no writer out. On Windows an open file cannot be replaced.
+	if l.Exec(`PRAGMA wal_checkpoint(PASSIVE)`) != nil || !vfs.Alone(f.index) || runtime.GOOS == "windows" {
+		return
+	}
+	main := stat(f.path)
+	f.hadFrames.Store(false) // those that are left are in the database too
+	if busy, err := l.Value(`PRAGMA wal_checkpoint(TRUNCATE)`); err != nil || busy.True() || l.ClearWALIndex() != nil {
+		return
+	}
+	if wal := stat(f.path + "-wal"); isEmpty(wal) {
+		f.folded.Store(&foldedState{main, wal})
 	}
 }
 
-// trim makes one attempt. A failure costs only disk space, until the next.
-func (t *trimmer) trim(ctx context.Context) {
-	conn, err := t.db.connect(ctx)
+// cutBack makes one attempt. A failure costs only disk space, until the next.
+func (k *keeper) cutBack(ctx context.Context, f *file) {
+	conn, err := k.db.connect(ctx, f)
 	if err != nil {
 		return
 	}
@@ -81,11 +126,12 @@ func (t *trimmer) trim(ctx context.Context) {
 		return
 	}
 	frames, copied := result[0][1].Int(), result[0][2].Int()
-	stuck := copied < frames && copied == t.copied // behind a long reader, whom there is no use waiting for
-	if t.copied = copied; stuck || t.db.slot.acquire(scope{call: ctx}, nil) != nil {
+	stuck := copied < frames && copied == k.copied // behind a long reader, whom there is no use waiting for
+	k.copied = copied
+	if stuck || k.db.slot.acquire(scope{call: ctx}, nil) != nil {
 		return
 	}
-	defer t.db.slot.release()
+	defer k.db.slot.release()
 	conn.SwapBusyTimeout(readerWait)
 	_ = conn.Exec(`PRAGMA wal_checkpoint(TRUNCATE)`)
 }

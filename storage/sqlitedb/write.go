@@ -27,11 +27,8 @@ func (db *DB) Upkeep() Upkeep { return Upkeep{db} }
 // Write is as [DB.Write].
 func (u Upkeep) Write(ctx context.Context, fn func(conn *raw.Conn) error) error {
 	db := u.db
-	if db.readOnly {
-		return ErrReadOnly
-	}
 	in := scope{call: ctx}
-	if err := db.slot.acquire(in, nil); err != nil {
+	if err := db.takeSlot(in, nil, func() error { return nil }); err != nil {
 		return err
 	}
 	return db.write(in, func(l *link) error { return patiently(in, l.Conn, l.lock) }, fn)
@@ -49,11 +46,12 @@ func (db *DB) TryWrite(fn func(conn *raw.Conn) error) error {
 // TryWrite is as [DB.TryWrite].
 func (u Upkeep) TryWrite(fn func(conn *raw.Conn) error) error {
 	db := u.db
-	if db.readOnly {
-		return ErrReadOnly
-	}
 	if !db.slot.try() {
 		return ErrBusy
+	}
+	if err := db.Verify(); err != nil {
+		db.slot.release()
+		return err
 	}
 	return db.write(scope{call: context.Background()}, func(l *link) error {
 		defer l.SwapBusyTimeout(l.SwapBusyTimeout(0))
@@ -63,6 +61,10 @@ func (u Upkeep) TryWrite(fn func(conn *raw.Conn) error) error {
 
 // write is given the slot, and releases it.
 func (db *DB) write(in scope, lock func(*link) error, fn func(*raw.Conn) error) (err error) {
+	if db.ReadOnly() {
+		db.slot.release()
+		return ErrReadOnly
+	}
 	committed, sound := false, false
 	defer func() {
 		if !sound && db.writer != nil {
@@ -71,7 +73,7 @@ func (db *DB) write(in scope, lock func(*link) error, fn func(*raw.Conn) error) 
 		db.release(committed)
 	}()
 	if db.writer == nil {
-		if db.writer, err = db.newLink(in.call); err != nil {
+		if db.writer, err = db.newLink(in.call, db.file.Load()); err != nil {
 			return wrap(ErrBegin, err)
 		}
 	}
@@ -83,6 +85,9 @@ func (db *DB) write(in scope, lock func(*link) error, fn func(*raw.Conn) error) 
 	}
 	if err == nil && !l.InTransaction() {
 		err = ErrTransactionAborted
+	}
+	if err == nil {
+		err = wrap(ErrCommit, db.Verify())
 	}
 	if err == nil {
 		err = wrap(ErrCommit, typed(l.Exec(`COMMIT`)))
