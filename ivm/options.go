@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
@@ -27,7 +26,7 @@ func configure(options []Option) (config engine.Config, err error) {
 		}
 	}
 	if config.Driver != nil {
-		err = raw.Inherit(config.Driver)
+		err = sqlite.Inherit(config.Driver)
 	}
 	return config, err
 }
@@ -93,8 +92,8 @@ func Function(name string, args int, fn func(args []driver.Value) (driver.Value,
 	return func(c *engine.Config) error {
 		what := name + "()"
 		return ownDriver(c).RegisterDeterministicScalarFunction(name, int32(args),
-			func(_ *sqlite.FunctionContext, args []driver.Value) (_ driver.Value, err error) {
-				defer callback.Recover(&err, what)
+			func(_ *modernc.FunctionContext, args []driver.Value) (_ driver.Value, err error) {
+				defer sqlite.Recover(&err, what)
 				return fn(args)
 			})
 	}
@@ -113,14 +112,14 @@ func Collation(name string, key func(string) string) Option {
 		if c.Collations == nil {
 			c.Collations = map[string]*value.Collation{}
 		}
-		c.Collations[name] = &value.Collation{Name: name, Key: callback.Named("collation "+name, key)}
+		c.Collations[name] = &value.Collation{Name: name, Key: sqlite.NamePanics("collation "+name, key)}
 		return ownDriver(c).RegisterCollationUtf8(name, func(a, b string) int { return strings.Compare(key(a), key(b)) })
 	}
 }
 
-func ownDriver(c *engine.Config) *sqlite.Driver {
+func ownDriver(c *engine.Config) *modernc.Driver {
 	if c.Driver == nil {
-		c.Driver = &sqlite.Driver{}
+		c.Driver = &modernc.Driver{}
 	}
 	return c.Driver
 }

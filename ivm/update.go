@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/freshet-db/freshet/internal/diff"
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/value"
 )
@@ -29,14 +29,14 @@ type typed[T any] struct {
 }
 
 // ChangeKind is what happened to a row.
-type ChangeKind = diff.Kind
+type ChangeKind = result.Kind
 
 // The kinds of change.
 const (
-	Entered = diff.Entered
-	Left    = diff.Left
-	Changed = diff.Changed // it has other values, and the same place among the rows that stay
-	Moved   = diff.Moved   // it has another place among those, and perhaps other values
+	Entered = result.Entered
+	Left    = result.Left
+	Changed = result.Changed // it has other values, and the same place among the rows that stay
+	Moved   = result.Moved   // it has another place among those, and perhaps other values
 )
 
 // Change is the net change of one row between two results.
@@ -219,7 +219,7 @@ func withRedecoded[T any](changes []Change[T], before *scan.Decoder[T], snapshot
 	return changes
 }
 
-func decodeChanges[T any](changes []diff.Change, before, after *scan.Decoder[T]) (decoded []Change[T], err error) {
+func decodeChanges[T any](changes []result.Change, before, after *scan.Decoder[T]) (decoded []Change[T], err error) {
 	decode := func(decoder *scan.Decoder[T], row value.Row) (out T) {
 		if row != nil && err == nil {
 			out, err = decoder.Decode(row)

@@ -13,7 +13,7 @@ import (
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/storage"
@@ -47,7 +47,7 @@ type tables struct {
 }
 
 func newTables(t testing.TB) tables {
-	conn, err := raw.Open(":memory:")
+	conn, err := sqlite.Open(":memory:")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, conn.Close()) })
 	store, err := memtable.New(conn)

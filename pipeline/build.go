@@ -6,7 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline/plan"
@@ -245,7 +245,7 @@ func (b *builder) order(rel *plan.Order, req request) stream {
 	return b.build(rel.Input, req)
 }
 
-var errWindow = raw.Mismatch("LIMIT and OFFSET take integers")
+var errWindow = sqlite.Mismatch("LIMIT and OFFSET take integers")
 
 func (b *builder) limit(r plan.Rel, req request) stream {
 	rel := r.(*plan.Limit)

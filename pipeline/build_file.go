@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/table"
@@ -99,9 +99,9 @@ func locatorTerms(scan *plan.Scan) []expr.Term {
 func filePath(scan *plan.Scan, a access, order []expr.Term, columns []int, key expr.Keyer) table.Path {
 	sql := func(t expr.Term) string {
 		if at := position(scan, t.Expr); at == scan.Table.Rowid && at >= 0 {
-			return raw.Quote(scan.Table.Columns[at].Name)
+			return sqlite.Quote(scan.Table.Columns[at].Name)
 		} else if at >= 0 {
-			return table.Collated(raw.Quote(scan.Table.Columns[at].Name), t.Collation.String())
+			return table.Collated(sqlite.Quote(scan.Table.Columns[at].Name), t.Collation.String())
 		}
 		at := slices.IndexFunc(a.index.Keys, func(k expr.Term) bool { return sameTerm(k, t) })
 		return table.Collated(a.index.Terms[at].SQL, t.Collation.String())
@@ -130,7 +130,7 @@ func pushDown(path *table.Path, scan *plan.Scan, conditions []*expr.Expr) {
 		case e.Op.IsComparison() && position(scan, e.Args[0]) >= 0 && e.Args[1].Op == expr.Const:
 			// The plus keeps SQLite from converting the constant again, and from changing its way.
 			path.Args = append(path.Args, e.Args[1].Value)
-			column := "+" + raw.Quote(scan.Table.Columns[position(scan, e.Args[0])].Name)
+			column := "+" + sqlite.Quote(scan.Table.Columns[position(scan, e.Args[0])].Name)
 			return table.Collated(column, e.By.String()) + " " + e.Op.Symbol() + " ?"
 		}
 		return ""
@@ -155,7 +155,7 @@ func (b *builder) advise(scan *plan.Scan, c conditions, order []expr.Term) {
 			break
 		}
 		column := scan.Table.Columns[at]
-		sql := raw.Quote(column.Name)
+		sql := sqlite.Quote(column.Name)
 		if t.Collation.String() != column.Collation {
 			sql += " COLLATE " + t.Collation.String()
 		}
@@ -164,8 +164,8 @@ func (b *builder) advise(scan *plan.Scan, c conditions, order []expr.Term) {
 		}
 		names, columns = append(names, column.Name), append(columns, sql)
 	}
-	advice := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", raw.Quote(scan.Table.Name+"_"+strings.Join(names, "_")),
-		raw.Quote(scan.Table.Name), strings.Join(columns, ", "))
+	advice := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", sqlite.Quote(scan.Table.Name+"_"+strings.Join(names, "_")),
+		sqlite.Quote(scan.Table.Name), strings.Join(columns, ", "))
 	helps := len(columns) > len(c.equal)+len(c.fixed) || len(c.equal) > 0 && len(columns) > 0
 	if helps && !slices.Contains(b.advice, advice) {
 		b.advice = append(b.advice, advice)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/key"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage"
@@ -24,7 +24,7 @@ import (
 // says otherwise. On a file, its caller keeps a read transaction open on the connection during every
 // call that can read, at the state of the last push.
 type Pipeline struct {
-	conn    *raw.Conn
+	conn    *sqlite.Conn
 	catalog *plan.Catalog
 	memory  *memtable.Store // nil on a file
 	slots   *graph.Slots
@@ -48,7 +48,7 @@ type routed struct {
 }
 
 // New returns a pipeline on the memory store, or if that is nil on the file that conn is open on.
-func New(conn *raw.Conn, catalog *plan.Catalog, memory *memtable.Store, scratch storage.Backend) *Pipeline {
+func New(conn *sqlite.Conn, catalog *plan.Catalog, memory *memtable.Store, scratch storage.Backend) *Pipeline {
 	return &Pipeline{
 		conn: conn, catalog: catalog, memory: memory, slots: graph.NewSlots(scratch),
 		queries: map[string]*Query{}, families: map[string]*family{}, shapes: map[string][]*shape{}, routes: map[string]*route{},
@@ -80,7 +80,7 @@ func (p *Pipeline) Open(ctx context.Context, q *Query, args value.Row, listener 
 
 // OpenApart computes a result on operators of its own, in the read transaction of another connection.
 // It may run at any time. The result is not kept up until Adopt.
-func (p *Pipeline) OpenApart(ctx context.Context, q *Query, args value.Row, conn *raw.Conn, listener Listener) (*Result, error) {
+func (p *Pipeline) OpenApart(ctx context.Context, q *Query, args value.Row, conn *sqlite.Conn, listener Listener) (*Result, error) {
 	args = slices.Concat(args, q.lifted)
 	s, err := p.newShape(ctx, q, args, conn)
 	if err != nil {

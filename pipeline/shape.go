@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/graph"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline/plan"
@@ -44,7 +44,7 @@ type wiredSource struct {
 // error that the query's own expressions raise on the present rows.
 var ErrDamaged = errors.New("the view's state was lost")
 
-func (p *Pipeline) newShape(ctx context.Context, q *Query, args value.Row, conn *raw.Conn) (*shape, error) {
+func (p *Pipeline) newShape(ctx context.Context, q *Query, args value.Row, conn *sqlite.Conn) (*shape, error) {
 	s := &shape{
 		pipeline: p, key: q.shapeKey, graph: graph.New(p.slots), session: &table.Session{Conn: conn}, results: map[*Result]struct{}{},
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -23,7 +23,7 @@ type SQLite struct {
 }
 
 type database struct {
-	conn *raw.Conn
+	conn *sqlite.Conn
 	lost error // why it was deleted, if it was
 }
 
@@ -42,7 +42,7 @@ func OpenSQLite(cacheRows int) (*SQLite, error) {
 }
 
 func (b *SQLite) openLocked() error {
-	conn, err := raw.Open("") // SQLite deletes the file itself, even after a crash
+	conn, err := sqlite.Open("") // SQLite deletes the file itself, even after a crash
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (b *SQLite) openLocked() error {
 }
 
 // use runs work on a store's database. A store that has none is given the present one.
-func (b *SQLite) use(home **database, work func(*raw.Conn) error) error {
+func (b *SQLite) use(home **database, work func(*sqlite.Conn) error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if *home == nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/freshet-db/freshet/internal/key"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -39,7 +39,7 @@ func (s *sqliteStore) ok(err error) bool {
 
 func (s *sqliteStore) rows(sql string, args ...value.Value) []value.Row {
 	var rows []value.Row
-	if !s.ok(s.backend.use(&s.home, func(conn *raw.Conn) (err error) {
+	if !s.ok(s.backend.use(&s.home, func(conn *sqlite.Conn) (err error) {
 		rows, err = conn.Rows(sql, append(value.Row{s.opID}, args...)...)
 		return err
 	})) {
@@ -71,11 +71,11 @@ func (s *sqliteStore) flush(prefix string) {
 		return strings.HasPrefix(k, prefix)
 	})
 	if len(keys) > 0 {
-		s.ok(s.backend.use(&s.home, func(conn *raw.Conn) error { return s.write(conn, keys) }))
+		s.ok(s.backend.use(&s.home, func(conn *sqlite.Conn) error { return s.write(conn, keys) }))
 	}
 }
 
-func (s *sqliteStore) write(conn *raw.Conn, keys []string) error {
+func (s *sqliteStore) write(conn *sqlite.Conn, keys []string) error {
 	err := conn.Exec("BEGIN")
 	var buf []byte
 	for i := 0; i < len(keys) && err == nil; i++ {
@@ -162,7 +162,7 @@ func (s *sqliteStore) scanTable(prefix string, yield func(string, Value) bool) {
 // Clear cannot fail: if the DELETE does, the rows go with their database.
 func (s *sqliteStore) Clear() {
 	if s.home != nil {
-		_ = s.backend.use(&s.home, func(conn *raw.Conn) error { return conn.Exec("DELETE FROM scratch WHERE op_id = ?", s.opID) })
+		_ = s.backend.use(&s.home, func(conn *sqlite.Conn) error { return conn.Exec("DELETE FROM scratch WHERE op_id = ?", s.opID) })
 	}
 	s.cache.Clear()
 	s.weight, s.home = 0, nil

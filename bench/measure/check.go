@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/result"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // Answer is what an engine's views held at one point of a script.
@@ -23,19 +23,19 @@ type Answer struct {
 	Wrong func(error)
 }
 
-// ErrMismatch means that a view's result is not SQLite's.
-var ErrMismatch = errors.New("the result differs from SQLite's")
+// ErrMismatch means that a view's text is not SQLite's.
+var ErrMismatch = errors.New("the text differs from SQLite's")
 
 // Check compares a JSON array of rows with what a query returns.
-func Check(conn *raw.Conn, query string, args value.Row, result []byte, ordered bool) error {
+func Check(conn *sqlite.Conn, query string, args value.Row, text []byte, ordered bool) error {
 	stmt, err := conn.Cached(query)
 	if err != nil {
 		return err
 	}
-	names := wire.Names(stmt.Columns())
+	names := result.Names(stmt.Columns())
 	var rows [][]byte
-	err = stmt.Each(args, func(stmt *raw.Stmt) bool {
-		rows = append(rows, wire.AppendRow(nil, names, stmt.Row()))
+	err = stmt.Each(args, func(stmt *sqlite.Stmt) bool {
+		rows = append(rows, result.AppendRow(nil, names, stmt.Row()))
 		return true
 	})
 	if err != nil {
@@ -45,7 +45,7 @@ func Check(conn *raw.Conn, query string, args value.Row, result []byte, ordered 
 	if err != nil {
 		return err
 	}
-	got, err := canonicalRows(result, ordered)
+	got, err := canonicalRows(text, ordered)
 	if err != nil {
 		return err
 	}

@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/bench/workload"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 func TestCheck(t *testing.T) {
-	conn, err := raw.Open(":memory:")
+	conn, err := sqlite.Open(":memory:")
 	require.NoError(t, err)
 	defer conn.Close()
 	check := func(result string, ordered bool) error {

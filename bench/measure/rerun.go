@@ -15,7 +15,7 @@ import (
 
 	"github.com/freshet-db/freshet/bench/workload"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 )
 
@@ -148,7 +148,7 @@ func (p *plain) judge(answer Answer, ordered bool) error {
 	if len(answer.Views)+answer.Unopened != len(p.views) {
 		return fmt.Errorf("%s has %d views open, and should have %d", answer.Who, len(answer.Views), len(p.views))
 	}
-	conn, err := raw.Open(p.path)
+	conn, err := sqlite.Open(p.path)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 )
@@ -119,7 +119,7 @@ func (c *SQL) statement(ctx context.Context, w write) (text string, err error) {
 	}
 	var columns, params, set, where []string
 	for i, column := range w.target.Columns {
-		columns, params = append(columns, raw.Quote(column)), append(params, fmt.Sprintf("?%d", i+1))
+		columns, params = append(columns, sqlite.Quote(column)), append(params, fmt.Sprintf("?%d", i+1))
 		if term := columns[i] + " = " + params[i]; slices.ContainsFunc(key, func(k []any) bool { return strings.EqualFold(k[0].(string), column) }) {
 			where = append(where, term)
 		} else {
@@ -129,7 +129,7 @@ func (c *SQL) statement(ctx context.Context, w write) (text string, err error) {
 	if set == nil {
 		set = where
 	}
-	switch table := raw.Quote(w.target.Table); {
+	switch table := sqlite.Quote(w.target.Table); {
 	case w.op == mutation.Update:
 		text = fmt.Sprintf("UPDATE %s SET %s WHERE %s", table, strings.Join(set, ", "), strings.Join(where, " AND "))
 	case w.op == mutation.Delete:

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -65,7 +65,7 @@ func running(t *testing.T, args ...string) (stdout, stderr *transcript, interrup
 // elsewhere runs SQL on a file as another program would, and returns the first value of a query after it.
 func elsewhere(t *testing.T, path, statements, query string) value.Value {
 	t.Helper()
-	conn, err := raw.Open(path)
+	conn, err := sqlite.Open(path)
 	require.NoError(t, err)
 	require.NoError(t, conn.Script("PRAGMA busy_timeout = 60000;"+statements))
 	v, err := conn.Value(query)

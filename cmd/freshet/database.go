@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/cmd/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/ivm"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/freshet-db/freshet/internal/demo"
+	"github.com/freshet-db/freshet/cmd/freshet/internal/demo"
+	"github.com/freshet-db/freshet/cmd/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/ivm"
 )
 

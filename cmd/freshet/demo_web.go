@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/cmd/freshet/internal/demo"
+	"github.com/freshet-db/freshet/cmd/freshet/internal/queryfile"
 	"github.com/freshet-db/freshet/internal/asset"
-	"github.com/freshet-db/freshet/internal/demo"
-	"github.com/freshet-db/freshet/internal/queryfile"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/inspect"
 	"github.com/freshet-db/freshet/ivm/live"

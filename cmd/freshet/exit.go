@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/freshet-db/freshet/internal/terminal"
+	"github.com/freshet-db/freshet/cmd/freshet/internal/terminal"
 )
 
 // Exit statuses. The last two are what a shell reports of a program that the signal has killed.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/cmd/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/replay"
-	"github.com/freshet-db/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/storage"
 )
 

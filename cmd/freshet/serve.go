@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/cmd/freshet/internal/queryfile"
 	"github.com/freshet-db/freshet/internal/paramtype"
-	"github.com/freshet-db/freshet/internal/queryfile"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/live"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/freshet-db/freshet/internal/guard"
+	"github.com/freshet-db/freshet/cmd/freshet/internal/guard"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/inspect"
 	"github.com/freshet-db/freshet/ivm/live"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/freshet-db/freshet/cmd/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/terminal"
 )
 
 // board is some views, drawn as tables one above the other.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"
 	"github.com/freshet-db/freshet/storage/capture"
@@ -45,7 +45,7 @@ Records, persisted views and their events stay.`,
 var errNeverUsed = errors.New("there is nothing to remove")
 
 // acceptIfUsed refuses a file that shows no sign of Freshet, since opening it would put it in WAL mode.
-func acceptIfUsed(conn *raw.Conn) error {
+func acceptIfUsed(conn *sqlite.Conn) error {
 	used, err := conn.Value(`SELECT journal_mode = 'wal' OR EXISTS (SELECT 1 FROM sqlite_schema WHERE name GLOB '_freshet_*')
 		FROM pragma_journal_mode`)
 	if err != nil {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/freshet-db/freshet/internal/terminal"
+	"github.com/freshet-db/freshet/cmd/freshet/internal/terminal"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/events"
 	"github.com/freshet-db/freshet/ivm/persist"
@@ -69,7 +69,7 @@ func printJSONLine(out io.Writer, v any) error {
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	_, err := out.Write(append(wire.AppendValue(nil, value.JSON(text.String())), '\n'))
+	_, err := out.Write(append(result.AppendValue(nil, value.JSON(text.String())), '\n'))
 	return err
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // Long reads are made apart: on a spare connection, with the mutex released, so that they hold up
@@ -39,7 +39,7 @@ func (e *Engine) bound(ctx context.Context) (context.Context, func()) {
 }
 
 // readApartLocked runs read on a twin, and gives the twin back.
-func (e *Engine) readApartLocked(ctx context.Context, twin *raw.Conn, read func(context.Context)) {
+func (e *Engine) readApartLocked(ctx context.Context, twin *sqlite.Conn, read func(context.Context)) {
 	defer e.file.giveSpare(twin)
 	e.unlocked(ctx, func(ctx context.Context) {
 		defer twin.Honour(ctx)()
@@ -52,7 +52,7 @@ var errOvertaken = errors.New("the database changed too much meanwhile")
 
 // twinLocked returns a spare connection whose snapshot is the one that the views are then at. It may
 // release the mutex first. The engine's own snapshot is open after it, and after errOvertaken.
-func (e *Engine) twinLocked(ctx context.Context) (*raw.Conn, error) {
+func (e *Engine) twinLocked(ctx context.Context) (*sqlite.Conn, error) {
 	conn, err := e.takeSpareLocked(ctx)
 	if err == nil {
 		const attempts = 64
@@ -76,7 +76,7 @@ func (e *Engine) twinLocked(ctx context.Context) (*raw.Conn, error) {
 
 // alignLocked gives conn and the engine new snapshots, and catches up if they are the same. They are
 // if nobody commits from before the first is taken until the second is.
-func (e *Engine) alignLocked(conn *raw.Conn) (same bool, err error) {
+func (e *Engine) alignLocked(conn *sqlite.Conn) (same bool, err error) {
 	f := e.file
 	if err := errors.Join(endRead(f.conn), endRead(conn)); err != nil {
 		return false, err
@@ -100,7 +100,7 @@ func (e *Engine) alignLocked(conn *raw.Conn) (same bool, err error) {
 	return f.dataVersion == before, conn.NoticeSchema()
 }
 
-func (e *Engine) takeSpareLocked(ctx context.Context) (conn *raw.Conn, err error) {
+func (e *Engine) takeSpareLocked(ctx context.Context) (conn *sqlite.Conn, err error) {
 	f := e.file
 	select {
 	case f.lent <- struct{}{}:
@@ -125,7 +125,7 @@ func (e *Engine) takeSpareLocked(ctx context.Context) (conn *raw.Conn, err error
 	return conn, err
 }
 
-func (f *file) giveSpare(conn *raw.Conn) {
+func (f *file) giveSpare(conn *sqlite.Conn) {
 	<-f.lent
 	if endRead(conn) != nil || f.db.Retired() || len(f.spare) == keptSpares {
 		_ = conn.Close() // it has only read

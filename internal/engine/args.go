@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/freshet-db/freshet/internal/callback"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -18,7 +18,7 @@ type arguments struct {
 
 // convert may run the caller's own Value methods, so it is not called with the mutex held.
 func convert(given []any) (_ arguments, err error) {
-	defer callback.Recover(&err, "an argument's Value method")
+	defer sqlite.Recover(&err, "an argument's Value method")
 	var names []string
 	args := make(value.Row, len(given))
 	for i, arg := range given {

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/storage/capture"
 )
 
 // begin opens a read transaction, and returns a number that differs from conn's last if anyone has committed.
-func begin(conn *raw.Conn) (int64, error) {
+func begin(conn *sqlite.Conn) (int64, error) {
 	if !conn.InTransaction() {
 		if err := conn.Exec("BEGIN"); err != nil {
 			return 0, err
@@ -19,12 +19,12 @@ func begin(conn *raw.Conn) (int64, error) {
 	return dataVersion(conn)
 }
 
-func dataVersion(conn *raw.Conn) (int64, error) {
+func dataVersion(conn *sqlite.Conn) (int64, error) {
 	v, err := conn.Value("PRAGMA data_version")
 	return v.Int(), err
 }
 
-func endRead(conn *raw.Conn) error {
+func endRead(conn *sqlite.Conn) error {
 	if !conn.InTransaction() {
 		return nil
 	}

@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
@@ -37,7 +37,7 @@ type Config struct {
 	// Record, if set, is given what the engine sees, as the steps of a stream.
 	Record func(stream.Step) error
 	// CheckDDL, if set, runs after each CREATE, ALTER or DROP sent through SQL(). Its error undoes the statement.
-	CheckDDL func(*raw.Conn) error
+	CheckDDL func(*sqlite.Conn) error
 }
 
 // Engine is the views on one database.
@@ -111,8 +111,8 @@ func OpenMemory(config Config) (_ *Engine, err error) {
 	return e, nil
 }
 
-func openPrivate(driver *sqlite.Driver) (*raw.Conn, error) {
-	conn, err := raw.OpenWith(driver, ":memory:")
+func openPrivate(driver *modernc.Driver) (*sqlite.Conn, error) {
+	conn, err := sqlite.OpenWith(driver, ":memory:")
 	if err == nil {
 		conn.GuardFunctions()
 	}
@@ -120,7 +120,7 @@ func openPrivate(driver *sqlite.Driver) (*raw.Conn, error) {
 }
 
 // keep has Close close a connection.
-func (e *Engine) keep(conn *raw.Conn, err error) (*raw.Conn, error) {
+func (e *Engine) keep(conn *sqlite.Conn, err error) (*sqlite.Conn, error) {
 	if err == nil {
 		e.closers = append(e.closers, conn.Close)
 	}
@@ -134,7 +134,7 @@ func (e *Engine) closeOn(err *error) {
 }
 
 // start makes the pipeline, which plans on conn and evaluates functions on functions.
-func (e *Engine) start(conn, functions *raw.Conn, tables func(string) (*schema.Table, error)) error {
+func (e *Engine) start(conn, functions *sqlite.Conn, tables func(string) (*schema.Table, error)) error {
 	catalog, err := plan.NewCatalog(functions, e.config.Collations)
 	if err != nil {
 		return err

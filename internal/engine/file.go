@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
@@ -19,8 +19,8 @@ type file struct {
 	db      *sqlitedb.DB
 	capture atomic.Pointer[capture.Capture] // nil if the file is read-only
 	monitor *sqlitedb.Monitor               // nil while conn is not on the file
-	conn    *raw.Conn                       // where pushes read
-	spare   []*raw.Conn                     // for reads made with the mutex released
+	conn    *sqlite.Conn                    // where pushes read
+	spare   []*sqlite.Conn                  // for reads made with the mutex released
 	lent    chan struct{}                   // an item for each spare in use
 	wiring  map[string]*wiring
 
@@ -84,7 +84,7 @@ func Open(ctx context.Context, path string, config Config) (_ *Engine, err error
 	return e, nil
 }
 
-func (f *file) setHooks(checkDDL func(*raw.Conn) error) {
+func (f *file) setHooks(checkDDL func(*sqlite.Conn) error) {
 	var lifted *capture.Capture // the turn to write covers it
 	f.db.SetHooks(sqlitedb.Hooks{
 		Committed: func() {
@@ -92,14 +92,14 @@ func (f *file) setHooks(checkDDL func(*raw.Conn) error) {
 				signal(f.committed)
 			}
 		},
-		BeforeDDL: func(conn *raw.Conn) error {
+		BeforeDDL: func(conn *sqlite.Conn) error {
 			lifted = f.capture.Load()
 			if lifted == nil {
 				return nil
 			}
 			return lifted.BeforeDDL(conn)
 		},
-		AfterDDL: func(conn *raw.Conn) (err error) {
+		AfterDDL: func(conn *sqlite.Conn) (err error) {
 			if lifted != nil {
 				err = lifted.AfterDDL(conn)
 			}

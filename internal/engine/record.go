@@ -3,9 +3,9 @@ package engine
 import (
 	"errors"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/record"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/memtable"
 )
@@ -20,7 +20,7 @@ type recording struct {
 }
 
 // startRecording makes the recording that the configuration asks for, and has Close end it first.
-func (e *Engine) startRecording(conn *raw.Conn, tables func(string) (*schema.Table, error)) {
+func (e *Engine) startRecording(conn *sqlite.Conn, tables func(string) (*schema.Table, error)) {
 	if e.config.Record == nil {
 		return
 	}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // A stale result is computed by whoever next reads it. So a write only marks it, one that nobody reads
@@ -64,7 +64,7 @@ func (e *Engine) refresh(ctx context.Context, results []*result, into []*Snapsho
 
 // buildAllLocked ends in a snapshot in which none of the results needs a build, and returns a twin of it
 // for those that need a run. If commits keep overtaking that, it holds them up and returns no twin.
-func (e *Engine) buildAllLocked(ctx context.Context, results []*result) (twin *raw.Conn, err error) {
+func (e *Engine) buildAllLocked(ctx context.Context, results []*result) (twin *sqlite.Conn, err error) {
 	for _, r := range results {
 		if r.tentative && r.stale && r.touched { // the row that operators failed on may be gone
 			r.reason = ""

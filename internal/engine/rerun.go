@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 
-	"github.com/freshet-db/freshet/internal/diff"
-	"github.com/freshet-db/freshet/internal/raw"
+	res "github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
 )
@@ -24,7 +24,7 @@ func (r *result) needsRun() bool { return r.stale && r.reason != "" }
 
 // rerunLocked reruns those of the results that need it, apart on twin, or if that is nil in the engine's
 // own snapshot. The caller holds their turns.
-func (e *Engine) rerunLocked(ctx context.Context, results []*result, twin *raw.Conn) (map[*result]*Snapshot, error) {
+func (e *Engine) rerunLocked(ctx context.Context, results []*result, twin *sqlite.Conn) (map[*result]*Snapshot, error) {
 	var runs []*run
 	for _, r := range results {
 		if r.needsRun() {
@@ -40,7 +40,7 @@ func (e *Engine) rerunLocked(ctx context.Context, results []*result, twin *raw.C
 			}
 		}
 	}()
-	execute := func(conn *raw.Conn) {
+	execute := func(conn *sqlite.Conn) {
 		for _, run := range runs {
 			run.execute(conn)
 		}
@@ -82,14 +82,14 @@ func (run *run) finishLocked() *Snapshot {
 	return r.snapshotLocked()
 }
 
-func (run *run) execute(conn *raw.Conn) {
+func (run *run) execute(conn *sqlite.Conn) {
 	stmt, err := conn.Cached(run.query.SQL)
 	if err != nil {
 		run.err = err
 		return
 	}
 	var rows []value.Row
-	run.err = stmt.Each(run.result.args, func(stmt *raw.Stmt) bool {
+	run.err = stmt.Each(run.result.args, func(stmt *sqlite.Stmt) bool {
 		row := stmt.Row()
 		for i, v := range row {
 			if i < len(run.query.Nested) && run.query.Nested[i] {
@@ -102,6 +102,6 @@ func (run *run) execute(conn *raw.Conn) {
 		return true
 	})
 	if run.clock = stmt.Clock; run.err == nil {
-		run.rows = diff.Rekey(&run.before, rows)
+		run.rows = res.Rekey(&run.before, rows)
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
 )
@@ -94,7 +94,7 @@ func (r *result) unsettled() bool { return r.stale || r.inFlight }
 
 // damaged reports whether r's failure may pass with no change to the database.
 func (r *result) damaged() bool {
-	return r.err != nil && (errors.Is(r.err, pipeline.ErrDamaged) || callback.Panicked(r.err))
+	return r.err != nil && (errors.Is(r.err, pipeline.ErrDamaged) || sqlite.Panicked(r.err))
 }
 
 func (r *result) currentRows() *seq.Tree[value.Row] {

@@ -5,11 +5,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/freshet-db/freshet/internal/diff"
+	res "github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/pipeline"
 )
 
@@ -21,7 +20,7 @@ type Columns struct {
 }
 
 func columnsOf(q *pipeline.Query) *Columns {
-	c := &Columns{SQL: q.Columns, JSON: wire.Names(q.Columns), Times: make([]bool, len(q.Types))}
+	c := &Columns{SQL: q.Columns, JSON: res.Names(q.Columns), Times: make([]bool, len(q.Types))}
 	for i, declared := range q.Types {
 		c.Times[i] = scan.IsTimeType(declared)
 	}
@@ -48,7 +47,7 @@ type Snapshot struct {
 	id uint64
 	// The serial of its result, and that one's edition. Neighbouring editions need no comparing.
 	result, edition uint64
-	changes         memo[[]diff.Change]
+	changes         memo[[]res.Change]
 	patches         memo[[]byte]
 }
 
@@ -107,16 +106,16 @@ func (s *Snapshot) Differs(from *Snapshot) bool {
 }
 
 // Changes returns what turns from, or nothing if that is nil, into s. The caller must not change it.
-func (s *Snapshot) Changes(from *Snapshot) []diff.Change {
+func (s *Snapshot) Changes(from *Snapshot) []res.Change {
 	if from == nil {
-		return diff.Changes(&seq.Tree[value.Row]{}, &s.Rows)
+		return res.Changes(&seq.Tree[value.Row]{}, &s.Rows)
 	}
-	return s.changes.get(from.id, func() []diff.Change { return diff.Changes(&from.Rows, &s.Rows) })
+	return s.changes.get(from.id, func() []res.Change { return res.Changes(&from.Rows, &s.Rows) })
 }
 
 // AppendJSON appends the rows as a JSON array.
 func (s *Snapshot) AppendJSON(dst []byte) []byte {
-	return wire.AppendRows(dst, s.Columns.JSON, &s.Rows)
+	return res.AppendRows(dst, s.Columns.JSON, &s.Rows)
 }
 
 // JSON returns what AppendJSON appends, encoded once for all who ask. The caller must not change it.
@@ -130,13 +129,13 @@ func (s *Snapshot) JSON() []byte {
 func (s *Snapshot) Patch(from *Snapshot) []byte {
 	var none seq.Tree[value.Row]
 	if from == nil {
-		return diff.AppendPatch(nil, s.Columns.JSON, &none, &s.Rows)
+		return res.AppendPatch(nil, s.Columns.JSON, &none, &s.Rows)
 	}
 	return s.patches.get(from.id, func() []byte {
 		if s.SameColumns(from) {
-			return diff.AppendPatch(nil, s.Columns.JSON, &from.Rows, &s.Rows)
+			return res.AppendPatch(nil, s.Columns.JSON, &from.Rows, &s.Rows)
 		}
-		removed, added := diff.AppendPatch(nil, from.Columns.JSON, &from.Rows, &none), s.Patch(nil)
+		removed, added := res.AppendPatch(nil, from.Columns.JSON, &from.Rows, &none), s.Patch(nil)
 		if len(removed) > 0 && len(added) > 0 {
 			removed[len(removed)-1], added = ',', added[1:]
 		}

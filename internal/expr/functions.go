@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -115,7 +115,7 @@ func callSQL(name string, values value.Row) string {
 			marks[i] = "json(?)"
 		}
 	}
-	return "SELECT " + raw.Quote(name) + "(" + strings.Join(marks, ", ") + ")"
+	return "SELECT " + sqlite.Quote(name) + "(" + strings.Join(marks, ", ") + ")"
 }
 
 func (c Compiler) ask(sql string, values value.Row) value.Value {

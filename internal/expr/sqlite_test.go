@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
@@ -59,7 +59,7 @@ func TestExpressionsEqualSQLite(t *testing.T) {
 	if os.Getenv("FRESHET_LONG") == "1" {
 		count = 50_000
 	}
-	conn, err := raw.Open(":memory:")
+	conn, err := sqlite.Open(":memory:")
 	require.NoError(t, err)
 	defer conn.Close()
 	require.NoError(t, conn.Exec("CREATE TABLE v (i INTEGER, r REAL, n NUMERIC, t TEXT, b, nocase TEXT COLLATE NOCASE, rtrim COLLATE RTRIM)"))

@@ -9,8 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // Errors of input.
@@ -59,10 +59,10 @@ func CheckJSON(data []byte) error {
 		return fmt.Errorf("%w: it has %d bytes, and may have %d", ErrInvalidJSON, len(data), MaxJSON)
 	case !utf8.Valid(data):
 		return fmt.Errorf("%w: it is not UTF-8", ErrInvalidJSON)
-	case json.Valid(data) && bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= wire.MaxDepth:
+	case json.Valid(data) && bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= result.MaxDepth:
 		return nil
 	}
-	if _, err := wire.ParseJSON(string(data)); err != nil { // it is slower, but names the fault and measures depth
+	if _, err := result.ParseJSON(string(data)); err != nil { // it is slower, but names the fault and measures depth
 		return fmt.Errorf("%w: %w", ErrInvalidJSON, err)
 	}
 	return nil

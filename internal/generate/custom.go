@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -20,7 +20,7 @@ var mirror = &value.Collation{Name: "MIRROR", Key: func(text string) string {
 }}
 
 // twist stands for a user's function. Unlike most of SQLite's, it makes a value of NULL.
-func twist(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+func twist(_ *modernc.FunctionContext, args []driver.Value) (driver.Value, error) {
 	switch x := args[0].(type) {
 	case nil:
 		return int64(1), nil
@@ -33,14 +33,14 @@ func twist(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error)
 }
 
 // customDriver returns a driver that has mirror and twist.
-func customDriver() (*sqlite.Driver, error) {
-	d := &sqlite.Driver{}
+func customDriver() (*modernc.Driver, error) {
+	d := &modernc.Driver{}
 	return d, errors.Join(
 		d.RegisterDeterministicScalarFunction("twist", 1, twist),
 		d.RegisterCollationUtf8(mirror.Name, func(a, b string) int { return strings.Compare(mirror.Key(a), mirror.Key(b)) }))
 }
 
-func openJudge() (*raw.Conn, error) {
+func openJudge() (*sqlite.Conn, error) {
 	d, err := customDriver()
 	if err != nil {
 		return nil, err
@@ -49,5 +49,5 @@ func openJudge() (*raw.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return raw.Wrap(conn)
+	return sqlite.Wrap(conn)
 }

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/diff"
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -41,16 +41,16 @@ func checkDiffs(before, now *engine.Snapshot) error {
 func checkChanges(before, now *engine.Snapshot) error {
 	rows, changed := rowsOf(before), map[string]bool{}
 	for _, c := range now.Changes(before) {
-		if changed[c.Key] || c.Kind == diff.Changed && value.SameRow(c.Old, c.New) {
+		if changed[c.Key] || c.Kind == result.Changed && value.SameRow(c.Old, c.New) {
 			return fmt.Errorf("a row is sent again: %+v", c)
 		}
-		if changed[c.Key] = true; c.Kind != diff.Entered {
+		if changed[c.Key] = true; c.Kind != result.Entered {
 			if !value.SameRow(rows[c.From], c.Old) {
 				return fmt.Errorf("the old row is not in its place: %+v", c)
 			}
 			rows = slices.Delete(rows, c.From, c.From+1)
 		}
-		if c.Kind != diff.Left {
+		if c.Kind != result.Left {
 			rows = slices.Insert(rows, c.To, c.New)
 		}
 	}

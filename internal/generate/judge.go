@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // judge is a database of its own that takes the same writes as the engines, and answers the same queries.
-type judge struct{ *raw.Conn }
+type judge struct{ *sqlite.Conn }
 
 // accept runs a step, and returns what of it succeeded. It reports whether anything did.
 func (j judge) accept(step stream.Step) (stream.Step, bool) {
@@ -36,7 +36,7 @@ func (j judge) accept(step stream.Step) (stream.Step, bool) {
 }
 
 func (j judge) change(c mutation.Change) bool {
-	table := raw.Quote(c.Target.Table)
+	table := sqlite.Quote(c.Target.Table)
 	keys, err := j.Rows("SELECT name FROM pragma_table_info(?) WHERE pk", value.Text(c.Target.Table))
 	if err != nil {
 		return false
@@ -45,9 +45,9 @@ func (j judge) change(c mutation.Change) bool {
 	for i, name := range c.Target.Columns {
 		marks = append(marks, fmt.Sprint("?", i+1))
 		if slices.ContainsFunc(keys, func(k value.Row) bool { return k[0].Text() == name }) {
-			where = append(where, raw.Quote(name)+" IS "+marks[i])
+			where = append(where, sqlite.Quote(name)+" IS "+marks[i])
 		} else {
-			set = append(set, raw.Quote(name)+" = "+marks[i])
+			set = append(set, sqlite.Quote(name)+" = "+marks[i])
 		}
 	}
 	if len(where) > 0 { // SQLite lets a key with NULL repeat, and the memory store does not
@@ -63,7 +63,7 @@ func (j judge) change(c mutation.Change) bool {
 	case mutation.Delete:
 		sql = "DELETE FROM " + table + " WHERE " + strings.Join(where, " AND ")
 	default:
-		sql = "INSERT INTO " + table + " (" + commas(mapped(c.Target.Columns, raw.Quote)) + ") VALUES (" + commas(marks) + ")"
+		sql = "INSERT INTO " + table + " (" + commas(mapped(c.Target.Columns, sqlite.Quote)) + ") VALUES (" + commas(marks) + ")"
 	}
 	rows, err := j.Rows(sql+" RETURNING 1", c.Values...)
 	return err == nil && len(rows) == 1

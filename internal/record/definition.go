@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -30,11 +30,11 @@ func createTable(t *schema.Table, enforced bool) string {
 		case t.Rowid < 0 && t.NullableKey() && strings.EqualFold(c.Type, "INTEGER"):
 			c.Type = "INT" // or the key would become the rowid
 		case !plainType.MatchString(c.Type):
-			c.Type = raw.Quote(c.Type)
+			c.Type = sqlite.Quote(c.Type)
 		}
-		part := strings.TrimSpace(raw.Quote(c.Name) + " " + c.Type)
+		part := strings.TrimSpace(sqlite.Quote(c.Name) + " " + c.Type)
 		if c.Collation != "BINARY" {
-			part += " COLLATE " + raw.Quote(c.Collation)
+			part += " COLLATE " + sqlite.Quote(c.Collation)
 		}
 		switch {
 		case at == t.Rowid:
@@ -59,7 +59,7 @@ func createTable(t *schema.Table, enforced bool) string {
 	if t.Strict && enforced {
 		options = append(options, " STRICT")
 	}
-	return "CREATE TABLE " + raw.Quote(t.Name) + " (" + strings.Join(parts, ", ") + ")" + strings.Join(options, ",")
+	return "CREATE TABLE " + sqlite.Quote(t.Name) + " (" + strings.Join(parts, ", ") + ")" + strings.Join(options, ",")
 }
 
 // automatic reports whether an index comes of a constraint.
@@ -70,7 +70,7 @@ func createIndex(t *schema.Table, index *schema.Index) string {
 	if index.Unique {
 		sql = "CREATE UNIQUE INDEX "
 	}
-	if sql += raw.Quote(index.Name) + " ON " + raw.Quote(t.Name) + " " + terms(t, index.Terms); index.Where != "" {
+	if sql += sqlite.Quote(index.Name) + " ON " + sqlite.Quote(t.Name) + " " + terms(t, index.Terms); index.Where != "" {
 		sql += " WHERE " + index.Where
 	}
 	return sql
@@ -80,7 +80,7 @@ func terms(t *schema.Table, list []schema.Term) string {
 	parts := make([]string, len(list))
 	for i, term := range list {
 		if parts[i] = term.SQL; term.Column < 0 || term.Collation != t.Columns[term.Column].Collation {
-			parts[i] += " COLLATE " + raw.Quote(term.Collation)
+			parts[i] += " COLLATE " + sqlite.Quote(term.Collation)
 		}
 		if term.Desc {
 			parts[i] += " DESC"

@@ -11,10 +11,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
@@ -24,7 +23,7 @@ import (
 
 // Store is what a recorder needs of an engine.
 type Store struct {
-	Conn       *raw.Conn // has the schema, and on a file the rows
+	Conn       *sqlite.Conn // has the schema, and on a file the rows
 	Describe   func(name string) (*schema.Table, error)
 	Prepare    func(query string) (*pipeline.Query, error)
 	Collations map[string]*value.Collation // the user's
@@ -89,7 +88,7 @@ func (r *Recorder) write(step stream.Step) {
 }
 
 func (r *Recorder) send(step stream.Step) (err error) {
-	defer callback.Recover(&err, "its writer")
+	defer sqlite.Recover(&err, "its writer")
 	return r.sink(step)
 }
 

@@ -19,8 +19,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/replay"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -78,7 +78,7 @@ func TestARecordingOfAFile(t *testing.T) {
 	_, err = db.Apply(t.Context(), ivm.InsertRow("note", ivm.Row{"body": "applied"}))
 	require.NoError(t, err)
 	require.NoError(t, view.SetArgs(t.Context(), []any{"b"}))
-	other, err := raw.Open(path)
+	other, err := sqlite.Open(path)
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(other.Script(`PRAGMA busy_timeout = 60000; UPDATE note SET body = 'edited' WHERE rowid = 1`), other.Close()))
 	require.NoError(t, db.Close())

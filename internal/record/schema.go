@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -90,7 +90,7 @@ func (r *Recorder) drop(kind, name string) {
 			r.close(v)
 		}
 	}
-	r.exec("DROP " + kind + " " + raw.Quote(name))
+	r.exec("DROP " + kind + " " + sqlite.Quote(name))
 }
 
 // create records those of the objects that the stream lacks.

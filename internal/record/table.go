@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/memtable"
 	"github.com/freshet-db/freshet/storage/table"
@@ -99,24 +98,24 @@ func (t *recorded) hasOtherKeys() bool {
 }
 
 // read passes a file's rows to visit: those with a locator, or all if that is nil.
-func (t *recorded) read(conn *raw.Conn, locator value.Row, visit func(value.Row)) (err error) {
-	defer callback.Recover(&err, "a collation")
+func (t *recorded) read(conn *sqlite.Conn, locator value.Row, visit func(value.Row)) (err error) {
+	defer sqlite.Recover(&err, "a collation")
 	var columns, where []string
 	for _, c := range t.schema.Columns {
 		if c.Generated != "" { // computing it could fail
 			columns = append(columns, "NULL")
 		} else {
-			columns = append(columns, raw.Quote(c.Name))
+			columns = append(columns, sqlite.Quote(c.Name))
 		}
 	}
-	sql := "SELECT " + strings.Join(columns, ", ") + " FROM main." + raw.Quote(t.schema.Name)
+	sql := "SELECT " + strings.Join(columns, ", ") + " FROM main." + sqlite.Quote(t.schema.Name)
 	if locator != nil {
 		for _, term := range t.schema.Locator() {
 			where = append(where, table.Collated(term.SQL, term.Collation)+" = ?")
 		}
 		sql += " WHERE " + strings.Join(where, " AND ")
 	}
-	return conn.Each(sql, locator, func(stmt *raw.Stmt) bool {
+	return conn.Each(sql, locator, func(stmt *sqlite.Stmt) bool {
 		visit(stmt.Row())
 		return true
 	})
@@ -149,7 +148,7 @@ func (t *recorded) gone(tx *transaction, id string) {
 }
 
 // compareAll adds to tx whatever the file and the stream differ in.
-func (t *recorded) compareAll(conn *raw.Conn, tx *transaction) error {
+func (t *recorded) compareAll(conn *sqlite.Conn, tx *transaction) error {
 	missing := maps.Clone(t.rows)
 	err := t.read(conn, nil, func(row value.Row) { delete(missing, t.found(tx, row)) })
 	for _, id := range slices.Sorted(maps.Keys(missing)) {
@@ -163,7 +162,7 @@ func (t *recorded) moveTo(source *memtable.Table, tx *transaction) (err error) {
 	if source == t.source {
 		return nil
 	}
-	defer callback.Recover(&err, "a collation")
+	defer sqlite.Recover(&err, "a collation")
 	missing := make(map[string]value.Row, t.source.Len())
 	for row := range t.source.Rows() {
 		missing[t.id(pick(row, t.locator))] = row
@@ -183,8 +182,8 @@ func (t *recorded) moveTo(source *memtable.Table, tx *transaction) (err error) {
 }
 
 // compare is compareAll, given that only the rows with some locators can differ.
-func (t *recorded) compare(conn *raw.Conn, tx *transaction, locators []value.Row) (err error) {
-	defer callback.Recover(&err, "a collation")
+func (t *recorded) compare(conn *sqlite.Conn, tx *transaction, locators []value.Row) (err error) {
+	defer sqlite.Recover(&err, "a collation")
 	for _, locator := range locators {
 		present := false
 		err := t.read(conn, locator, func(row value.Row) {

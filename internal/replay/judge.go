@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/result"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // judge decides whether a result that is not the one SQLite gave is one that SQL allows all the same.
@@ -16,7 +16,7 @@ import (
 // run with the ties of its own ORDER BY broken both ways: where both answers have had the same rows so
 // far, a run of tied rows ends. The result must draw each of its rows from the run at that position.
 type judge struct {
-	conn      *raw.Conn
+	conn      *sqlite.Conn
 	args      value.Row
 	names     []string
 	got, want []value.Row
@@ -179,7 +179,7 @@ func (j *judge) lacks(l lens) string {
 
 func (j *judge) show(row value.Row) string {
 	const most = 2000
-	text := []rune(string(wire.AppendRow(nil, j.names, row)))
+	text := []rune(string(result.AppendRow(nil, j.names, row)))
 	if len(text) > most {
 		return string(text[:most]) + "..."
 	}

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // strictness is how much of a column's values is compared.
@@ -69,7 +69,7 @@ func (l lens) key(v value.Value, column int) string {
 	}
 	// SQLite does not always mark a nested result as JSON, so any text that spells one is read as one.
 	if v = v.Plain(); v.Kind() == value.KindText && strings.IndexAny(v.Text(), "[{") == 0 {
-		if parsed, err := wire.ParseJSON(v.Text()); err == nil {
+		if parsed, err := result.ParseJSON(v.Text()); err == nil {
 			v = parsed
 		}
 	}

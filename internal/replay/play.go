@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/stream"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // Options are the flags of the replay command.
@@ -217,4 +217,4 @@ func (r *run) printf(format string, args ...any) {
 	}
 }
 
-func quote(s string) []byte { return wire.AppendString(nil, s) }
+func quote(s string) []byte { return result.AppendString(nil, s) }

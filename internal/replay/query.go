@@ -10,14 +10,14 @@ import (
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/parser"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // query is a SELECT that can be rewritten to break its ties. Its parameters are numbered, and the SQL views
 // that it reads are common tables, so that their text can be rewritten too.
 type query struct {
-	conn *raw.Conn
+	conn *sqlite.Conn
 	sql  string
 	tree *ast.SelectStmt
 	top  *ast.SelectQuery // has the ORDER BY and LIMIT of the whole
@@ -77,7 +77,7 @@ func last(tree *ast.SelectStmt) *ast.SelectQuery {
 
 var folding = regexp.MustCompile(`(?i)\b(nocase|rtrim)\b`)
 
-func parseQuery(conn *raw.Conn, sql string) (*query, error) {
+func parseQuery(conn *sqlite.Conn, sql string) (*query, error) {
 	sql = strings.TrimPrefix(sql, "\ufeff")
 	tree, err := parse[*ast.SelectStmt](sql)
 	if err != nil {
@@ -104,7 +104,7 @@ func parseQuery(conn *raw.Conn, sql string) (*query, error) {
 }
 
 // inlineViews returns the edit that defines, in a WITH clause, the SQL views that a query reads.
-func inlineViews(conn *raw.Conn, tree *ast.SelectStmt) ([]edit, error) {
+func inlineViews(conn *sqlite.Conn, tree *ast.SelectStmt) ([]edit, error) {
 	var (
 		tables []string
 		seen   = map[string]bool{}
@@ -125,7 +125,7 @@ func inlineViews(conn *raw.Conn, tree *ast.SelectStmt) ([]edit, error) {
 		view, err := parse[*ast.CreateViewStmt](sql.Text())
 		if failed = errors.Join(failed, err); err == nil {
 			between, body := sql.Text()[view.Name.End():view.Select.Pos()], sql.Text()[view.Select.Pos():view.Select.End()]
-			tables = append(tables, raw.Quote(name)+between+"("+body+")")
+			tables = append(tables, sqlite.Quote(name)+between+"("+body+")")
 			each(view.Select, visit)
 		}
 	}

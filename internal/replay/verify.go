@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
@@ -22,7 +22,7 @@ type Verifier struct {
 	Checked, Open int
 
 	twin *sqlitedb.DB // holds the memory store's rows
-	conn *raw.Conn
+	conn *sqlite.Conn
 }
 
 // Mirror copies a memory store into SQLite. It must be the Record function of that store's engine.
@@ -33,7 +33,7 @@ func (v *Verifier) Mirror(step stream.Step) (err error) {
 	}
 	switch step.Kind {
 	case stream.Exec:
-		return v.twin.Write(ctx, func(conn *raw.Conn) error { return conn.Script(step.SQL) })
+		return v.twin.Write(ctx, func(conn *sqlite.Conn) error { return conn.Script(step.SQL) })
 	case stream.Tx:
 		return v.twin.Apply(ctx, step.Changes)
 	default:
@@ -129,12 +129,12 @@ type answer struct {
 }
 
 // ask runs a query with as many of the arguments as it has parameters for.
-func ask(conn *raw.Conn, query string, args value.Row) (a answer, err error) {
+func ask(conn *sqlite.Conn, query string, args value.Row) (a answer, err error) {
 	stmt, err := conn.Cached(query)
 	if err != nil {
 		return a, err
 	}
-	err = stmt.Each(args[:min(len(args), len(stmt.Params()))], func(stmt *raw.Stmt) bool {
+	err = stmt.Each(args[:min(len(args), len(stmt.Params()))], func(stmt *sqlite.Stmt) bool {
 		a.rows = append(a.rows, stmt.Row())
 		return true
 	})

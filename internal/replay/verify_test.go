@@ -10,13 +10,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // claim returns the result of one query, as if it were a view's of another.
-func claim(t require.TestingT, conn *raw.Conn, query string, names []string, args value.Row) *engine.Snapshot {
+func claim(t require.TestingT, conn *sqlite.Conn, query string, names []string, args value.Row) *engine.Snapshot {
 	a, err := ask(conn, query, args)
 	require.NoError(t, err)
 	snapshot := &engine.Snapshot{Columns: &engine.Columns{SQL: names, JSON: names}}
@@ -27,7 +27,7 @@ func claim(t require.TestingT, conn *raw.Conn, query string, names []string, arg
 }
 
 func TestWhatIsADifference(t *testing.T) {
-	conn, err := raw.Open(":memory:")
+	conn, err := sqlite.Open(":memory:")
 	require.NoError(t, err)
 	defer conn.Close()
 	require.NoError(t, conn.Script(`CREATE TABLE t (id INTEGER PRIMARY KEY, g, s);
@@ -96,9 +96,9 @@ func TestSQLiteNeverDiffersFromItself(t *testing.T) {
 			return fmt.Sprintf("(%d, %d, '%s')", rapid.IntRange(0, 2).Draw(t, "a"), rapid.IntRange(0, 5).Draw(t, "b"),
 				rapid.SampledFrom([]string{"x", "X", "y"}).Draw(t, "c"))
 		}), 1, 8).Draw(t, "rows")
-		var conns [2]*raw.Conn
+		var conns [2]*sqlite.Conn
 		for i, order := range [][]string{rows, rapid.Permutation(rows).Draw(t, "shuffled")} {
-			conn, err := raw.Open(":memory:")
+			conn, err := sqlite.Open(":memory:")
 			require.NoError(t, err)
 			defer conn.Close()
 			require.NoError(t, conn.Script(`CREATE TABLE t (a, b, c COLLATE NOCASE); INSERT INTO t VALUES `+strings.Join(order, ", ")))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/callback"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -113,6 +113,6 @@ func scannerSetter(from origin) setter {
 }
 
 func callScan(dst reflect.Value, src any) (err error) {
-	defer callback.Recover(&err, "its Scan method")
+	defer sqlite.Recover(&err, "its Scan method")
 	return dst.Addr().Interface().(sql.Scanner).Scan(src)
 }

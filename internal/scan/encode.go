@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -19,7 +19,7 @@ import (
 // A field's column is its `db` tag, else its `json` tag, else its name in snake_case. The fields of a nil
 // embedded pointer are left out. Equal tables and columns give the same Target, which must not be changed.
 func Encode(table string, row any) (_ *mutation.Target, _ value.Row, err error) {
-	defer callback.Recover(&err, "a Value method")
+	defer sqlite.Recover(&err, "a Value method")
 	v := reflect.Indirect(reflect.ValueOf(row))
 	switch {
 	case v.Kind() == reflect.Struct && !isTime(v.Type()):

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // number returns v as an integer or a real, if it is one or spells one.
@@ -29,7 +29,7 @@ func exact(n, v value.Value) bool {
 func setInt(dst reflect.Value, v value.Value) error {
 	i, ok := v.AsInt()
 	if !ok {
-		v = wire.Parsed(v)
+		v = result.Parsed(v)
 		n, isNumber := number(v)
 		if !isNumber {
 			return misfit(ErrConversion, v, dst.Type())
@@ -46,7 +46,7 @@ func setInt(dst reflect.Value, v value.Value) error {
 }
 
 func setUint(dst reflect.Value, v value.Value) error {
-	v = wire.Parsed(v)
+	v = result.Parsed(v)
 	n, ok := number(v)
 	if !ok {
 		return misfit(ErrConversion, v, dst.Type())
@@ -71,7 +71,7 @@ func setUint(dst reflect.Value, v value.Value) error {
 
 // setFloat rounds a real to float32, as whoever chose that type expects, but never rounds an integer.
 func setFloat(dst reflect.Value, v value.Value) error {
-	v = wire.Parsed(v)
+	v = result.Parsed(v)
 	n, ok := number(v)
 	if !ok {
 		return misfit(ErrConversion, v, dst.Type())
@@ -85,7 +85,7 @@ func setFloat(dst reflect.Value, v value.Value) error {
 }
 
 func setBool(dst reflect.Value, v value.Value) error {
-	v = wire.Parsed(v)
+	v = result.Parsed(v)
 	if n, ok := number(v); ok && (n.Real() == 0 || n.Real() == 1) {
 		dst.SetBool(n.True())
 		return nil
@@ -137,7 +137,7 @@ func setAny(dst reflect.Value, v value.Value) error {
 
 // untyped returns nil, an int64, float64, string, []byte, []any or map[string]any, or JSON's true or false.
 func untyped(v value.Value) any {
-	switch v = wire.Parsed(v); v.Kind() {
+	switch v = result.Parsed(v); v.Kind() {
 	case value.KindObject:
 		names, members := v.Members()
 		return untypedMap(names.List, members)

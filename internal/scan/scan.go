@@ -9,8 +9,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // Decoder makes a T of each row of one query. It is safe for concurrent use.
@@ -56,7 +56,7 @@ func New[T any](columns []string) (*Decoder[T], error) {
 
 func newDecoder[T any](columns []string, origins []origin) (*Decoder[T], error) {
 	t := reflect.TypeFor[T]()
-	fill, err := planned(t, columns, origins, func() (rowSetter, error) { return planRow(t, wire.Names(columns), origins) })
+	fill, err := planned(t, columns, origins, func() (rowSetter, error) { return planRow(t, result.Names(columns), origins) })
 	if err != nil {
 		return nil, err
 	}

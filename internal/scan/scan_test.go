@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/result"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 func decode[T any](columns []string, cells ...any) (result T, err error) {
@@ -47,7 +47,7 @@ func fails[T any](t *testing.T, cell any, want error) {
 	assert.ErrorContains(t, err, `column "c`)
 }
 
-func tree(text string) value.Value { return wire.Parsed(value.JSON(text)) }
+func tree(text string) value.Value { return result.Parsed(value.JSON(text)) }
 
 type Comment struct {
 	ID      int64
@@ -176,7 +176,7 @@ func TestNestedResults(t *testing.T) {
 
 	fails[[2]int](t, `[1]`, ErrConversion)
 	fails[[]int](t, `{}`, ErrConversion)
-	fails[[]int](t, `[1,`, wire.ErrSyntax)
+	fails[[]int](t, `[1,`, result.ErrSyntax)
 }
 
 func TestTypesThatHoldNothing(t *testing.T) {
@@ -205,7 +205,7 @@ func TestScannersAndTimes(t *testing.T) {
 }
 
 func TestTimesAgreeWithSQLite(t *testing.T) {
-	conn, err := raw.Open(":memory:")
+	conn, err := sqlite.Open(":memory:")
 	require.NoError(t, err)
 	defer conn.Close()
 	rapid.Check(t, func(t *rapid.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // setter stores v in dst, which is addressable and zero.
@@ -109,7 +109,7 @@ func pointerSetter(elem reflect.Type, set setter) setter {
 // container returns v, parsed if it is text, as a value of the wanted kind. It is NULL only if dst can be nil.
 func container(dst reflect.Value, v value.Value, want value.Kind) (value.Value, error) {
 	if kind := v.Kind(); kind == value.KindText || kind == value.KindJSON || kind == value.KindBlob {
-		tree, err := wire.ParseJSON(v.Text())
+		tree, err := result.ParseJSON(v.Text())
 		if err != nil {
 			return v, fmt.Errorf("%w: %w", misfit(ErrConversion, v, dst.Type()), err)
 		}

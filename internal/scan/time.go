@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 var timeType = reflect.TypeFor[time.Time]()
@@ -15,7 +15,7 @@ var timeType = reflect.TypeFor[time.Time]()
 func isTime(t reflect.Type) bool { return t.Kind() == reflect.Struct && t.ConvertibleTo(timeType) }
 
 func setTime(dst reflect.Value, v value.Value) error {
-	v = wire.Parsed(v)
+	v = result.Parsed(v)
 	t, ok := asTime(v)
 	if !ok {
 		return misfit(ErrConversion, v, dst.Type())

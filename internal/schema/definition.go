@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // Definition is what makes a copy of a table or a view in another database.
@@ -15,7 +15,7 @@ type Definition struct {
 }
 
 // Create runs the statements.
-func (d Definition) Create(conn *raw.Conn) error {
+func (d Definition) Create(conn *sqlite.Conn) error {
 	for _, sql := range d.Statements {
 		if err := conn.Exec(sql); err != nil {
 			return fmt.Errorf("making a copy of %q: %w", d.Name, err)
@@ -25,12 +25,12 @@ func (d Definition) Create(conn *raw.Conn) error {
 }
 
 // Drop removes what Create made, if it is there.
-func (d Definition) Drop(conn *raw.Conn) error {
+func (d Definition) Drop(conn *sqlite.Conn) error {
 	kind := "TABLE"
 	if d.View {
 		kind = "VIEW"
 	}
-	return conn.Script("DROP " + kind + " IF EXISTS main." + raw.Quote(d.Name))
+	return conn.Script("DROP " + kind + " IF EXISTS main." + sqlite.Quote(d.Name))
 }
 
 // Copy defines a table that answers queries as t does, and takes t's rows as they are and in any order.
@@ -59,7 +59,7 @@ func (t *Table) Copy() Definition {
 			indexes = append(indexes, t.copyIndex(index))
 		}
 	}
-	create := "CREATE TABLE " + raw.Quote(t.Name) + " (" + strings.Join(parts, ", ") + ")"
+	create := "CREATE TABLE " + sqlite.Quote(t.Name) + " (" + strings.Join(parts, ", ") + ")"
 	if t.Rowid < 0 {
 		create += " WITHOUT ROWID"
 	}
@@ -68,16 +68,16 @@ func (t *Table) Copy() Definition {
 
 func (t *Table) copyColumn(at int) string {
 	column := t.Columns[at]
-	sql := raw.Quote(column.Name)
+	sql := sqlite.Quote(column.Name)
 	switch {
 	case column.Type == "", t.Strict && strings.EqualFold(column.Type, "ANY"):
 	case strings.EqualFold(column.Type, "INTEGER") && at != t.Rowid && len(t.PrimaryKey) == 1 && t.PrimaryKey[0].Column == at:
 		sql += " INT" // or it could become the rowid, which "INTEGER PRIMARY KEY DESC" is not
 	default:
-		sql += " " + raw.Quote(column.Type)
+		sql += " " + sqlite.Quote(column.Type)
 	}
 	if column.Collation != "BINARY" {
-		sql += " COLLATE " + raw.Quote(column.Collation)
+		sql += " COLLATE " + sqlite.Quote(column.Collation)
 	}
 	if column.Virtual {
 		sql += " AS (" + column.Generated + ")"
@@ -93,7 +93,7 @@ func (t *Table) copyIndex(index *Index) string {
 	if index.Unique {
 		sql = "CREATE UNIQUE INDEX "
 	}
-	if sql += raw.Quote(index.Name) + " ON " + raw.Quote(t.Name) + " " + termList(index.Terms); index.Where != "" {
+	if sql += sqlite.Quote(index.Name) + " ON " + sqlite.Quote(t.Name) + " " + termList(index.Terms); index.Where != "" {
 		sql += " WHERE " + index.Where
 	}
 	return sql
@@ -102,7 +102,7 @@ func (t *Table) copyIndex(index *Index) string {
 func termList(terms []Term) string {
 	parts := make([]string, len(terms))
 	for i, term := range terms {
-		if parts[i] = term.SQL + " COLLATE " + raw.Quote(term.Collation); term.Desc {
+		if parts[i] = term.SQL + " COLLATE " + sqlite.Quote(term.Collation); term.Desc {
 			parts[i] += " DESC"
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/parser"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Load describes the named table or view, or returns nil if there is none.
-func Load(conn *raw.Conn, name string) (*Table, error) {
+func Load(conn *sqlite.Conn, name string) (*Table, error) {
 	found, err := conn.Rows(`SELECT l.name, l.type, l.wr, l.strict,
 		(SELECT sql FROM main.sqlite_schema WHERE name = l.name AND type IN ('table', 'view'))
 		FROM pragma_table_list(?) l WHERE l.schema = 'main'`, value.Text(name))
@@ -39,7 +39,7 @@ func Load(conn *raw.Conn, name string) (*Table, error) {
 	return t, nil
 }
 
-func (t *Table) loadColumns(conn *raw.Conn) error {
+func (t *Table) loadColumns(conn *sqlite.Conn) error {
 	rows, err := conn.Rows(`SELECT name, type, "notnull", dflt_value, hidden = 1, hidden = 2 FROM pragma_table_xinfo(?, 'main')`,
 		value.Text(t.Name))
 	for _, r := range rows {
@@ -103,7 +103,7 @@ func parse[T ast.Stmt](sql string) (T, error) {
 	return typed, err
 }
 
-func (t *Table) loadKeys(conn *raw.Conn, hasRowid bool) error {
+func (t *Table) loadKeys(conn *sqlite.Conn, hasRowid bool) error {
 	rows, err := conn.Rows(`SELECT i.name, i."unique", i.origin = 'pk',
 		(SELECT sql FROM main.sqlite_schema WHERE name = i.name AND type = 'index')
 		FROM pragma_index_list(?, 'main') i ORDER BY i.name`, value.Text(t.Name))
@@ -138,10 +138,10 @@ func (t *Table) loadKeys(conn *raw.Conn, hasRowid bool) error {
 }
 
 func (t *Table) term(column int) Term {
-	return Term{Column: column, SQL: raw.Quote(t.Columns[column].Name), Collation: "BINARY"}
+	return Term{Column: column, SQL: sqlite.Quote(t.Columns[column].Name), Collation: "BINARY"}
 }
 
-func (t *Table) loadTerms(conn *raw.Conn, index *Index, sql string) error {
+func (t *Table) loadTerms(conn *sqlite.Conn, index *Index, sql string) error {
 	rows, err := conn.Rows(`SELECT cid, coll, "desc" FROM pragma_index_xinfo(?, 'main') WHERE key`, value.Text(index.Name))
 	var create *ast.CreateIndexStmt
 	if err == nil && sql != "" {

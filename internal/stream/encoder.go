@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // ErrUnwritable means that no line of a stream would be read back as the step.
@@ -97,7 +97,7 @@ func (e *Encoder) value(v value.Value) {
 	if v.Class() == value.KindText {
 		e.text(v.Text())
 	} else {
-		e.line = wire.AppendValue(e.line, v)
+		e.line = result.AppendValue(e.line, v)
 	}
 }
 
@@ -105,5 +105,5 @@ func (e *Encoder) text(s string) {
 	if !utf8.ValidString(s) {
 		e.err = fmt.Errorf("the text %.60q is not UTF-8", s)
 	}
-	e.line = wire.AppendString(e.line, s)
+	e.line = result.AppendString(e.line, s)
 }

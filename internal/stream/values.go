@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // value reads a column's value or an argument.
@@ -54,7 +54,7 @@ func (p *parser) nested(raw []byte) (value.Value, error) {
 		return value.Null, err
 	}
 	p.unquoted = text
-	digits, isBlob := bytes.CutPrefix(text, []byte(`{"`+wire.BlobMember+`":`))
+	digits, isBlob := bytes.CutPrefix(text, []byte(`{"`+result.BlobMember+`":`))
 	if !isBlob {
 		return value.Text(string(text)), nil
 	}

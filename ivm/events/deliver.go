@@ -10,7 +10,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -69,7 +69,7 @@ func (r *runner) inside(handle func(context.Context, *sql.Tx, Event) error) deli
 					return acknowledge(ctx, tx, batch[handled-1])
 				})
 			})
-			switch refused := errors.Is(err, ivm.ErrCommit) && raw.Code(err) == sqlite3.SQLITE_CONSTRAINT; {
+			switch refused := errors.Is(err, ivm.ErrCommit) && sqlite.Code(err) == sqlite3.SQLITE_CONSTRAINT; {
 			case err == nil:
 				return handled, failure, nil
 			case ctx.Err() != nil, !handling && !refused:

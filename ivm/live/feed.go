@@ -11,7 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/paramtype"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // target is a view as a client asks for it.
@@ -88,7 +88,7 @@ func (h *Handler) open(ctx context.Context, r *http.Request, f *feed) *refusal {
 		return h.conceal(ctx, f.name, err)
 	}
 	f.view, err = h.engine.Watch(ctx, h.queries[f.name].SQL, args)
-	if raw.Code(err) == sqlite3.SQLITE_MISMATCH { // of a SELECT, only when its LIMIT or OFFSET is no integer
+	if sqlite.Code(err) == sqlite3.SQLITE_MISMATCH { // of a SELECT, only when its LIMIT or OFFSET is no integer
 		return errCount
 	}
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/freshet-db/freshet/internal/wire"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -35,7 +35,7 @@ var (
 func (r *refusal) Error() string { return r.message }
 
 func (r *refusal) json() []byte {
-	return fmt.Appendf(wire.AppendString([]byte(`{"error":`), r.message), `,"status":%d}`, r.status)
+	return fmt.Appendf(result.AppendString([]byte(`{"error":`), r.message), `,"status":%d}`, r.status)
 }
 
 // conceal returns what a client may know of the failure to open a view, and logs the rest.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/diff"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/events"
 )
@@ -105,7 +105,7 @@ func TestPlacesStayShortAndAreSeldomRewritten(t *testing.T) {
 		for n := range rows {
 			i, identity := c.index(n), strconv.Itoa(n)
 			want = slices.Insert(want, i, identity)
-			writes += len(w.apply([]edit{{diff.Entered, -1, i, identity}}))
+			writes += len(w.apply([]edit{{result.Entered, -1, i, identity}}))
 		}
 		var got []string
 		for key := range w.keys.All() {

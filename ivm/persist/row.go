@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // A stored row is the JSON object that wire writes, which SQL and any other reader can use. That loses
@@ -26,7 +26,7 @@ const (
 )
 
 func encodeRow(names []string, cells value.Row) string {
-	text := wire.AppendRow(nil, names, cells)
+	text := result.AppendRow(nil, names, cells)
 	var exact []string
 	for i, cell := range cells {
 		if survivesJSON(cell) {
@@ -36,7 +36,7 @@ func encodeRow(names []string, cells value.Row) string {
 		if cell.IsJSON() {
 			kind = "json"
 		}
-		exact = append(exact, fmt.Sprintf(`%s:{"%s":"%x"}`, wire.AppendString(nil, names[i]), kind, cell.Text()))
+		exact = append(exact, fmt.Sprintf(`%s:{"%s":"%x"}`, result.AppendString(nil, names[i]), kind, cell.Text()))
 	}
 	if len(exact) == 0 {
 		return string(text)
@@ -51,7 +51,7 @@ func survivesJSON(cell value.Value) bool {
 	if !cell.IsJSON() {
 		return cell.Kind() != value.KindText || utf8.ValidString(cell.Text())
 	}
-	back := parseCell(string(wire.AppendValue(nil, cell)))
+	back := parseCell(string(result.AppendValue(nil, cell)))
 	return back.IsJSON() && back.Text() == cell.Text()
 }
 
@@ -82,8 +82,8 @@ func parseRow(text string) (names []string, cells value.Row, err error) {
 }
 
 func parseCell(text string) value.Value {
-	cell := wire.Parsed(value.JSON(text))
-	if tag, bytes := parseTagged(cell); tag == wire.BlobMember {
+	cell := result.Parsed(value.JSON(text))
+	if tag, bytes := parseTagged(cell); tag == result.BlobMember {
 		return value.Blob(bytes)
 	}
 	return cell

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/events"
 )
@@ -31,7 +31,7 @@ func TestAnyRowReadsBackAsItWas(t *testing.T) {
 		}),
 	)
 	rapid.Check(t, func(t *rapid.T) {
-		names := wire.Names(rapid.SliceOfN(rapid.SampledFrom([]string{"", "a", "$blob", "exact", `\u0000exact`, "\xff", `"`}), 1, 4).Draw(t, "names"))
+		names := result.Names(rapid.SliceOfN(rapid.SampledFrom([]string{"", "a", "$blob", "exact", `\u0000exact`, "\xff", `"`}), 1, 4).Draw(t, "names"))
 		cells := value.Row(rapid.SliceOfN(cell, len(names), len(names)).Draw(t, "cells"))
 		gotNames, got, err := parseRow(encodeRow(names, cells))
 		require.NoError(t, err)
@@ -76,7 +76,7 @@ func TestRowsEventsAndDeadLettersReadBackAsTheyWere(t *testing.T) {
 		`json(tag)`, `json_object('$blob', 'ab')`, `json_array(json(tag))`, `json_object('text', '00')`,
 		`json_object(bad, bad, 'n', nul)`, `(SELECT json_group_array(json_object('b', bad, 'r', 1e21, 'i', 9e999)) FROM odd)`,
 		`json('["\u00e9\/\ud800",0.3333333333333333,1e+21,18446744073709551616]')`,
-		`json('` + strings.Repeat("[", wire.MaxDepth) + strings.Repeat("]", wire.MaxDepth) + `')`,
+		`json('` + strings.Repeat("[", result.MaxDepth) + strings.Repeat("]", result.MaxDepth) + `')`,
 	} {
 		for mode, from := range map[string]string{"incremental": `odd`, "rerun": `(SELECT *, rank() OVER () FROM odd)`} {
 			view := View{Name: fmt.Sprint(mode, i), Query: `SELECT ` + column + ` FROM ` + from}

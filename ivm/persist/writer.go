@@ -12,15 +12,14 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/clock"
-	"github.com/freshet-db/freshet/internal/diff"
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/format"
 	"github.com/freshet-db/freshet/internal/job"
 	"github.com/freshet-db/freshet/internal/journal"
 	"github.com/freshet-db/freshet/internal/key"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // writer stores the versions of one view. It is of no use after an error.
@@ -35,9 +34,9 @@ type writer struct {
 	step int
 }
 
-// edit is a change to the list of records. Its indexes are as in diff.Change.
+// edit is a change to the list of records. Its indexes are as in result.Change.
 type edit struct {
-	kind     diff.Kind
+	kind     result.Kind
 	from, to int
 	identity string
 }
@@ -78,7 +77,7 @@ func (w *writer) store(ctx context.Context, r engine.Reading) error {
 
 // changes returns the engine's changes since the last version, unless the two must be compared whole:
 // the rows' identities may have changed, as they have if more rows have come and gone than there were.
-func (w *writer) changes(r engine.Reading) ([]diff.Change, bool) {
+func (w *writer) changes(r engine.Reading) ([]result.Change, bool) {
 	if w.last.Snapshot == nil || w.last.Rerun != r.Rerun || !r.SameColumns(w.last.Snapshot) {
 		return nil, false
 	}
@@ -96,7 +95,7 @@ func storedIdentity(r engine.Reading, identity string) string {
 }
 
 // follow costs what the changes do.
-func (w *writer) follow(r engine.Reading, changes []diff.Change) (edits []edit, events []string) {
+func (w *writer) follow(r engine.Reading, changes []result.Change) (edits []edit, events []string) {
 	var olds, news []row
 	add := func(rows *[]row, identity string, cells value.Row) {
 		if cells == nil {
@@ -152,7 +151,7 @@ func (w *writer) reconcile(r engine.Reading, olds []row, sameQuery bool) (edits 
 		}
 		put(&to, j, mate, identities[j], news[j].json)
 	}
-	for _, c := range diff.Changes(&from, &to) {
+	for _, c := range result.Changes(&from, &to) {
 		e := edit{kind: c.Kind, from: c.From, to: c.To}
 		if c.New != nil {
 			e.identity = c.New[0].Text()
@@ -167,7 +166,7 @@ func (w *writer) apply(edits []edit) []seq.Edit[int] {
 	before := w.keys.Freeze()
 	w.step++
 	for _, e := range edits {
-		if e.kind == diff.Changed {
+		if e.kind == result.Changed {
 			w.keys.rewrite(e.to, e.identity, w.step)
 			continue
 		}
@@ -227,7 +226,7 @@ func (w *writer) args() string {
 	texts := make([]string, len(w.view.Args))
 	for i, arg := range w.view.Args {
 		if named, ok := arg.(sql.NamedArg); ok {
-			texts[i] = fmt.Sprintf("{%s:%s}", wire.AppendString(nil, named.Name), encodeArg(named.Value))
+			texts[i] = fmt.Sprintf("{%s:%s}", result.AppendString(nil, named.Name), encodeArg(named.Value))
 		} else {
 			texts[i] = encodeArg(arg)
 		}
@@ -240,5 +239,5 @@ func encodeArg(arg any) string {
 	if !survivesJSON(v) {
 		return fmt.Sprintf(`{"$text":"%x"}`, v.Text())
 	}
-	return string(wire.AppendValue(nil, v))
+	return string(result.AppendValue(nil, v))
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/storage/capture"
 )
@@ -21,7 +21,7 @@ type Position struct {
 func PositionOf(ctx context.Context, primary *ivm.DB) (p Position, err error) {
 	err = primary.SQL().QueryRowContext(ctx, capture.HeadSQL).Scan(&p.log, &p.schema, &p.seq)
 	const noSuchTable = 1 // SQLITE_ERROR
-	if raw.Code(err) == noSuchTable {
+	if sqlite.Code(err) == noSuchTable {
 		err = fmt.Errorf("the database is not published: %w", err)
 	}
 	return p, err

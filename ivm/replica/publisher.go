@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
@@ -75,7 +75,7 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 	if err := p.checkTables(ctx); err != nil {
 		return nil, err
 	}
-	err = p.file.Write(ctx, func(conn *raw.Conn) (err error) {
+	err = p.file.Write(ctx, func(conn *sqlite.Conn) (err error) {
 		if p.resumed, err = capture.Pinned(conn, pinOf(p.stream)); err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func Unpin(ctx context.Context, db *ivm.DB, stream string) error {
 		return err
 	}
 	stream = cmp.Or(stream, DefaultStream)
-	return file.Write(ctx, func(conn *raw.Conn) error {
+	return file.Write(ctx, func(conn *sqlite.Conn) error {
 		if pinned, err := capture.Pinned(conn, pinOf(stream)); !pinned {
 			return cmp.Or(err, fmt.Errorf("%w %q", ErrNotPinned, stream))
 		}
@@ -171,7 +171,7 @@ func (p *Publisher) finish() {
 		p.leave()
 	case !p.resumed && (errors.Is(p.err, ErrOtherDatabase) || errors.Is(p.err, broker.ErrRefused)):
 		// An older pin stays: it may serve a stream of this name on another server.
-		p.err = errors.Join(p.err, p.file.Write(context.Background(), func(conn *raw.Conn) error {
+		p.err = errors.Join(p.err, p.file.Write(context.Background(), func(conn *sqlite.Conn) error {
 			return capture.Unpin(conn, pinOf(p.stream))
 		}))
 	}

@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
@@ -27,7 +27,7 @@ type term struct {
 	head broker.Head // of that message
 	sent time.Time
 
-	conn    *raw.Conn
+	conn    *sqlite.Conn
 	log     *capture.Reader
 	catalog *primary.Catalog // nil until the first batch
 	version int64            // conn's data_version at the last batch; 0 if there was none
@@ -156,7 +156,7 @@ func (t *term) read(ctx context.Context) (capture.Batch, error) {
 		if err := t.conn.Exec("COMMIT"); err != nil {
 			return batch, err
 		}
-		err = t.file.Write(ctx, func(conn *raw.Conn) error {
+		err = t.file.Write(ctx, func(conn *sqlite.Conn) error {
 			_, err := primary.Pin(conn, pinOf(t.stream), t.options.Tables)
 			return err
 		})

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
@@ -65,7 +65,7 @@ func (t *term) startSnapshot(ctx context.Context) error {
 	return nil
 }
 
-func upload(ctx context.Context, out *broker.Stream, conn *raw.Conn, catalog *primary.Catalog, seq uint64, head *broker.Head) (s broker.Snapshot, err error) {
+func upload(ctx context.Context, out *broker.Stream, conn *sqlite.Conn, catalog *primary.Catalog, seq uint64, head *broker.Head) (s broker.Snapshot, err error) {
 	shelf, err := out.Shelf(ctx)
 	if err == nil {
 		s, err = shelf.Begin(ctx, seq, head)

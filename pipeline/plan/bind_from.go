@@ -7,8 +7,8 @@ import (
 	"github.com/sqlc-dev/meyer/parser"
 
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/schema"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 func (b *binder) item(rel Rel) Item {
@@ -201,7 +201,7 @@ func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
 // derived returns a subquery's results as columns.
 func derived(name string, s selection) *source {
 	src, outputs := &source{name: name}, wrapped(s).Outputs
-	for i, name := range wire.Names(s.names) {
+	for i, name := range result.Names(s.names) {
 		src.columns = append(src.columns, column{name: name, own: outputs[i], merged: outputs[i]})
 	}
 	return src

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -18,7 +18,7 @@ type Catalog struct {
 	collations map[string]*value.Collation
 
 	mu   sync.Mutex // covers conn
-	conn *raw.Conn
+	conn *sqlite.Conn
 }
 
 type function struct {
@@ -28,7 +28,7 @@ type function struct {
 
 // NewCatalog returns a catalog of the functions that conn has. It keeps conn to evaluate them on.
 // Collations are the user's own, by their names in upper case.
-func NewCatalog(conn *raw.Conn, collations map[string]*value.Collation) (*Catalog, error) {
+func NewCatalog(conn *sqlite.Conn, collations map[string]*value.Collation) (*Catalog, error) {
 	c := &Catalog{conn: conn, functions: map[string][]function{}, collations: value.Collations(collations)}
 	const deterministic = "0x800"
 	rows, err := conn.Rows(`SELECT name, narg, builtin, type <> 's', flags & ` + deterministic +
@@ -81,7 +81,7 @@ func (c *Catalog) Evaluate(sql string, args value.Row) (v value.Value, err error
 	if err != nil {
 		return v, err
 	}
-	err = stmt.Each(args, func(s *raw.Stmt) bool {
+	err = stmt.Each(args, func(s *sqlite.Stmt) bool {
 		v = s.Column(0)
 		return false
 	})

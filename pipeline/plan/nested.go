@@ -8,9 +8,9 @@ import (
 	"github.com/sqlc-dev/meyer/parser"
 
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/internal/wire"
 )
 
 // jsonFunctions are those whose result can be a JSON object or array.
@@ -178,7 +178,7 @@ func sourceOf(name string, columns []column, names []string) *source {
 		}
 	}
 	src := &source{name: name}
-	for i, name := range wire.Names(names) {
+	for i, name := range result.Names(names) {
 		src.columns = append(src.columns, placeholder(name, columns[i].merged.JSON))
 	}
 	return src

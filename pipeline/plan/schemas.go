@@ -6,7 +6,7 @@ import (
 
 	"github.com/sqlc-dev/meyer/ast"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -15,7 +15,7 @@ import (
 
 // otherSchemas maps each unqualified name that SQLite resolves outside the main database to its schema.
 // A connection hook of the driver's is what puts such tables on the engine's connections.
-func otherSchemas(conn *raw.Conn) map[string]string {
+func otherSchemas(conn *sqlite.Conn) map[string]string {
 	schemas := map[string]string{"sqlite_temp_schema": "temp", "sqlite_temp_master": "temp"}
 	if !must(conn.Value(`SELECT count(*) > 1 FROM pragma_database_list`)).True() {
 		return schemas

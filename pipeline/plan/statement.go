@@ -12,7 +12,7 @@ import (
 	"github.com/sqlc-dev/meyer/parser"
 	"github.com/sqlc-dev/meyer/token"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // Limits on a query's text. SQLite adds its own: 64 tables in a join, and 1,000 levels in an expression.
@@ -41,12 +41,12 @@ type Statement struct {
 }
 
 // Parse checks a query, and has SQLite prepare it on conn for its errors and names.
-func Parse(conn *raw.Conn, catalog *Catalog, sql string) (s *Statement, err error) {
+func Parse(conn *sqlite.Conn, catalog *Catalog, sql string) (s *Statement, err error) {
 	err = Try(func() { s = must(parse(conn, catalog, sql)) })
 	return s, err
 }
 
-func parse(conn *raw.Conn, catalog *Catalog, sql string) (*Statement, error) {
+func parse(conn *sqlite.Conn, catalog *Catalog, sql string) (*Statement, error) {
 	if len(sql) > MaxLength {
 		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, len(sql), MaxLength)
 	}

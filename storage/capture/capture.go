@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // Errors that callers may want to tell apart.
@@ -25,8 +25,8 @@ var (
 // Writer runs fn between BEGIN IMMEDIATE and COMMIT, one call at a time. TryWrite fails at once if
 // the write lock is taken.
 type Writer interface {
-	Write(ctx context.Context, fn func(*raw.Conn) error) error
-	TryWrite(fn func(*raw.Conn) error) error
+	Write(ctx context.Context, fn func(*sqlite.Conn) error) error
+	TryWrite(fn func(*sqlite.Conn) error) error
 }
 
 // grace is how long a table stays captured after its last view has closed.
@@ -129,7 +129,7 @@ func (c *Capture) Mend(ctx context.Context, wait bool) error {
 	if err != nil {
 		return err
 	}
-	mend := func(conn *raw.Conn) error {
+	mend := func(conn *sqlite.Conn) error {
 		c.writing.Lock()
 		defer c.writing.Unlock()
 		wanted, err := c.seat.wanted()
@@ -159,7 +159,7 @@ type lifted struct {
 
 // BeforeDDL removes all of Freshet's triggers, so that none is in the way of the next statement.
 // It runs inside the user's write transaction, which must call AfterDDL whether that statement succeeds or not.
-func (c *Capture) BeforeDDL(conn *raw.Conn) error {
+func (c *Capture) BeforeDDL(conn *sqlite.Conn) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.lifted = lifted{}
@@ -177,7 +177,7 @@ func (c *Capture) BeforeDDL(conn *raw.Conn) error {
 }
 
 // AfterDDL puts the triggers back, made for the schema as it now is.
-func (c *Capture) AfterDDL(conn *raw.Conn) error {
+func (c *Capture) AfterDDL(conn *sqlite.Conn) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	lifted := c.lifted
@@ -213,7 +213,7 @@ func (c *Capture) Close(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	tidy := func(conn *raw.Conn) error {
+	tidy := func(conn *sqlite.Conn) error {
 		engines, wanted, err := c.seat.roster.attendance()
 		if err != nil {
 			return err
@@ -247,7 +247,7 @@ func Uninstall(ctx context.Context, path string, w Writer) error {
 	if err != nil {
 		return err
 	}
-	return w.Write(ctx, func(conn *raw.Conn) error {
+	return w.Write(ctx, func(conn *sqlite.Conn) error {
 		engines, _, err := roster.attendance()
 		if err != nil {
 			return err

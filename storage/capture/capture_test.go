@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 func TestTheLastEngineLeavesTheFileAsItWas(t *testing.T) {
@@ -87,7 +87,7 @@ func TestATakenLockDelaysOnlyWhatMustWait(t *testing.T) {
 	e, other := db.start(), db.start("b")
 	db.run(`BEGIN IMMEDIATE`)
 	e.Want("a")
-	require.Equal(t, sqlite3.SQLITE_BUSY, raw.Code(e.Mend(t.Context(), false)))
+	require.Equal(t, sqlite3.SQLITE_BUSY, sqlite.Code(e.Mend(t.Context(), false)))
 	require.True(t, e.Due())
 	other.close()
 	db.run(`COMMIT`)
@@ -244,7 +244,7 @@ func TestAPinKeepsCaptureWhileNoEngineRuns(t *testing.T) {
 	db := newDatabase(t, twoTables)
 	before := db.objects()
 	e := db.start("a")
-	e.write(func(conn *raw.Conn) error { return Pin(conn, "feed", []string{"b"}) })
+	e.write(func(conn *sqlite.Conn) error { return Pin(conn, "feed", []string{"b"}) })
 	e.sees("b: all")
 	require.True(t, e.Covers("a"))
 	e.close()
@@ -254,7 +254,7 @@ func TestAPinKeepsCaptureWhileNoEngineRuns(t *testing.T) {
 	next := db.start()
 	next.at = e.at
 	next.sees("b: 1")
-	next.write(func(conn *raw.Conn) error { return Unpin(conn, "feed") })
+	next.write(func(conn *sqlite.Conn) error { return Unpin(conn, "feed") })
 	next.close()
 	require.Equal(t, before, db.objects())
 }
@@ -262,7 +262,7 @@ func TestAPinKeepsCaptureWhileNoEngineRuns(t *testing.T) {
 func TestUninstallDropsPins(t *testing.T) {
 	db := newDatabase(t, twoTables)
 	before, w := db.objects(), &writer{conn: db.app}
-	require.NoError(t, w.TryWrite(func(conn *raw.Conn) error { return Pin(conn, "feed", []string{"a"}) }))
+	require.NoError(t, w.TryWrite(func(conn *sqlite.Conn) error { return Pin(conn, "feed", []string{"a"}) }))
 	require.Equal(t, "'a'", db.captured())
 	for range 2 {
 		require.NoError(t, Uninstall(t.Context(), db.path, w))

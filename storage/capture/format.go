@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -64,7 +64,7 @@ func appendSQL(table string, key []string, from string) (statements []string) {
 }
 
 // Check returns ErrNewerFormat if a newer Freshet has set up the file. It only reads.
-func Check(conn *raw.Conn) error {
+func Check(conn *sqlite.Conn) error {
 	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema s, pragma_table_info(s.name, 'main') c
 		WHERE s.type = 'table' AND s.name = '` + stateTable + `' AND c.name = 'format'`)
 	if err != nil || found.IsNull() {
@@ -78,12 +78,12 @@ func Check(conn *raw.Conn) error {
 }
 
 // Installed reports whether the file holds any table or trigger of capture's. It only reads.
-func Installed(conn *raw.Conn) (bool, error) {
+func Installed(conn *sqlite.Conn) (bool, error) {
 	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema WHERE name = '` + logTable + `' OR name GLOB '` + stateTable + `*'`)
 	return !found.IsNull(), err
 }
 
-func schemaVersion(conn *raw.Conn) (int64, error) {
+func schemaVersion(conn *sqlite.Conn) (int64, error) {
 	version, err := conn.Value(`PRAGMA main.schema_version`)
 	return version.Int(), err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 		goleak.VerifyTestMain(m)
 		return
 	}
-	conn, err := raw.Open(path)
+	conn, err := sqlite.Open(path)
 	if err != nil {
 		panic(err)
 	}
@@ -43,19 +43,19 @@ func TestMain(m *testing.M) {
 
 type writer struct {
 	mu   sync.Mutex
-	conn *raw.Conn
+	conn *sqlite.Conn
 }
 
-func (w *writer) Write(ctx context.Context, fn func(*raw.Conn) error) error {
+func (w *writer) Write(ctx context.Context, fn func(*sqlite.Conn) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	return w.run("60000", fn)
 }
 
-func (w *writer) TryWrite(fn func(*raw.Conn) error) error { return w.run("0", fn) }
+func (w *writer) TryWrite(fn func(*sqlite.Conn) error) error { return w.run("0", fn) }
 
-func (w *writer) run(wait string, fn func(*raw.Conn) error) error {
+func (w *writer) run(wait string, fn func(*sqlite.Conn) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err := w.conn.Script("PRAGMA busy_timeout = " + wait + "; BEGIN IMMEDIATE"); err != nil {
@@ -78,7 +78,7 @@ type tester interface {
 type database struct {
 	t    tester
 	path string
-	app  *raw.Conn
+	app  *sqlite.Conn
 }
 
 func newDatabase(t tester, sql string) *database {
@@ -91,8 +91,8 @@ func newDatabase(t tester, sql string) *database {
 	return db
 }
 
-func (db *database) connect() *raw.Conn {
-	conn, err := raw.Open(db.path)
+func (db *database) connect() *sqlite.Conn {
+	conn, err := sqlite.Open(db.path)
 	require.NoError(db.t, err)
 	db.t.Cleanup(func() { require.NoError(db.t, conn.Close()) })
 	require.NoError(db.t, conn.Script("PRAGMA busy_timeout = 60000; PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON"))
@@ -135,7 +135,7 @@ func show(rows []value.Row) string {
 type follower struct {
 	*Reader
 	t    tester
-	conn *raw.Conn
+	conn *sqlite.Conn
 	at   Position
 	most int
 }
@@ -193,13 +193,13 @@ func (db *database) start(tables ...string) *engine {
 func (e *engine) mend()  { require.NoError(e.t, e.Mend(e.t.Context(), true)) }
 func (e *engine) close() { require.NoError(e.t, e.Close(e.t.Context())) }
 
-func (e *engine) write(fn func(*raw.Conn) error) {
+func (e *engine) write(fn func(*sqlite.Conn) error) {
 	require.NoError(e.t, e.writer.Write(e.t.Context(), fn))
 }
 
 // ddl runs statements in one transaction, as db.SQL() does.
 func (e *engine) ddl(statements ...string) {
-	e.write(func(conn *raw.Conn) (err error) {
+	e.write(func(conn *sqlite.Conn) (err error) {
 		for _, sql := range statements {
 			err = errors.Join(err, e.BeforeDDL(conn), conn.Script(sql), e.AfterDDL(conn))
 		}

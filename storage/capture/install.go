@@ -4,13 +4,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // edit lets change alter what capture keeps in the file, inside the caller's write transaction. It
 // logs the schema versions that change used up, so that no reader takes them for the application's.
-func edit(conn *raw.Conn, plans *planner, change func(*file) error) error {
+func edit(conn *sqlite.Conn, plans *planner, change func(*file) error) error {
 	defer conn.SetCounters(conn.Counters()) // the connection is the application's too
 	f, err := survey(conn, plans)
 	if err != nil {
@@ -68,7 +68,7 @@ func (f *file) capture(wanted, unchanged tableSet) error {
 	}
 	for _, p := range missing {
 		for _, t := range p.triggers {
-			if err := f.conn.Script("CREATE TRIGGER main." + raw.Quote(t.name) + " " + t.definition); err != nil {
+			if err := f.conn.Script("CREATE TRIGGER main." + sqlite.Quote(t.name) + " " + t.definition); err != nil {
 				return err
 			}
 		}
@@ -115,7 +115,7 @@ func (f *file) dropTriggers(except map[string]bool) error {
 			continue
 		}
 		for _, t := range triggers {
-			if err := f.conn.Script("DROP TRIGGER main." + raw.Quote(t.name)); err != nil {
+			if err := f.conn.Script("DROP TRIGGER main." + sqlite.Quote(t.name)); err != nil {
 				return err
 			}
 		}
@@ -153,7 +153,7 @@ func (f *file) uninstall() error {
 // activity moves whenever a connection changes the schema or a row.
 type activity struct{ schema, rows int64 }
 
-func activityOf(conn *raw.Conn) (activity, error) {
+func activityOf(conn *sqlite.Conn) (activity, error) {
 	version, err := schemaVersion(conn)
 	if err != nil {
 		return activity{}, err

@@ -1,13 +1,13 @@
 package capture
 
 import (
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Pin captures the tables from now on, even while no engine runs, until Unpin. It replaces any pin
 // of the same name, and must run inside a write transaction.
-func Pin(conn *raw.Conn, name string, tables []string) error {
+func Pin(conn *sqlite.Conn, name string, tables []string) error {
 	return edit(conn, &planner{}, func(f *file) error {
 		if err := f.makeLog(); err != nil {
 			return err
@@ -30,12 +30,12 @@ func Pin(conn *raw.Conn, name string, tables []string) error {
 
 // Unpin drops the named pin, if there is one, inside a write transaction. Its tables lose their
 // triggers at a later Mend or Close.
-func Unpin(conn *raw.Conn, name string) error {
+func Unpin(conn *sqlite.Conn, name string) error {
 	return edit(conn, &planner{}, func(f *file) error { return f.unpin(name) })
 }
 
 // Pinned reports whether the named pin holds any table.
-func Pinned(conn *raw.Conn, name string) (bool, error) {
+func Pinned(conn *sqlite.Conn, name string) (bool, error) {
 	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema WHERE name = ?`, value.Text(pinTable))
 	if found.True() {
 		found, err = conn.Value(`SELECT 1 FROM main.`+pinTable+` WHERE name = ?`, value.Text(name))
@@ -55,7 +55,7 @@ func (f *file) pinned() (tableSet, error) {
 	if !f.has(pinTable) {
 		return tables, nil
 	}
-	return tables, f.conn.Each(`SELECT tbl FROM main.`+pinTable, nil, func(row *raw.Stmt) bool {
+	return tables, f.conn.Each(`SELECT tbl FROM main.`+pinTable, nil, func(row *sqlite.Stmt) bool {
 		tables[idOf(row.Column(0).Text())] = true
 		return true
 	})

@@ -12,8 +12,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 	"pgregory.net/rapid"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -110,7 +110,7 @@ func (d dice) statement() string {
 // mirror copies a table into a private database, reading only the rows that the log names.
 type mirror struct {
 	db           *database
-	copy         *raw.Conn
+	copy         *sqlite.Conn
 	table, match string
 	key          []string
 }
@@ -126,7 +126,7 @@ func newMirror(db *database, table string) *mirror {
 		match = append(match, fmt.Sprint("key", i, " = ? COLLATE ", term.Collation))
 	}
 	m.match = " WHERE " + strings.Join(match, " AND ")
-	m.copy, err = raw.Open(":memory:")
+	m.copy, err = sqlite.Open(":memory:")
 	require.NoError(db.t, err)
 	db.t.Cleanup(func() { require.NoError(db.t, m.copy.Close()) })
 	require.NoError(db.t, m.copy.Exec("CREATE TABLE copy ("+strings.Join(columns, ", ")+", k, a, b, c, g)"))
@@ -153,8 +153,8 @@ func (m *mirror) apply(changed Changed) {
 }
 
 func (m *mirror) check() {
-	sorted := func(conn *raw.Conn, sql string) (lines []string) {
-		require.NoError(m.db.t, conn.Each(sql, nil, func(row *raw.Stmt) bool {
+	sorted := func(conn *sqlite.Conn, sql string) (lines []string) {
+		require.NoError(m.db.t, conn.Each(sql, nil, func(row *sqlite.Stmt) bool {
 			lines = append(lines, show([]value.Row{row.Row()}))
 			return true
 		}))
@@ -184,7 +184,7 @@ func TestAMirrorKeptFromTheLogEqualsTheTable(t *testing.T) {
 			for _, sql := range strings.Split(d.some(3, "\n", d.statement), "\n") {
 				err := db.app.Script(sql)
 				t.Log(sql, "--", err)
-				if raw.Code(err) == sqlite3.SQLITE_ERROR {
+				if sqlite.Code(err) == sqlite3.SQLITE_ERROR {
 					require.Regexp(t, "no such savepoint|no such column: rowid|foreign key mismatch", err.Error())
 				}
 			}

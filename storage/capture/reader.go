@@ -1,7 +1,7 @@
 package capture
 
 import (
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -53,7 +53,7 @@ func (r *Reader) Stale() bool {
 // Read tells what happened between from and the snapshot of the read transaction open on conn. A table
 // with more than most entries, or whose triggers were installed on the way, is reported as All.
 // From the zero Position it reports a Reset.
-func (r *Reader) Read(conn *raw.Conn, from Position, most int) (Batch, error) {
+func (r *Reader) Read(conn *sqlite.Conn, from Position, most int) (Batch, error) {
 	version, err := schemaVersion(conn)
 	if err != nil {
 		return Batch{}, err
@@ -81,7 +81,7 @@ func (r *Reader) Read(conn *raw.Conn, from Position, most int) (Batch, error) {
 	return r.reset(conn)
 }
 
-func (r *Reader) survey(conn *raw.Conn, version int64) error {
+func (r *Reader) survey(conn *sqlite.Conn, version int64) error {
 	r.surveyed, r.covered = false, nil
 	f, err := survey(conn, &r.plans)
 	if err != nil {
@@ -99,7 +99,7 @@ func (r *Reader) survey(conn *raw.Conn, version int64) error {
 }
 
 // reset skips to the end of the log.
-func (r *Reader) reset(conn *raw.Conn) (Batch, error) {
+func (r *Reader) reset(conn *sqlite.Conn) (Batch, error) {
 	to := Position{schema: r.schema, seen: true}
 	last, err := conn.Rows(`SELECT seq, stamp FROM main.` + logTable + ` ORDER BY seq DESC LIMIT 1`)
 	if err != nil {

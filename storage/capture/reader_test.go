@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -131,7 +131,7 @@ func TestARestoredBackupResets(t *testing.T) {
 	saved := e.at
 
 	restore, err := db.app.Driver().(interface {
-		NewRestore(string) (*sqlite.Backup, error)
+		NewRestore(string) (*modernc.Backup, error)
 	}).NewRestore(backup)
 	require.NoError(t, err)
 	_, err = restore.Step(-1)
@@ -203,7 +203,7 @@ func BenchmarkWrite500(b *testing.B) {
 				db := newDatabase(b, `CREATE TABLE t (id INTEGER PRIMARY KEY, u `+unique+`, p NOT NULL); CREATE INDEX i ON t (p)`)
 				e, n := db.start(tables...), int64(0)
 				for b.Loop() {
-					e.write(func(conn *raw.Conn) (err error) {
+					e.write(func(conn *sqlite.Conn) (err error) {
 						for range 500 {
 							n++
 							err = errors.Join(err, conn.Exec(`INSERT INTO t (u, p) VALUES (?1, ?1 % 100)`, value.Int(n)))

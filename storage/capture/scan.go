@@ -3,7 +3,7 @@ package capture
 import (
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -21,7 +21,7 @@ type scan struct {
 	width    int            // of that table's key; 0 if it is not covered
 }
 
-func (s *scan) entry(row *raw.Stmt) bool {
+func (s *scan) entry(row *sqlite.Stmt) bool {
 	seq, stamp := row.Column(0).Int(), row.Column(1).Int()
 	if !s.anchored {
 		s.anchored = seq == s.at.Seq && stamp == s.at.stamp
@@ -63,7 +63,7 @@ func (s *scan) table(name string) *Changed {
 }
 
 // key adds an entry's values to the table's keys.
-func (s *scan) key(table *Changed, row *raw.Stmt) {
+func (s *scan) key(table *Changed, row *sqlite.Stmt) {
 	if table.All {
 		return
 	}

@@ -8,15 +8,15 @@ import (
 	"github.com/sqlc-dev/meyer/token"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // file is a survey of a database's schema, valid within the transaction that made it.
 // Its maps are keyed by table names in lower case.
 type file struct {
-	conn  *raw.Conn
+	conn  *sqlite.Conn
 	plans *planner
 
 	own      map[string]string    // the SQL of capture's tables
@@ -27,7 +27,7 @@ type file struct {
 	exposed  map[string]exposure
 }
 
-func survey(conn *raw.Conn, plans *planner) (*file, error) {
+func survey(conn *sqlite.Conn, plans *planner) (*file, error) {
 	if err := Check(conn); err != nil {
 		return nil, err
 	}
@@ -37,11 +37,11 @@ func survey(conn *raw.Conn, plans *planner) (*file, error) {
 	}
 	mayFail := false
 	// SQLite runs a table's triggers in the reverse of this order.
-	err := conn.Each(`SELECT type, name, tbl_name, sql FROM main.sqlite_schema ORDER BY rowid`, nil, func(row *raw.Stmt) bool {
+	err := conn.Each(`SELECT type, name, tbl_name, sql FROM main.sqlite_schema ORDER BY rowid`, nil, func(row *sqlite.Stmt) bool {
 		kind, name, table, sql := row.Column(0).Text(), row.Column(1).Text(), value.Lower(row.Column(2).Text()), row.Column(3).Text()
 		switch {
 		case kind == "trigger" && strings.HasPrefix(name, triggerPrefix):
-			f.triggers[table] = append(f.triggers[table], trigger{name, strings.TrimPrefix(sql, "CREATE TRIGGER "+raw.Quote(name)+" ")})
+			f.triggers[table] = append(f.triggers[table], trigger{name, strings.TrimPrefix(sql, "CREATE TRIGGER "+sqlite.Quote(name)+" ")})
 			return true
 		case kind == "trigger":
 			f.buried[table] = len(f.triggers[table]) > 0
@@ -78,7 +78,7 @@ func (f *file) findExposed(mayFail bool) error {
 	return f.conn.Each(`SELECT k."table" FROM main.sqlite_schema s, pragma_foreign_key_list(s.name, 'main') k
 		WHERE s.type = 'table' AND s.sql LIKE '%references%'
 		AND NOT (k.on_update IN ('NO ACTION', 'RESTRICT') AND k.on_delete IN ('NO ACTION', 'RESTRICT'))`,
-		nil, func(row *raw.Stmt) bool {
+		nil, func(row *sqlite.Stmt) bool {
 			f.exposed[value.Lower(row.Column(0).Text())] = level
 			return true
 		})
@@ -142,7 +142,7 @@ func (f *file) plan(table string) (*plan, error) {
 	// A definition that cannot be understood leaves its own table uncovered, and no other.
 	var p *plan
 	t, err := schema.Load(f.conn, table)
-	if code := raw.Code(err); code != 0 && code != sqlite3.SQLITE_ERROR {
+	if code := sqlite.Code(err); code != 0 && code != sqlite3.SQLITE_ERROR {
 		return nil, err
 	}
 	if t != nil && t.Kind == schema.Ordinary && len(t.Locator()) > 0 {

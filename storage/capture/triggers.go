@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -48,7 +48,7 @@ func planFor(t *schema.Table, exposed exposure) *plan {
 			when = " WHEN " + when
 		}
 		p.triggers = append(p.triggers, trigger{triggerPrefix + kind + "_" + t.Name,
-			event + " ON " + raw.Quote(t.Name) + when + " BEGIN " + strings.Join(slices.Concat(body...), "; ") + "; END"})
+			event + " ON " + sqlite.Quote(t.Name) + when + " BEGIN " + strings.Join(slices.Concat(body...), "; ") + "; END"})
 	}
 	oldKey, newKey := appendSQL(t.Name, keyOf(t, "old"), ""), appendSQL(t.Name, keyOf(t, "new"), "")
 	// Inside a trigger, last_insert_rowid() is that of the trigger's own last INSERT, if it made one.
@@ -109,7 +109,7 @@ func updateOf(t *schema.Table, columns []int) string {
 	var names []string
 	for i, column := range t.Columns {
 		if slices.Contains(columns, i) && !column.Hidden {
-			names = append(names, raw.Quote(column.Name))
+			names = append(names, sqlite.Quote(column.Name))
 		}
 	}
 	for _, name := range []string{"rowid", "_rowid_", "oid"} {

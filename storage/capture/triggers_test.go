@@ -11,7 +11,7 @@ import (
 	"modernc.org/libc"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // writes are statements on a table t, and the keys that each must log.
@@ -104,7 +104,7 @@ func TestTheShellLogsTheSameKeys(t *testing.T) {
 
 func TestNamesAreArbitraryText(t *testing.T) {
 	for _, name := range []string{"new", "old", "_freshet", "_freshet_records", `a"b'c; --`, "Ünï\n", "", "seq", strings.Repeat("long", 200)} {
-		q := raw.Quote(name)
+		q := sqlite.Quote(name)
 		db := newDatabase(t, `CREATE TABLE `+q+` (`+q+`, k1); CREATE UNIQUE INDEX i ON `+q+` (`+q+` || 'x');
 			INSERT INTO `+q+` VALUES (1, 1), (2, 2)`)
 		before := db.objects()

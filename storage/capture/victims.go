@@ -7,8 +7,8 @@ import (
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/parser"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -77,7 +77,7 @@ func (v *victims) probe(index *schema.Index) string {
 		} else {
 			stored, incoming = v.rewrite(term.SQL, v.stored), v.incomingExpression(term.SQL, index.Where)
 		}
-		conditions = append(conditions, stored+" COLLATE "+raw.Quote(term.Collation)+" = "+incoming)
+		conditions = append(conditions, stored+" COLLATE "+sqlite.Quote(term.Collation)+" = "+incoming)
 	}
 	if index.Where != "" {
 		conditions = append(conditions, v.rewrite(index.Where, v.stored))
@@ -85,13 +85,13 @@ func (v *victims) probe(index *schema.Index) string {
 	if v.updating {
 		conditions = append(conditions, differs(v.table, probed, "old"))
 	}
-	return "FROM " + raw.Quote(v.table.Name) + " AS " + probed + " WHERE " + allOf(conditions)
+	return "FROM " + sqlite.Quote(v.table.Name) + " AS " + probed + " WHERE " + allOf(conditions)
 }
 
 // stored returns a column of the probed row.
 func (v *victims) stored(column int, _ bool) string {
 	v.columns = append(v.columns, v.sources(column)...)
-	return probed + "." + raw.Quote(v.table.Columns[column].Name)
+	return probed + "." + sqlite.Quote(v.table.Columns[column].Name)
 }
 
 // sources returns the ordinary columns that a column's value comes from.
@@ -114,7 +114,7 @@ func (v *victims) sources(column int) (sources []int) {
 }
 
 func (v *victims) newColumn(column int) string {
-	return "new." + raw.Quote(v.table.Columns[column].Name)
+	return "new." + sqlite.Quote(v.table.Columns[column].Name)
 }
 
 // incomingTerm returns what the new row will hold in an indexed column. The comparison with that

@@ -9,8 +9,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -234,22 +234,22 @@ func (s *Store) generate(t *schema.Table, row value.Row) error {
 	)
 	for i, column := range t.Columns {
 		if column.Generated == "" {
-			given, args = append(given, raw.Quote(column.Name)), append(args, row[i])
+			given, args = append(given, sqlite.Quote(column.Name)), append(args, row[i])
 		} else {
-			wanted, at = append(wanted, raw.Quote(column.Name)), append(at, i)
+			wanted, at = append(wanted, sqlite.Quote(column.Name)), append(at, i)
 		}
 	}
 	if err := s.conn.Exec("BEGIN"); err != nil {
 		return err
 	}
-	name := raw.Quote(t.Name)
+	name := sqlite.Quote(t.Name)
 	err := s.conn.Exec(fmt.Sprintf("INSERT OR ABORT INTO %s (%s) VALUES (?%s)",
 		name, strings.Join(given, ", "), strings.Repeat(", ?", len(args)-1)), args...)
-	if failure, ok := errors.AsType[*raw.Error](err); ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_NOTNULL {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_NOTNULL {
 		err = fmt.Errorf("%w: %w", mutation.ErrNotNull, err)
 	}
 	if err == nil {
-		err = s.conn.Each("SELECT "+strings.Join(wanted, ", ")+" FROM "+name, nil, func(stmt *raw.Stmt) bool {
+		err = s.conn.Each("SELECT "+strings.Join(wanted, ", ")+" FROM "+name, nil, func(stmt *sqlite.Stmt) bool {
 			for i, column := range at {
 				row[column] = stmt.Column(i).Plain()
 			}

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/table"
 )
@@ -55,7 +55,7 @@ func (x *Index) build() {
 // to the table, so it is left for the views that read the index to meet.
 func (x *Index) keepUp(work func()) {
 	if x.broken == nil {
-		defer callback.Recover(&x.broken, "a collation")
+		defer sqlite.Recover(&x.broken, "a collation")
 		work()
 	}
 }

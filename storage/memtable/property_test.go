@@ -14,7 +14,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 	"github.com/freshet-db/freshet/storage/table"
@@ -80,8 +80,8 @@ func TestAgreesWithTheSQLiteStore(t *testing.T) {
 				require.Equal(t, kindOf(want), kindOf(got), "%s\nSQLite: %v\nmemory: %v", context, want, got)
 
 				var rows []string
-				require.NoError(t, file.Write(t.Context(), func(conn *raw.Conn) error {
-					return conn.Each("SELECT "+strings.Join(names, ", ")+" FROM t", nil, func(stmt *raw.Stmt) bool {
+				require.NoError(t, file.Write(t.Context(), func(conn *sqlite.Conn) error {
+					return conn.Each("SELECT "+strings.Join(names, ", ")+" FROM t", nil, func(stmt *sqlite.Stmt) bool {
 						rows = append(rows, fmt.Sprint(stmt.Row()))
 						return true
 					})

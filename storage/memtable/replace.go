@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -33,7 +33,7 @@ func (c *copied) admits(target *mutation.Target) error {
 
 // Stage returns a store of empty copies, to be filled through the feeds and then given to Replace.
 // It keeps its schema in conn, an empty database. The collations are the user's, by name in upper case.
-func Stage(conn *raw.Conn, definitions []schema.Definition, collations map[string]*value.Collation) (*Store, map[string]*mutation.Feed, error) {
+func Stage(conn *sqlite.Conn, definitions []schema.Definition, collations map[string]*value.Collation) (*Store, map[string]*mutation.Feed, error) {
 	s, err := New(conn)
 	if err != nil {
 		return nil, nil, err

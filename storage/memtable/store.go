@@ -12,10 +12,9 @@ import (
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/parser"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -24,7 +23,7 @@ type Store struct {
 	// Collations are the user's own, by name in upper case, which primary keys may use.
 	Collations map[string]*value.Collation
 
-	conn    *raw.Conn
+	conn    *sqlite.Conn
 	tables  map[string]*Table // by name in lower case
 	layouts map[*mutation.Target]*layout
 	changed []*Table
@@ -32,7 +31,7 @@ type Store struct {
 }
 
 // New returns an empty store that keeps its schema in conn, an empty database.
-func New(conn *raw.Conn) (*Store, error) {
+func New(conn *sqlite.Conn) (*Store, error) {
 	s := &Store{conn: conn, tables: map[string]*Table{}, layouts: map[*mutation.Target]*layout{}}
 	return s, conn.Script("PRAGMA foreign_keys = OFF; PRAGMA ignore_check_constraints = ON")
 }
@@ -143,7 +142,7 @@ func (s *Store) Apply(changes []mutation.Change) (touched []*Table, err error) {
 }
 
 func (s *Store) applyAll(changes []mutation.Change) (err error) {
-	defer callback.Recover(&err, "a collation") // of a primary key, which runs before its row is changed
+	defer sqlite.Recover(&err, "a collation") // of a primary key, which runs before its row is changed
 	for i := range changes {
 		l, err := s.layout(changes[i].Target)
 		if err != nil {

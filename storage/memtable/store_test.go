@@ -9,22 +9,22 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-func openConn(t *testing.T) *raw.Conn {
-	driver := &sqlite.Driver{}
+func openConn(t *testing.T) *sqlite.Conn {
+	driver := &modernc.Driver{}
 	require.NoError(t, driver.RegisterCollationUtf8("initial", func(a, b string) int { return strings.Compare(initial(a), initial(b)) }))
 	opened, err := driver.Open(":memory:")
 	require.NoError(t, err)
-	conn, err := raw.Wrap(opened)
+	conn, err := sqlite.Wrap(opened)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, conn.Close()) })
 	return conn

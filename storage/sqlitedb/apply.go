@@ -8,17 +8,16 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/callback"
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Apply makes row changes in order, in one transaction. The file's constraints and triggers apply.
 // The key of a table without a primary key is its rowid.
 func (db *DB) Apply(ctx context.Context, changes []mutation.Change) (err error) {
-	defer callback.Recover(&err, "a function") // Write has rolled back by then
-	return db.Write(ctx, func(conn *raw.Conn) error {
+	defer sqlite.Recover(&err, "a function") // Write has rolled back by then
+	return db.Write(ctx, func(conn *sqlite.Conn) error {
 		if err := db.plans.refresh(conn); err != nil {
 			return err
 		}
@@ -48,7 +47,7 @@ func (db *DB) Apply(ctx context.Context, changes []mutation.Change) (err error) 
 	})
 }
 
-func (p *plan) apply(conn *raw.Conn, change mutation.Change) error {
+func (p *plan) apply(conn *sqlite.Conn, change mutation.Change) error {
 	if err := p.fits(change.Values); err != nil {
 		return err
 	}
@@ -87,7 +86,7 @@ func (p *plan) apply(conn *raw.Conn, change mutation.Change) error {
 }
 
 // unambiguous refuses a key that several rows have, which SQLite allows if it holds NULL.
-func (p *plan) unambiguous(conn *raw.Conn, values value.Row) error {
+func (p *plan) unambiguous(conn *sqlite.Conn, values value.Row) error {
 	key := p.keyOf(values)
 	if !slices.ContainsFunc(key, value.Value.IsNull) {
 		return nil
@@ -107,12 +106,12 @@ func (p *plan) fits(values value.Row) error {
 }
 
 // exec runs an insert or update, and gives a broken constraint the error that both stores use.
-func (p *plan) exec(conn *raw.Conn, sql string, values value.Row) error {
+func (p *plan) exec(conn *sqlite.Conn, sql string, values value.Row) error {
 	err := conn.Exec(sql, values...)
 	if err == nil {
 		return nil
 	}
-	if failure, ok := errors.AsType[*raw.Error](err); ok {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
 		switch failure.Code() {
 		case sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY, sqlite3.SQLITE_CONSTRAINT_ROWID, sqlite3.SQLITE_CONSTRAINT_UNIQUE:
 			err = wrap(mutation.ErrDuplicateKey, err)

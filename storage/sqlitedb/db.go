@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // DB is an open database. It is safe for concurrent use.
@@ -45,7 +45,7 @@ type Hooks struct {
 	// BeforeDDL and AfterDDL run just before and after a CREATE, ALTER or DROP in the main schema sent
 	// through SQL(), on its connection and in one savepoint with it. AfterDDL runs whenever BeforeDDL
 	// has succeeded. If any of the three fails, all are undone.
-	BeforeDDL, AfterDDL func(conn *raw.Conn) error
+	BeforeDDL, AfterDDL func(conn *sqlite.Conn) error
 	// Closing is called by Close once all other work has ended. It may write through Upkeep.
 	Closing func() error
 }
@@ -70,7 +70,7 @@ func (db *DB) SQL() *sql.DB { return db.sql }
 
 // Connect opens a query-only connection outside the pool. The caller closes it before the DB, and as soon
 // as Verify fails.
-func (db *DB) Connect() (*raw.Conn, error) {
+func (db *DB) Connect() (*sqlite.Conn, error) {
 	if err := db.enter(); err != nil {
 		return nil, err
 	}

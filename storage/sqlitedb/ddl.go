@@ -1,7 +1,7 @@
 package sqlitedb
 
 import (
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // runDDL runs a statement between the DDL hooks, all or nothing. The session holds the slot.
@@ -53,7 +53,7 @@ func (s *session) betweenHooks(in scope, st statement, r *request) error {
 }
 
 // unnoticed runs a hook and leaves changes() and last_insert_rowid() as they were.
-func (l *link) unnoticed(hook func(*raw.Conn) error) error {
+func (l *link) unnoticed(hook func(*sqlite.Conn) error) error {
 	if hook == nil {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/storage/sqlitedb/internal/vfs"
 )
 
@@ -60,7 +60,7 @@ func typed(err error) error {
 	if err == nil {
 		return nil
 	}
-	switch raw.Code(err) {
+	switch sqlite.Code(err) {
 	case sqlite3.SQLITE_BUSY:
 		return wrap(ErrBusy, err)
 	case sqlite3.SQLITE_READONLY:

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 const patience = 30 * time.Second
@@ -96,7 +96,7 @@ func begin(t testing.TB, db *DB, opts *sql.TxOptions) *sql.Tx {
 	return tx
 }
 
-func nothing(*raw.Conn) error { return nil }
+func nothing(*sqlite.Conn) error { return nil }
 
 // requireWritable checks that neither the slot nor SQLite's lock is held, and that the pool can write.
 func requireWritable(t testing.TB, db *DB) {
@@ -106,23 +106,23 @@ func requireWritable(t testing.TB, db *DB) {
 }
 
 // outsider is a connection that knows nothing of the slot, as another process's would not.
-func outsider(t testing.TB, path string) *raw.Conn {
-	conn, err := raw.Open(fileURI(path, "mode=rwc"))
+func outsider(t testing.TB, path string) *sqlite.Conn {
+	conn, err := sqlite.Open(fileURI(path, "mode=rwc"))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, conn.Close()) })
 	return conn
 }
 
 // denying returns a driver whose connections refuse a transaction statement whenever deny says so.
-func denying(deny func(verb string) bool) *sqlite.Driver {
-	d := &sqlite.Driver{}
-	d.RegisterConnectionHook(func(conn sqlite.ExecQuerierContext, _ string) error {
-		return conn.(sqlite.AuthorizerRegisterer).RegisterAuthorizer(
-			func(action sqlite.AuthorizerActionCode, verb, _, _, _ string) sqlite.AuthorizerReturnCode {
-				if action == sqlite.AuthTransaction && deny(verb) {
-					return sqlite.AuthorizerDeny
+func denying(deny func(verb string) bool) *modernc.Driver {
+	d := &modernc.Driver{}
+	d.RegisterConnectionHook(func(conn modernc.ExecQuerierContext, _ string) error {
+		return conn.(modernc.AuthorizerRegisterer).RegisterAuthorizer(
+			func(action modernc.AuthorizerActionCode, verb, _, _, _ string) modernc.AuthorizerReturnCode {
+				if action == modernc.AuthTransaction && deny(verb) {
+					return modernc.AuthorizerDeny
 				}
-				return sqlite.AuthorizerOK
+				return modernc.AuthorizerOK
 			})
 	})
 	return d

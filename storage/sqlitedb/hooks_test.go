@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 func TestCommittedIsCalledOnceTheCommitCanBeSeen(t *testing.T) {
@@ -20,7 +20,7 @@ func TestCommittedIsCalledOnceTheCommitCanBeSeen(t *testing.T) {
 		seen = append(seen, n.Int())
 	}})
 	const insert = `INSERT INTO t (v) VALUES (0)`
-	engine := func(c *raw.Conn) error { return c.Exec(insert) }
+	engine := func(c *sqlite.Conn) error { return c.Exec(insert) }
 	exec(t, db.SQL(), insert+`;`+insert)
 	exec(t, db.SQL(), `BEGIN;`+insert+`; COMMIT`)
 	exec(t, db.SQL(), `SAVEPOINT a; SAVEPOINT b;`+insert+`; RELEASE b; RELEASE a`)
@@ -32,7 +32,7 @@ func TestCommittedIsCalledOnceTheCommitCanBeSeen(t *testing.T) {
 
 	ids(t, db.SQL())
 	exec(t, db.SQL(), `BEGIN;`+insert+`; ROLLBACK`)
-	require.Error(t, db.Write(t.Context(), func(*raw.Conn) error { return errMine }))
+	require.Error(t, db.Write(t.Context(), func(*sqlite.Conn) error { return errMine }))
 	require.Equal(t, []int64{1, 2, 3, 4, 5, 6, 7, 8, 9}, seen)
 }
 
@@ -42,12 +42,12 @@ func guarded(t *testing.T, after func() error, pragmas ...string) (db *DB, calls
 	const trigger = `CREATE TRIGGER guard AFTER INSERT ON t BEGIN SELECT new.v; END`
 	exec(t, db.SQL(), trigger)
 	db.SetHooks(Hooks{
-		BeforeDDL: func(c *raw.Conn) error {
+		BeforeDDL: func(c *sqlite.Conn) error {
 			require.True(t, c.Writing())
 			*calls += "("
 			return c.Script(`DROP TRIGGER guard; INSERT INTO t (id) VALUES (77); DELETE FROM t WHERE id = 77`)
 		},
-		AfterDDL: func(c *raw.Conn) error {
+		AfterDDL: func(c *sqlite.Conn) error {
 			require.True(t, c.InTransaction())
 			*calls += ")"
 			return also(after(), c.Script(`CREATE TRIGGER IF NOT EXISTS guard AFTER INSERT ON t BEGIN SELECT 1; END`))
@@ -77,7 +77,7 @@ func TestDDLThatAbortsItsTransactionStillGetsBothHooks(t *testing.T) {
 	exec(t, tx, `INSERT INTO t VALUES (1, 0)`)
 	ctx, cancel := context.WithCancel(t.Context())
 	lift := db.hooks.BeforeDDL
-	db.hooks.BeforeDDL = func(c *raw.Conn) error { cancel(); return lift(c) }
+	db.hooks.BeforeDDL = func(c *sqlite.Conn) error { cancel(); return lift(c) }
 	_, err := tx.ExecContext(ctx, `CREATE TABLE big AS `+endless+`SELECT i FROM n`)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, "()", *calls)
@@ -103,6 +103,6 @@ func TestAFailedHookUndoesOnlyItsStatement(t *testing.T) {
 func TestTheEnginesWritesLeaveCountersAlone(t *testing.T) {
 	db := open(t, Options{})
 	exec(t, db.SQL(), `INSERT INTO t VALUES (1, 0), (2, 0)`)
-	require.NoError(t, db.Write(t.Context(), func(c *raw.Conn) error { return c.Exec(`INSERT INTO t VALUES (9, 0)`) }))
+	require.NoError(t, db.Write(t.Context(), func(c *sqlite.Conn) error { return c.Exec(`INSERT INTO t VALUES (9, 0)`) }))
 	require.Equal(t, "2 2", get[string](t, db.SQL(), `SELECT changes() || ' ' || last_insert_rowid()`))
 }

@@ -5,15 +5,15 @@ import (
 	"database/sql/driver"
 	"strings"
 
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // link is a real connection. One goroutine uses it at a time.
 type link struct {
-	*raw.Conn
+	*sqlite.Conn
 	foreignKeys bool
 
 	running *compiled // stays set if a panic passes through it
@@ -63,7 +63,7 @@ func (l *link) readForeignKeys() error {
 // close rolls back whatever is open. No rows may be open, or SQLite would keep its locks.
 func (l *link) close() error {
 	if l.running != nil { // closing a statement would commit the part of it that has run
-		l.Driver().(sqlite.HookRegisterer).RegisterCommitHook(func() int32 { return 1 })
+		l.Driver().(modernc.HookRegisterer).RegisterCommitHook(func() int32 { return 1 })
 		l.running.Close()
 	}
 	for _, c := range l.cache {
@@ -76,7 +76,7 @@ func (l *link) close() error {
 // lock takes SQLite's write lock, and begins a transaction unless one is open.
 func (l *link) lock() error {
 	err := l.Exec(`BEGIN IMMEDIATE`)
-	if err != nil && raw.Code(err) == sqlite3.SQLITE_ERROR && l.Writing() {
+	if err != nil && sqlite.Code(err) == sqlite3.SQLITE_ERROR && l.Writing() {
 		return nil // inside a transaction, it takes the lock before it objects
 	}
 	return err
@@ -89,7 +89,7 @@ func (l *link) compile(s statement) (*compiled, error) {
 		return c, nil
 	}
 	stmt, err := l.Driver().Prepare(s.text)
-	if err != nil && raw.Code(err) == sqlite3.SQLITE_ERROR && !s.verb.controls() && l.NoticeSchema() == nil {
+	if err != nil && sqlite.Code(err) == sqlite3.SQLITE_ERROR && !s.verb.controls() && l.NoticeSchema() == nil {
 		// Another link may have changed the schema. SQLite checks for that on some errors only.
 		stmt, err = l.Driver().Prepare(s.text)
 	}

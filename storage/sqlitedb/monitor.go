@@ -4,14 +4,14 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // Monitor notices commits by any process, and a file that is replaced or overwritten. While the WAL is
 // empty or there is none it takes no lock, which would be in the way of a writer with a rollback journal.
 type Monitor struct {
 	db   *DB
-	conn *raw.Conn
+	conn *sqlite.Conn
 
 	version int64 // conn's data_version at the last poll
 	// The last stamp that was known, and the data_version that went with it.
@@ -55,7 +55,9 @@ func (f *file) stamp() stamp {
 }
 
 // NewMonitor returns a monitor that polls on a connection from Connect, which must be in no transaction then.
-func (db *DB) NewMonitor(conn *raw.Conn) *Monitor { return &Monitor{db: db, conn: conn, version: -1} }
+func (db *DB) NewMonitor(conn *sqlite.Conn) *Monitor {
+	return &Monitor{db: db, conn: conn, version: -1}
+}
 
 // Poll reports whether anything may have changed since the last call, or gone wrong.
 func (m *Monitor) Poll() bool {
@@ -85,7 +87,7 @@ func (m *Monitor) Poll() bool {
 
 // read takes a stamp inside a read transaction, so that no writer is halfway through the file.
 func (m *Monitor) read(f *file) (version int64, now stamp, err error) {
-	err = m.conn.Each(`PRAGMA data_version`, nil, func(row *raw.Stmt) bool {
+	err = m.conn.Each(`PRAGMA data_version`, nil, func(row *sqlite.Stmt) bool {
 		version, now = row.Column(0).Int(), f.stamp()
 		return false
 	})

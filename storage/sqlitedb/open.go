@@ -10,7 +10,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/storage/sqlitedb/internal/vfs"
 )
 
@@ -138,7 +138,7 @@ func (f *file) openHeader() error {
 }
 
 func cannotWrite(err error) bool {
-	return errors.Is(err, ErrReadOnly) || raw.Code(err) == sqlite3.SQLITE_CANTOPEN
+	return errors.Is(err, ErrReadOnly) || sqlite.Code(err) == sqlite3.SQLITE_CANTOPEN
 }
 
 func (db *DB) openWritable(ctx context.Context, f *file) (*link, error) {
@@ -242,7 +242,7 @@ func (db *DB) closeFile() (err error) {
 }
 
 // connect opens a connection and applies the settings, then any extra pragmas.
-func (db *DB) connect(ctx context.Context, f *file, extra ...pragma) (*raw.Conn, error) {
+func (db *DB) connect(ctx context.Context, f *file, extra ...pragma) (*sqlite.Conn, error) {
 	f.connections.Add(1)
 	conn, err := db.dial(f)
 	if err != nil {
@@ -270,10 +270,10 @@ func (db *DB) connect(ctx context.Context, f *file, extra ...pragma) (*raw.Conn,
 	return conn, nil
 }
 
-func (db *DB) dial(f *file) (*raw.Conn, error) {
+func (db *DB) dial(f *file) (*sqlite.Conn, error) {
 	opened, err := db.driver.Open(f.uri)
 	if err != nil {
 		return nil, typed(also(db.verify(f), err))
 	}
-	return raw.Wrap(opened)
+	return sqlite.Wrap(opened)
 }

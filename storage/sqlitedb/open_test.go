@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -30,7 +30,7 @@ func requirePragmas(t *testing.T, db *DB, want map[string]string) {
 	defer engine.Close()
 	first, second := pin(t, db), pin(t, db)
 	for name, want := range want {
-		check := func(conn *raw.Conn) error {
+		check := func(conn *sqlite.Conn) error {
 			got, err := conn.Value("PRAGMA " + name)
 			require.Equal(t, want, got.Text(), name)
 			return err
@@ -152,7 +152,7 @@ func read(t *testing.T, path string) string {
 // fileIn returns a closed database in the given journal mode, with one row in t.
 func fileIn(t *testing.T, mode string) string {
 	path := tempPath(t)
-	conn, err := raw.Open(fileURI(path, "mode=rwc"))
+	conn, err := sqlite.Open(fileURI(path, "mode=rwc"))
 	require.NoError(t, err)
 	require.NoError(t, conn.Script(`PRAGMA journal_mode = `+mode+`; CREATE TABLE t (id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (1, 0)`))
 	require.NoError(t, conn.Close())
@@ -193,8 +193,8 @@ func TestMemoryIsOnePrivateDatabase(t *testing.T) {
 }
 
 func TestTheDriversFunctionsReachEveryConnection(t *testing.T) {
-	d := &sqlite.Driver{}
-	d.MustRegisterScalarFunction("answer", 0, func(*sqlite.FunctionContext, []driver.Value) (driver.Value, error) { return int64(42), nil })
+	d := &modernc.Driver{}
+	d.MustRegisterScalarFunction("answer", 0, func(*modernc.FunctionContext, []driver.Value) (driver.Value, error) { return int64(42), nil })
 	db := open(t, Options{Driver: d})
 	require.Equal(t, 42, get[int](t, db.SQL(), `SELECT answer()`))
 	engine, err := db.Connect()

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -22,13 +22,13 @@ type Options struct {
 	Synchronous     string        // OFF, NORMAL, FULL or EXTRA; "" is FULL
 	BusyTimeout     time.Duration // the wait for another process's lock; 0 is 5 s
 	// Accept, if set, may refuse the file, or one that takes its place, before anything is done to it.
-	Accept func(*raw.Conn) error
+	Accept func(*sqlite.Conn) error
 	// Pragmas have the form "name = value" and are applied to every connection. Those that set a
 	// file's format (page_size, auto_vacuum) are applied once.
 	Pragmas []string
 	// Driver opens the connections, and so gives them its functions and collations. Nil is the one
 	// registered as "sqlite".
-	Driver *sqlite.Driver
+	Driver *modernc.Driver
 }
 
 const (
@@ -38,7 +38,7 @@ const (
 
 // settings are Options, checked and with their defaults filled in.
 type settings struct {
-	driver      *sqlite.Driver
+	driver      *modernc.Driver
 	busyTimeout time.Duration
 	defaults    []pragma // each value is as SQLite reports it
 	pragmas     []pragma
@@ -79,11 +79,11 @@ func (o Options) settings() (settings, error) {
 	// Setting auto_vacuum writes the first page, which fixes the page size.
 	slices.SortStableFunc(s.format, func(a, b pragma) int { return cmp.Compare(b.name, a.name) })
 	if s.driver == nil {
-		registered, err := sqlite.NewConnector("")
+		registered, err := modernc.NewConnector("")
 		if err != nil {
 			return s, err
 		}
-		s.driver = registered.Driver().(*sqlite.Driver)
+		s.driver = registered.Driver().(*modernc.Driver)
 	}
 	return s, s.checkNames()
 }
@@ -93,7 +93,7 @@ func (s settings) checkNames() error {
 	if len(s.pragmas) == 0 {
 		return nil
 	}
-	conn, err := raw.Open(Memory)
+	conn, err := sqlite.Open(Memory)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (s settings) checkNames() error {
 	return nil
 }
 
-func set(conn *raw.Conn, pragmas ...pragma) error {
+func set(conn *sqlite.Conn, pragmas ...pragma) error {
 	for _, p := range pragmas {
 		if err := conn.Script("PRAGMA " + p.name + " = " + p.value); err != nil {
 			return fmt.Errorf("pragma %s: %w", p.name, err)
@@ -117,7 +117,7 @@ func set(conn *raw.Conn, pragmas ...pragma) error {
 }
 
 // insist sets pragmas and reads them back, since SQLite passes over one that it cannot apply.
-func insist(conn *raw.Conn, pragmas ...pragma) error {
+func insist(conn *sqlite.Conn, pragmas ...pragma) error {
 	if err := set(conn, pragmas...); err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -40,7 +40,7 @@ type plans struct {
 
 const maxPlans = 1024
 
-func (ps *plans) refresh(conn *raw.Conn) error {
+func (ps *plans) refresh(conn *sqlite.Conn) error {
 	version, err := conn.Value(`PRAGMA schema_version`)
 	if err == nil && (ps.byTarget == nil || version.Int() != ps.version) {
 		ps.version, ps.byTarget = version.Int(), map[string]*plan{}
@@ -49,7 +49,7 @@ func (ps *plans) refresh(conn *raw.Conn) error {
 	return err
 }
 
-func (ps *plans) find(conn *raw.Conn, target *mutation.Target) (*plan, error) {
+func (ps *plans) find(conn *sqlite.Conn, target *mutation.Target) (*plan, error) {
 	if target == nil {
 		return nil, errors.New("a change names no table")
 	}
@@ -71,7 +71,7 @@ func (ps *plans) find(conn *raw.Conn, target *mutation.Target) (*plan, error) {
 	return p, nil
 }
 
-func newPlan(conn *raw.Conn, target *mutation.Target) (*plan, error) {
+func newPlan(conn *sqlite.Conn, target *mutation.Target) (*plan, error) {
 	t, err := schema.Load(conn, target.Table)
 	switch {
 	case err != nil:
@@ -83,7 +83,7 @@ func newPlan(conn *raw.Conn, target *mutation.Target) (*plan, error) {
 	case t.Kind == schema.Virtual && t.Column("rowid") < 0:
 		t.Rowid, t.Columns = len(t.Columns), append(t.Columns, schema.Column{Name: "rowid", Hidden: true})
 	}
-	p := &plan{table: t, name: "main." + raw.Quote(t.Name)}
+	p := &plan{table: t, name: "main." + sqlite.Quote(t.Name)}
 	for _, name := range target.Columns {
 		column := t.Column(name)
 		if column < 0 {
@@ -134,7 +134,7 @@ func (p *plan) write() {
 	}
 	var names, params, sets, resets, byValues, byKey []string
 	for i, column := range p.columns {
-		names, params = append(names, raw.Quote(p.table.Columns[column].Name)), append(params, fmt.Sprintf("?%d", i+1))
+		names, params = append(names, sqlite.Quote(p.table.Columns[column].Name)), append(params, fmt.Sprintf("?%d", i+1))
 		if resets = append(resets, names[i]+" = "+params[i]); !slices.Contains(p.key, i) {
 			sets = append(sets, resets[i])
 		}
@@ -151,13 +151,13 @@ func (p *plan) write() {
 		equals = " IS "
 	}
 	for i, term := range p.keyTerms() {
-		collation := raw.Quote(term.Collation) // the key's, which need not be the column's
+		collation := sqlite.Quote(term.Collation) // the key's, which need not be the column's
 		byValues = append(byValues, term.SQL+equals+params[p.key[i]]+" COLLATE "+collation)
 		byKey = append(byKey, term.SQL+equals+"? COLLATE "+collation)
 	}
 	for i, column := range p.table.Columns {
 		if !slices.Contains(p.columns, i) && column.Generated == "" && !column.Hidden {
-			resets = append(resets, raw.Quote(column.Name)+" = ("+cmp.Or(column.Default, "NULL")+")")
+			resets = append(resets, sqlite.Quote(column.Name)+" = ("+cmp.Or(column.Default, "NULL")+")")
 		}
 	}
 	update := func(sets []string) string {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -13,7 +13,7 @@ import (
 //
 // Deleting a row that a foreign key refers to would cascade, or fail, even if the next change puts it
 // back. So in such a table, rows whose keys are among the inserts that follow are overwritten in place.
-func (ps *plans) replace(conn *raw.Conn, cleared *plan, following []mutation.Change) (int, error) {
+func (ps *plans) replace(conn *sqlite.Conn, cleared *plan, following []mutation.Change) (int, error) {
 	if !cleared.referenced || cleared.locator() == "" {
 		return 0, conn.Exec("DELETE FROM " + cleared.name)
 	}
@@ -55,7 +55,7 @@ func (ps *plans) replace(conn *raw.Conn, cleared *plan, following []mutation.Cha
 }
 
 // keep adds the row with the key in values to kept, and reports whether there is one.
-func (p *plan) keep(conn *raw.Conn, values value.Row, kept map[string]bool) (bool, error) {
+func (p *plan) keep(conn *sqlite.Conn, values value.Row, kept map[string]bool) (bool, error) {
 	if err := p.fits(values); err != nil || p.noKey != nil {
 		return false, err
 	}
@@ -71,9 +71,9 @@ func (p *plan) keep(conn *raw.Conn, values value.Row, kept map[string]bool) (boo
 	return true, nil
 }
 
-func (p *plan) deleteOthers(conn *raw.Conn, kept map[string]bool) error {
+func (p *plan) deleteOthers(conn *sqlite.Conn, kept map[string]bool) error {
 	var others []value.Row
-	err := conn.Each("SELECT "+p.locator()+" FROM "+p.name, nil, func(s *raw.Stmt) bool {
+	err := conn.Each("SELECT "+p.locator()+" FROM "+p.name, nil, func(s *sqlite.Stmt) bool {
 		if row := s.Row(); !kept[string(value.AppendRow(nil, row))] {
 			others = append(others, row)
 		}
@@ -81,7 +81,7 @@ func (p *plan) deleteOthers(conn *raw.Conn, kept map[string]bool) error {
 	})
 	var match []string
 	for _, term := range p.table.Locator() {
-		match = append(match, term.SQL+" = ? COLLATE "+raw.Quote(term.Collation))
+		match = append(match, term.SQL+" = ? COLLATE "+sqlite.Quote(term.Collation))
 	}
 	remove := "DELETE FROM " + p.name + " WHERE " + strings.Join(match, " AND ")
 	for i := 0; i < len(others) && err == nil; i++ {

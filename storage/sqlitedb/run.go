@@ -7,8 +7,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/callback"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // request is one Exec or Query, and what it has yielded so far.
@@ -51,7 +50,7 @@ func (s *session) run(in scope, st statement, r *request) error {
 	} else {
 		err = s.execute(in, st, r)
 	}
-	if err != nil && r.wrote && (errors.Is(err, in.err()) || callback.Panicked(err)) {
+	if err != nil && r.wrote && (errors.Is(err, in.err()) || sqlite.Panicked(err)) {
 		// SQLite rolls back when a write is interrupted, unless the write had just finished.
 		// It knows nothing of a collation's panic, after which keys may be out of order.
 		err = also(err, s.undo())
@@ -108,7 +107,7 @@ func (s *session) release(committed bool) {
 func (s *session) patiently(in scope, try func() error) error {
 	return patiently(in, s.link.Conn, func() error {
 		err := try()
-		if err != nil && s.writer && len(s.reading) > 0 && raw.Code(err) == sqlite3.SQLITE_BUSY {
+		if err != nil && s.writer && len(s.reading) > 0 && sqlite.Code(err) == sqlite3.SQLITE_BUSY {
 			for len(s.reading) > 0 {
 				s.reading[0].buffer()
 			}

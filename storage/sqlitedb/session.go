@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/callback"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // session is a connection as database/sql sees it.
@@ -183,7 +183,7 @@ func (s *session) Close() error {
 // CheckNamedValue converts an argument as database/sql would. A panic that passed through a transaction's
 // query would leave it impossible to roll back, and so holding the slot.
 func (*session) CheckNamedValue(arg *driver.NamedValue) (err error) {
-	defer callback.Recover(&err, "its Value method")
+	defer sqlite.Recover(&err, "its Value method")
 	arg.Value, err = driver.DefaultParameterConverter.ConvertValue(arg.Value)
 	return err
 }

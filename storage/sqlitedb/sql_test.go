@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 func TestScriptsSplitWhereSQLiteSplitsThem(t *testing.T) {
@@ -40,7 +40,7 @@ func TestScriptsSplitWhereSQLiteSplitsThem(t *testing.T) {
 			script = stmt.Tail
 		}
 		_, err = conn.Prepare(script)
-		require.ErrorIs(t, err, raw.ErrEmpty)
+		require.ErrorIs(t, err, sqlite.ErrEmpty)
 	})
 }
 
@@ -95,7 +95,7 @@ func TestAConnBehavesLikeAPlainOne(t *testing.T) {
 		db := open(t, Options{})
 		defer db.Close()
 		exec(t, db.SQL(), `CREATE TABLE noise (v)`)
-		noise := func(c *raw.Conn) error { return c.Exec(`INSERT INTO noise VALUES (1), (2), (3)`) }
+		noise := func(c *sqlite.Conn) error { return c.Exec(`INSERT INTO noise VALUES (1), (2), (3)`) }
 		db.SetHooks(Hooks{BeforeDDL: noise, AfterDDL: noise})
 		plain, err := sql.Open("sqlite", ":memory:?_pragma=foreign_keys(1)")
 		require.NoError(r, err)

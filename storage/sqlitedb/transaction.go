@@ -8,7 +8,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // transaction is a session's transaction, opened by BeginTx or by SQL. The session's mutex covers it.
@@ -88,7 +88,7 @@ func (s *session) settle(v verb, err error) error {
 	switch {
 	case s.link != nil && s.link.InTransaction():
 	case t == nil: // a constraint with the conflict clause FAIL commits the rows before it
-		s.release(err == nil || raw.Code(err) == sqlite3.SQLITE_CONSTRAINT)
+		s.release(err == nil || sqlite.Code(err) == sqlite3.SQLITE_CONSTRAINT)
 	case !t.begun:
 	case err != nil:
 		t.end(wrap(ErrTransactionAborted, err))

@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 var errMine = errors.New("mine")
@@ -44,7 +44,9 @@ func TestWritersNeverSeeEachOthersLocks(t *testing.T) {
 		func(db *DB) error { return try(db.SQL(), `BEGIN; SELECT * FROM t; `+increment+`; COMMIT`) },
 		func(db *DB) error { return try(db.SQL(), `SAVEPOINT a; SELECT * FROM t; `+increment+`; RELEASE a`) },
 		func(db *DB) error { return db.SQL().QueryRow(increment + ` RETURNING v`).Scan(new(int)) },
-		func(db *DB) error { return db.Write(t.Context(), func(c *raw.Conn) error { return c.Exec(increment) }) },
+		func(db *DB) error {
+			return db.Write(t.Context(), func(c *sqlite.Conn) error { return c.Exec(increment) })
+		},
 		func(db *DB) error {
 			return db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error {
 				var v int
@@ -68,8 +70,8 @@ func TestWritersNeverSeeEachOthersLocks(t *testing.T) {
 
 func TestQueuedWritersHoldNoConnections(t *testing.T) {
 	var opened atomic.Int64
-	d := &sqlite.Driver{}
-	d.RegisterConnectionHook(func(sqlite.ExecQuerierContext, string) error { opened.Add(1); return nil })
+	d := &modernc.Driver{}
+	d.RegisterConnectionHook(func(modernc.ExecQuerierContext, string) error { opened.Add(1); return nil })
 	db := open(t, Options{Driver: d})
 	holder := begin(t, db, nil)
 	exec(t, holder, `SELECT 1`)
@@ -212,7 +214,7 @@ func TestAFailedCommit(t *testing.T) {
 		func() error {
 			return db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error { return try(tx, orphan) })
 		},
-		func() error { return db.Write(t.Context(), func(c *raw.Conn) error { return c.Exec(orphan) }) },
+		func() error { return db.Write(t.Context(), func(c *sqlite.Conn) error { return c.Exec(orphan) }) },
 	} {
 		err := commit()
 		require.ErrorContains(t, err, "FOREIGN KEY")
@@ -236,7 +238,7 @@ func TestAFailedRollbackReplacesTheConnection(t *testing.T) {
 	requireSteps(t, err, ErrCallback, ErrRollback)
 	requireWritable(t, db)
 
-	err = db.Write(t.Context(), func(c *raw.Conn) error { return errors.Join(c.Exec(insert), errMine) })
+	err = db.Write(t.Context(), func(c *sqlite.Conn) error { return errors.Join(c.Exec(insert), errMine) })
 	require.ErrorIs(t, err, errMine)
 	requireSteps(t, err, ErrRollback)
 	requireWritable(t, db)
@@ -281,8 +283,8 @@ func TestWritingPastAnOpenTransactionFailsAtOnce(t *testing.T) {
 
 // withFunction returns a database on which SQL can call f as f().
 func withFunction(t *testing.T, f func(), pragmas ...string) *DB {
-	d := &sqlite.Driver{}
-	d.MustRegisterScalarFunction("f", 0, func(*sqlite.FunctionContext, []driver.Value) (driver.Value, error) { f(); return nil, nil })
+	d := &modernc.Driver{}
+	d.MustRegisterScalarFunction("f", 0, func(*modernc.FunctionContext, []driver.Value) (driver.Value, error) { f(); return nil, nil })
 	return open(t, Options{Driver: d, Pragmas: pragmas})
 }
 
@@ -328,7 +330,7 @@ func TestAConstraintErrorLeavesTheTransactionOpen(t *testing.T) {
 	db := open(t, Options{})
 	require.NoError(t, db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error {
 		exec(t, tx, `INSERT INTO t VALUES (1, 0)`)
-		require.IsType(t, &sqlite.Error{}, try(tx, `INSERT INTO t VALUES (1, 0)`))
+		require.IsType(t, &modernc.Error{}, try(tx, `INSERT INTO t VALUES (1, 0)`))
 		return try(tx, `INSERT INTO t VALUES (2, 0)`)
 	}))
 	require.Error(t, try(db.SQL(), `INSERT INTO t VALUES (1, 0)`))
@@ -355,7 +357,7 @@ func TestACancelledContextReleasesTheSlot(t *testing.T) {
 	for _, write := range []func(context.Context) error{
 		func(ctx context.Context) error { _, err := db.SQL().ExecContext(ctx, forever); return err },
 		func(ctx context.Context) error {
-			return db.Write(ctx, func(c *raw.Conn) error { return c.Exec(forever) })
+			return db.Write(ctx, func(c *sqlite.Conn) error { return c.Exec(forever) })
 		},
 		func(ctx context.Context) error {
 			return db.Update(ctx, func(_ context.Context, tx *sql.Tx) error { return try(tx, forever) })
@@ -403,12 +405,12 @@ func TestAWriteIsReportedAsItEnded(t *testing.T) {
 func TestAPanicReleasesTheSlot(t *testing.T) {
 	db := withFunction(t, func() { panic("boom") })
 	const insert = `INSERT INTO t VALUES (1, 0), (2, f())`
-	db.SetHooks(Hooks{AfterDDL: func(*raw.Conn) error { panic("boom") }})
+	db.SetHooks(Hooks{AfterDDL: func(*sqlite.Conn) error { panic("boom") }})
 	for _, write := range []func() error{
 		func() error { return try(db.SQL(), insert) },
 		func() error { return try(db.SQL(), `DROP TABLE t`) },
 		func() error { return db.SQL().QueryRow(insert + ` RETURNING id`).Err() },
-		func() error { return db.Write(t.Context(), func(c *raw.Conn) error { return c.Exec(insert) }) },
+		func() error { return db.Write(t.Context(), func(c *sqlite.Conn) error { return c.Exec(insert) }) },
 		func() error {
 			return db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error { return try(tx, insert) })
 		},

@@ -7,7 +7,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // scope is what may cut a call short: its own context, and that of its transaction. Either may be nil.
@@ -32,7 +32,7 @@ func (s scope) txDone() <-chan struct{} {
 
 // explain gives a failure its type, and an interrupt its reason.
 func (s scope) explain(err error) error {
-	if err != nil && raw.Code(err) == sqlite3.SQLITE_INTERRUPT && s.err() != nil {
+	if err != nil && sqlite.Code(err) == sqlite3.SQLITE_INTERRUPT && s.err() != nil {
 		return s.err()
 	}
 	return typed(err)
@@ -43,13 +43,13 @@ const retryInterval = time.Millisecond
 // patiently calls try until it finds no lock in its way, for at most the connection's busy timeout.
 // SQLite's own wait ignores contexts, is skipped when switching to WAL mode, and backs off to ten
 // tries a second, which rarely hit the gaps that a busy process leaves.
-func patiently(in scope, conn *raw.Conn, try func() error) error {
+func patiently(in scope, conn *sqlite.Conn, try func() error) error {
 	wait := conn.SwapBusyTimeout(0)
 	defer conn.SwapBusyTimeout(wait)
 	var deadline time.Time
 	for {
 		err := try()
-		if err == nil || raw.Code(err) != sqlite3.SQLITE_BUSY {
+		if err == nil || sqlite.Code(err) != sqlite3.SQLITE_BUSY {
 			return in.explain(err)
 		}
 		if deadline.IsZero() {

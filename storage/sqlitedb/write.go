@@ -3,13 +3,13 @@ package sqlitedb
 import (
 	"context"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // Write runs fn in a write transaction on the engine's own connection, taking its turn like any other
 // writer. It commits if fn returns nil, and otherwise rolls back and returns fn's error. fn must not
 // carry on after a statement has failed and ended the transaction, nor call Write.
-func (db *DB) Write(ctx context.Context, fn func(conn *raw.Conn) error) error {
+func (db *DB) Write(ctx context.Context, fn func(conn *sqlite.Conn) error) error {
 	if err := db.enter(); err != nil {
 		return err
 	}
@@ -25,7 +25,7 @@ type Upkeep struct{ db *DB }
 func (db *DB) Upkeep() Upkeep { return Upkeep{db} }
 
 // Write is as [DB.Write].
-func (u Upkeep) Write(ctx context.Context, fn func(conn *raw.Conn) error) error {
+func (u Upkeep) Write(ctx context.Context, fn func(conn *sqlite.Conn) error) error {
 	db := u.db
 	in := scope{call: ctx}
 	if err := db.takeSlot(in, nil, func() error { return nil }); err != nil {
@@ -35,7 +35,7 @@ func (u Upkeep) Write(ctx context.Context, fn func(conn *raw.Conn) error) error 
 }
 
 // TryWrite is Write, but fails at once with ErrBusy if a writer in any process is in the way.
-func (db *DB) TryWrite(fn func(conn *raw.Conn) error) error {
+func (db *DB) TryWrite(fn func(conn *sqlite.Conn) error) error {
 	if err := db.enter(); err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (db *DB) TryWrite(fn func(conn *raw.Conn) error) error {
 }
 
 // TryWrite is as [DB.TryWrite].
-func (u Upkeep) TryWrite(fn func(conn *raw.Conn) error) error {
+func (u Upkeep) TryWrite(fn func(conn *sqlite.Conn) error) error {
 	db := u.db
 	if !db.slot.try() {
 		return ErrBusy
@@ -60,7 +60,7 @@ func (u Upkeep) TryWrite(fn func(conn *raw.Conn) error) error {
 }
 
 // write is given the slot, and releases it.
-func (db *DB) write(in scope, lock func(*link) error, fn func(*raw.Conn) error) (err error) {
+func (db *DB) write(in scope, lock func(*link) error, fn func(*sqlite.Conn) error) (err error) {
 	if db.ReadOnly() {
 		db.slot.release()
 		return ErrReadOnly

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/key"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -34,16 +34,16 @@ func ByLocator(t *schema.Table) string {
 }
 
 // Collated returns the SQL of a term under a collation.
-func Collated(sql, collation string) string { return sql + " COLLATE " + raw.Quote(collation) }
+func Collated(sql, collation string) string { return sql + " COLLATE " + sqlite.Quote(collation) }
 
 // Fetch returns a change for each key.
-func (f *Fetcher) Fetch(conn *raw.Conn, keys []value.Row) ([]Change, error) {
+func (f *Fetcher) Fetch(conn *sqlite.Conn, keys []value.Row) ([]Change, error) {
 	var (
 		changes = make([]Change, len(keys))
 		change  *Change
 		buf     []byte
 	)
-	read := func(stmt *raw.Stmt) bool {
+	read := func(stmt *sqlite.Stmt) bool {
 		change.New = make(value.Row, len(f.table.Columns))
 		for i, at := range f.columns {
 			change.New[at] = stmt.Column(i)

@@ -7,14 +7,14 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Session is the connection that readers use for now. Its owner keeps a read transaction open on it
 // while they read, and may swap it for another between steps.
-type Session struct{ Conn *raw.Conn }
+type Session struct{ Conn *sqlite.Conn }
 
 // Path is a way through one index of a table in a file.
 type Path struct {
@@ -62,7 +62,7 @@ func (r *FileReader) Read(span Range, to Visitor) error {
 	bucket, _ := key.Values(span.Bucket, len(r.Equal))
 	from, rest := key.Values(span.From, len(r.Order))
 	more := true
-	visit := func(stmt *raw.Stmt) bool {
+	visit := func(stmt *sqlite.Stmt) bool {
 		row := make(value.Row, len(r.Columns))
 		for i := range row {
 			row[i] = stmt.Column(i)
@@ -114,7 +114,7 @@ func (r *FileReader) sql(s step) string {
 	}
 	sql := selectFrom(r.Table, r.Columns) + " NOT INDEXED"
 	if r.Index != "" {
-		sql = selectFrom(r.Table, r.Columns) + " INDEXED BY " + raw.Quote(r.Index)
+		sql = selectFrom(r.Table, r.Columns) + " INDEXED BY " + sqlite.Quote(r.Index)
 	}
 	where, order := slices.Clone(r.Where), []string{}
 	for _, term := range r.Equal {
@@ -146,15 +146,15 @@ func (r *FileReader) sql(s step) string {
 func selectFrom(t *schema.Table, columns []int) string {
 	names := make([]string, len(columns))
 	for i, at := range columns {
-		names[i] = raw.Quote(t.Columns[at].Name)
+		names[i] = sqlite.Quote(t.Columns[at].Name)
 	}
-	return "SELECT " + strings.Join(names, ", ") + " FROM main." + raw.Quote(t.Name)
+	return "SELECT " + strings.Join(names, ", ") + " FROM main." + sqlite.Quote(t.Name)
 }
 
 // Size estimates a table's rows without reading many. A small table is counted.
-func Size(conn *raw.Conn, t *schema.Table) (int64, error) {
+func Size(conn *sqlite.Conn, t *schema.Table) (int64, error) {
 	const counted, bytesPerRow = 1000, 32
-	name := "main." + raw.Quote(t.Name)
+	name := "main." + sqlite.Quote(t.Name)
 	n, err := conn.Value("SELECT count(*) FROM (SELECT 1 FROM "+name+" LIMIT ?)", value.Int(counted))
 	if err != nil || n.Int() < counted {
 		return n.Int(), err

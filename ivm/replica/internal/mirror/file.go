@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
@@ -37,7 +37,7 @@ type File struct {
 // OpenFile returns the store in a file, and the place that it has reached.
 func OpenFile(ctx context.Context, db *sqlitedb.DB) (f *File, at Mark, err error) {
 	f = &File{db: db}
-	err = db.Write(ctx, func(conn *raw.Conn) error {
+	err = db.Write(ctx, func(conn *sqlite.Conn) error {
 		if f.mark, err = storedMark(conn); err != nil || f.mark == "" {
 			return err
 		}
@@ -46,12 +46,12 @@ func OpenFile(ctx context.Context, db *sqlitedb.DB) (f *File, at Mark, err error
 	return f, at, err
 }
 
-func following(conn *raw.Conn) (bool, error) {
+func following(conn *sqlite.Conn) (bool, error) {
 	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema WHERE name = '_freshet_follower'`)
 	return found.True(), err
 }
 
-func storedMark(conn *raw.Conn) (string, error) {
+func storedMark(conn *sqlite.Conn) (string, error) {
 	if ok, err := following(conn); !ok {
 		return "", err
 	}
@@ -67,12 +67,12 @@ func storedMark(conn *raw.Conn) (string, error) {
 }
 
 // step runs work in a transaction that ends at a new mark.
-func (f *File) step(ctx context.Context, to Mark, work func(*raw.Conn) error) error {
+func (f *File) step(ctx context.Context, to Mark, work func(*sqlite.Conn) error) error {
 	mark, err := json.Marshal(to)
 	if err != nil {
 		return err
 	}
-	err = f.db.Write(ctx, func(conn *raw.Conn) error {
+	err = f.db.Write(ctx, func(conn *sqlite.Conn) error {
 		if err := work(conn); err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (f *File) step(ctx context.Context, to Mark, work func(*raw.Conn) error) er
 
 // Load implements Store.
 func (f *File) Load(ctx context.Context, snapshot Snapshot, to Mark) error {
-	return f.step(ctx, to, func(conn *raw.Conn) error {
+	return f.step(ctx, to, func(conn *sqlite.Conn) error {
 		if mark, err := storedMark(conn); err != nil {
 			return err
 		} else if mark != f.mark && mark != "" {
@@ -114,7 +114,7 @@ func (f *File) Load(ctx context.Context, snapshot Snapshot, to Mark) error {
 }
 
 // redefine replaces the followed tables with empty ones. A local table of the same name is an error.
-func redefine(conn *raw.Conn, definitions []schema.Definition) error {
+func redefine(conn *sqlite.Conn, definitions []schema.Definition) error {
 	if err := conn.Script(layout); err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func redefine(conn *raw.Conn, definitions []schema.Definition) error {
 
 // Apply implements Store.
 func (f *File) Apply(ctx context.Context, records []byte, to Mark) (n int, err error) {
-	err = f.step(ctx, to, func(conn *raw.Conn) error {
+	err = f.step(ctx, to, func(conn *sqlite.Conn) error {
 		if err := f.refresh(conn); err != nil {
 			return err
 		}
@@ -163,7 +163,7 @@ func (f *File) Apply(ctx context.Context, records []byte, to Mark) (n int, err e
 }
 
 // refresh checks, whenever the schema has changed, that the followed tables are as Load left them.
-func (f *File) refresh(conn *raw.Conn) error {
+func (f *File) refresh(conn *sqlite.Conn) error {
 	version, err := conn.Value(`PRAGMA main.schema_version`)
 	if err != nil || f.tables != nil && version.Int() == f.version {
 		return err

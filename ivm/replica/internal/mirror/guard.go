@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -16,14 +16,14 @@ const outlineSQL = `SELECT coalesce(group_concat(sql, ';' ORDER BY name), '') FR
 
 // guard has the followed tables refuse writes from any program, except inside the follower's own
 // transactions, and notes their outline.
-func guard(conn *raw.Conn, t *tables) error {
+func guard(conn *sqlite.Conn, t *tables) error {
 	for _, feed := range t.feeds {
 		name := feed.Row.Table
 		refusal := value.Text(fmt.Sprintf("table %q: %v", name, mutation.ErrFollowed))
 		for _, verb := range []string{"insert", "update", "delete"} {
 			err := conn.Script(fmt.Sprintf(`CREATE TRIGGER main.%s BEFORE %s ON %s
 				WHEN (SELECT applying FROM _freshet_follower) IS NOT 1 BEGIN SELECT RAISE(ABORT, %s); END`,
-				raw.Quote("_freshet_follow_"+verb+"_"+name), verb, raw.Quote(name), refusal))
+				sqlite.Quote("_freshet_follow_"+verb+"_"+name), verb, sqlite.Quote(name), refusal))
 			if err != nil {
 				return err
 			}
@@ -32,7 +32,7 @@ func guard(conn *raw.Conn, t *tables) error {
 	return conn.Exec(`UPDATE main._freshet_follower SET outline = (` + outlineSQL + `)`)
 }
 
-func unaltered(conn *raw.Conn) (bool, error) {
+func unaltered(conn *sqlite.Conn) (bool, error) {
 	if err := refuseReferences(conn); err != nil {
 		return false, err
 	}
@@ -42,7 +42,7 @@ func unaltered(conn *raw.Conn) (bool, error) {
 
 // refuseReferences fails if a local table has a foreign key to a followed one, whose changes could
 // then be refused or delete local rows.
-func refuseReferences(conn *raw.Conn) error {
+func refuseReferences(conn *sqlite.Conn) error {
 	found, err := conn.Rows(`SELECT s.name, k."table" FROM main.sqlite_schema s, pragma_foreign_key_list(s.name, 'main') k
 		WHERE s.type = 'table' AND k."table" COLLATE NOCASE IN (SELECT name FROM main._freshet_followed)`)
 	if len(found) > 0 {
@@ -52,7 +52,7 @@ func refuseReferences(conn *raw.Conn) error {
 }
 
 // CheckDDL fails if a statement has just changed the definition of a followed table.
-func CheckDDL(conn *raw.Conn) error {
+func CheckDDL(conn *sqlite.Conn) error {
 	if ok, err := following(conn); !ok {
 		return err
 	}
@@ -63,7 +63,7 @@ func CheckDDL(conn *raw.Conn) error {
 }
 
 // Release makes the followed tables of a file ordinary ones, inside a write transaction.
-func Release(conn *raw.Conn) error {
+func Release(conn *sqlite.Conn) error {
 	if mark, err := storedMark(conn); mark == "" {
 		return err
 	}
@@ -72,7 +72,7 @@ func Release(conn *raw.Conn) error {
 		return err
 	}
 	for _, trigger := range triggers {
-		if err := conn.Script(`DROP TRIGGER main.` + raw.Quote(trigger[0].Text())); err != nil {
+		if err := conn.Script(`DROP TRIGGER main.` + sqlite.Quote(trigger[0].Text())); err != nil {
 			return err
 		}
 	}

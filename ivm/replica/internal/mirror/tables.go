@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 	"github.com/freshet-db/freshet/storage/table"
@@ -28,7 +28,7 @@ type tables struct {
 // of that statement's. A group of the widest rows is still within the limit on parameters.
 const groupSize = 16
 
-func loadTables(conn *raw.Conn) (*tables, error) {
+func loadTables(conn *sqlite.Conn) (*tables, error) {
 	names, err := conn.Rows(`SELECT name FROM main._freshet_followed WHERE NOT view`)
 	if err != nil {
 		return nil, err
@@ -45,18 +45,18 @@ func loadTables(conn *raw.Conn) (*tables, error) {
 		feed := mutation.FeedOf(described)
 		var columns []string
 		for _, column := range feed.Row.Columns {
-			columns = append(columns, raw.Quote(column))
+			columns = append(columns, sqlite.Quote(column))
 		}
 		t.feeds[value.Lower(described.Name)] = feed
 		row := "(?" + strings.Repeat(", ?", len(columns)-1) + ")"
-		t.sql[&feed.Row] = fmt.Sprintf("REPLACE INTO main.%s (%s) VALUES %s", raw.Quote(described.Name), strings.Join(columns, ", "), row)
+		t.sql[&feed.Row] = fmt.Sprintf("REPLACE INTO main.%s (%s) VALUES %s", sqlite.Quote(described.Name), strings.Join(columns, ", "), row)
 		t.group[&feed.Row] = t.sql[&feed.Row] + strings.Repeat(", "+row, groupSize-1)
-		t.sql[&feed.Key] = fmt.Sprintf("DELETE FROM main.%s WHERE %s", raw.Quote(described.Name), table.ByLocator(described))
+		t.sql[&feed.Key] = fmt.Sprintf("DELETE FROM main.%s WHERE %s", sqlite.Quote(described.Name), table.ByLocator(described))
 	}
 	return t, nil
 }
 
-func (t *tables) apply(conn *raw.Conn, records []byte) (n int, err error) {
+func (t *tables) apply(conn *sqlite.Conn, records []byte) (n int, err error) {
 	err = record.Decode(records, t.feeds, atOnce, func(changes []mutation.Change) error {
 		for n += len(changes); len(changes) > 0; {
 			used, err := t.write(conn, changes)
@@ -71,10 +71,10 @@ func (t *tables) apply(conn *raw.Conn, records []byte) (n int, err error) {
 }
 
 // write runs one statement, and returns how many of the changes it has made.
-func (t *tables) write(conn *raw.Conn, changes []mutation.Change) (int, error) {
+func (t *tables) write(conn *sqlite.Conn, changes []mutation.Change) (int, error) {
 	first := changes[0]
 	if first.Op == mutation.Clear {
-		return 1, conn.Exec("DELETE FROM main." + raw.Quote(first.Target.Table))
+		return 1, conn.Exec("DELETE FROM main." + sqlite.Quote(first.Target.Table))
 	}
 	if first.Op != mutation.Upsert || len(changes) < groupSize ||
 		slices.ContainsFunc(changes[:groupSize], func(c mutation.Change) bool { return c.Target != first.Target }) {

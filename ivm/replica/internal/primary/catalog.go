@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/mutation"
-	"github.com/freshet-db/freshet/internal/raw"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 	"github.com/freshet-db/freshet/storage/capture"
@@ -36,7 +36,7 @@ type published struct {
 
 // Load describes the chosen tables and views. If none is chosen, it takes all but virtual tables,
 // SQLite's own and Freshet's.
-func Load(conn *raw.Conn, chosen []string) (*Catalog, error) {
+func Load(conn *sqlite.Conn, chosen []string) (*Catalog, error) {
 	names := make([]string, len(chosen))
 	for i, name := range chosen {
 		names[i] = value.Lower(name)
@@ -84,7 +84,7 @@ func reserved(name string) bool {
 }
 
 // describe does not ask for a view's columns, which fails while a migration has its table away.
-func describe(conn *raw.Conn, name string) (*schema.Table, error) {
+func describe(conn *sqlite.Conn, name string) (*schema.Table, error) {
 	views, err := conn.Rows(`SELECT name, sql FROM main.sqlite_schema WHERE type = 'view' AND lower(name) = ?`, value.Text(name))
 	if err != nil {
 		return nil, err
@@ -98,9 +98,9 @@ func describe(conn *raw.Conn, name string) (*schema.Table, error) {
 func publish(t *schema.Table) *published {
 	var columns []string
 	for _, name := range mutation.FeedOf(t).Row.Columns {
-		columns = append(columns, raw.Quote(name))
+		columns = append(columns, sqlite.Quote(name))
 	}
-	all := "SELECT " + strings.Join(columns, ", ") + " FROM main." + raw.Quote(t.Name)
+	all := "SELECT " + strings.Join(columns, ", ") + " FROM main." + sqlite.Quote(t.Name)
 	return &published{t.Name, all, all + " WHERE " + table.ByLocator(t)}
 }
 
@@ -115,7 +115,7 @@ func (c *Catalog) Uncovered(log *capture.Reader) (name string, found bool) {
 }
 
 // Pin keeps the chosen tables captured under a name, inside a write transaction.
-func Pin(conn *raw.Conn, pin string, chosen []string) (*Catalog, error) {
+func Pin(conn *sqlite.Conn, pin string, chosen []string) (*Catalog, error) {
 	c, err := Load(conn, chosen)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"modernc.org/libc"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
 // The calls that SQLite would have made.
@@ -46,10 +46,10 @@ func initialized(tls *libc.TLS) bool {
 func override[F any](tls *libc.TLS, vfs uintptr, call string, with F) F {
 	name, _ := libc.CString(call)
 	defer libc.Xfree(tls, name)
-	methods := raw.At[sqlite3.Tsqlite3_vfs](vfs)
-	before := raw.Func[func(*libc.TLS, uintptr, uintptr) uintptr](methods.FxGetSystemCall)(tls, vfs, name)
-	raw.Func[func(*libc.TLS, uintptr, uintptr, uintptr) int32](methods.FxSetSystemCall)(tls, vfs, name, raw.Address(with))
-	return raw.Func[F](before)
+	methods := sqlite.At[sqlite3.Tsqlite3_vfs](vfs)
+	before := sqlite.Func[func(*libc.TLS, uintptr, uintptr) uintptr](methods.FxGetSystemCall)(tls, vfs, name)
+	sqlite.Func[func(*libc.TLS, uintptr, uintptr, uintptr) int32](methods.FxSetSystemCall)(tls, vfs, name, sqlite.Address(with))
+	return sqlite.Func[F](before)
 }
 
 func openFile(tls *libc.TLS, name uintptr, flags, mode int32) int32 {
@@ -72,6 +72,6 @@ func controlFile(tls *libc.TLS, fd, command int32, args uintptr) int32 {
 		return systemFcntl(tls, fd, command, args)
 	}
 	list := args
-	lock := raw.At[sqlite3.Tflock](libc.VaUintptr(&list))
+	lock := sqlite.At[sqlite3.Tflock](libc.VaUintptr(&list))
 	return d.locks.control(tls, d, command, lock, args)
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/freshet-db/freshet/internal/raw"
+	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
-func connect(t *testing.T, path, script string) *raw.Conn {
-	conn, err := raw.Open(path)
+func connect(t *testing.T, path, script string) *sqlite.Conn {
+	conn, err := sqlite.Open(path)
 	require.NoError(t, err)
 	require.NoError(t, conn.Script(script))
 	return conn
