@@ -23,8 +23,8 @@ type Answer struct {
 	Wrong func(error)
 }
 
-// ErrMismatch means that a view's text is not SQLite's.
-var ErrMismatch = errors.New("the text differs from SQLite's")
+// ErrMismatch means that a view's result is not SQLite's.
+var ErrMismatch = errors.New("the result differs from SQLite's")
 
 // Check compares a JSON array of rows with what a query returns.
 func Check(conn *sqlite.Conn, query string, args value.Row, text []byte, ordered bool) error {
