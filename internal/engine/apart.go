@@ -42,7 +42,7 @@ func (e *Engine) bound(ctx context.Context) (context.Context, func()) {
 func (e *Engine) readApartLocked(ctx context.Context, twin *sqlite.Conn, read func(context.Context)) {
 	defer e.file.giveSpare(twin)
 	e.unlocked(ctx, func(ctx context.Context) {
-		defer twin.Honour(ctx)()
+		defer twin.InterruptOn(ctx)()
 		read(ctx)
 	})
 }
@@ -97,7 +97,7 @@ func (e *Engine) alignLocked(conn *sqlite.Conn) (same bool, err error) {
 	if err := e.catchUpLocked(); err != nil {
 		return false, err
 	}
-	return f.dataVersion == before, conn.NoticeSchema()
+	return f.dataVersion == before, conn.ReloadSchema()
 }
 
 func (e *Engine) takeSpareLocked(ctx context.Context) (conn *sqlite.Conn, err error) {

@@ -131,7 +131,7 @@ func (r *result) openLocked(ctx context.Context) (err error) {
 	ctx, cancel := e.bound(ctx)
 	defer cancel()
 	if e.file != nil {
-		defer e.file.conn.Honour(ctx)()
+		defer e.file.conn.InterruptOn(ctx)()
 	}
 	r.touched = false
 	r.live, err = e.pipeline.Open(ctx, r.query, r.args, r)

@@ -51,7 +51,7 @@ func (e *Engine) rerunLocked(ctx context.Context, results []*result, twin *sqlit
 	} else if len(runs) > 0 {
 		ctx, cancel := e.bound(ctx)
 		defer cancel()
-		defer e.file.conn.Honour(ctx)()
+		defer e.file.conn.InterruptOn(ctx)()
 		execute(e.file.conn)
 	}
 	if err := e.usableLocked(ctx); err != nil {

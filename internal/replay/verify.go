@@ -77,7 +77,7 @@ func (v *Verifier) check(ctx context.Context, view *View) error {
 	if snapshot == nil {
 		return err
 	}
-	defer v.conn.Honour(ctx)()
+	defer v.conn.InterruptOn(ctx)()
 	difference := v.compare(snapshot, view.Opened.SQL, view.Args())
 	if v.Checked++; difference == "" {
 		return nil

@@ -129,8 +129,8 @@ func (c *Conn) check(rc int32) error {
 // InTransaction reports whether a transaction is open.
 func (c *Conn) InTransaction() bool { return sqlite3.Xsqlite3_get_autocommit(c.tls, c.db) == 0 }
 
-// Honour makes statements fail once ctx ends, until the returned function is called.
-func (c *Conn) Honour(ctx context.Context) (stop func()) {
+// InterruptOn makes statements fail once ctx ends, until the returned function is called.
+func (c *Conn) InterruptOn(ctx context.Context) (stop func()) {
 	if ctx.Done() == nil {
 		return func() {}
 	}

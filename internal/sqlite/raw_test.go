@@ -34,7 +34,7 @@ func TestAnEndedContextInterrupts(t *testing.T) {
 	conn := open(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	stop := conn.Honour(ctx)
+	stop := conn.InterruptOn(ctx)
 	err := conn.Exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n`)
 	stop()
 	require.Equal(t, sqlite3.SQLITE_INTERRUPT, Code(err))

@@ -53,9 +53,9 @@ func (c *Conn) Recompiles() (n int) {
 	return n
 }
 
-// NoticeSchema has the connection load the schema again if another has changed it. Compiling a
+// ReloadSchema has the connection load the schema again if another has changed it. Compiling a
 // statement does that only after some errors.
-func (c *Conn) NoticeSchema() error { return c.Exec(`SELECT 1 FROM main.sqlite_schema LIMIT 1`) }
+func (c *Conn) ReloadSchema() error { return c.Exec(`SELECT 1 FROM main.sqlite_schema LIMIT 1`) }
 
 var interrupters sync.Map // a connection's handle to its func() bool
 
@@ -65,7 +65,7 @@ func progress(_ *libc.TLS, db uintptr) int32 {
 }
 
 // InterruptWhen has running statements call stop now and then, and fail with SQLITE_INTERRUPT if it
-// returns true. Unlike Honour it affects no other statement. Call it with nil before Close.
+// returns true. Unlike InterruptOn it affects no other statement. Call it with nil before Close.
 func (c *Conn) InterruptWhen(stop func() bool) {
 	if stop == nil {
 		interrupters.Delete(c.db)

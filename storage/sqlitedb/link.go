@@ -89,7 +89,7 @@ func (l *link) compile(s statement) (*compiled, error) {
 		return c, nil
 	}
 	stmt, err := l.Driver().Prepare(s.text)
-	if err != nil && sqlite.Code(err) == sqlite3.SQLITE_ERROR && !s.verb.controls() && l.NoticeSchema() == nil {
+	if err != nil && sqlite.Code(err) == sqlite3.SQLITE_ERROR && !s.verb.controls() && l.ReloadSchema() == nil {
 		// Another link may have changed the schema. SQLite checks for that on some errors only.
 		stmt, err = l.Driver().Prepare(s.text)
 	}

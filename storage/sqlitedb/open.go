@@ -190,7 +190,7 @@ func (db *DB) prepareFile(ctx context.Context, f *file, l *link) error {
 		if err := insist(l.Conn, pragma{"journal_mode", "wal"}); err != nil {
 			return err
 		}
-		return l.NoticeSchema() // joins the WAL, which keeps others from leaving WAL mode
+		return l.ReloadSchema() // joins the WAL, which keeps others from leaving WAL mode
 	})
 }
 

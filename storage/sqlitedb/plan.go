@@ -44,7 +44,7 @@ func (ps *plans) refresh(conn *sqlite.Conn) error {
 	version, err := conn.Value(`PRAGMA schema_version`)
 	if err == nil && (ps.byTarget == nil || version.Int() != ps.version) {
 		ps.version, ps.byTarget = version.Int(), map[string]*plan{}
-		err = conn.NoticeSchema()
+		err = conn.ReloadSchema()
 	}
 	return err
 }
