@@ -135,7 +135,7 @@ func TestCloseInterruptsAViewThatIsOpening(t *testing.T) {
 		})
 		b.await(t)
 		closed := started(db.Close)
-		<-(*engine.Engine)(db.DB).Done()
+		<-engine.Of(db.DB).Done()
 		b.engaged.Store(false)
 		require.ErrorIs(t, <-opening, ivm.ErrClosed)
 		require.NoError(t, <-closed)

@@ -9,9 +9,11 @@ import (
 )
 
 // DB is a database and the views on it. It is safe for concurrent use.
-type DB engine.Engine
+type DB struct{ handle }
 
-func (db *DB) engine() *engine.Engine { return (*engine.Engine)(db) }
+type handle = engine.Handle
+
+func (db *DB) engine() *engine.Engine { return engine.Of(db) }
 
 // Open opens or creates a SQLite file, and puts it in WAL mode. The path is a file name, never a URI.
 // If another file takes its place, the DB and its views move on to that one.
@@ -22,7 +24,10 @@ func Open(ctx context.Context, path string, options ...Option) (*DB, error) {
 		return nil, err
 	}
 	e, err := engine.Open(ctx, path, config)
-	return (*DB)(e), err
+	if err != nil {
+		return nil, err
+	}
+	return &DB{engine.NewHandle(e)}, nil
 }
 
 // OpenMemory opens the memory store, which holds tables in RAM for data that lives elsewhere. The
@@ -42,7 +47,7 @@ func OpenMemory(ctx context.Context, schema string, options ...Option) (*DB, err
 	if err := e.Define(ctx, schema); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	return (*DB)(e), nil
+	return &DB{engine.NewHandle(e)}, nil
 }
 
 // Close ends every view's loops, waits for work under way, and closes the database. If no other engine
@@ -73,9 +78,10 @@ func (db *DB) Define(ctx context.Context, statements string) error {
 }
 
 // Stats returns what the engine holds and has done.
-func (db *DB) Stats() Stats { return db.engine().Stats() }
+func (db *DB) Stats() Stats { return statsOf(db.engine().Stats()) }
 
 // Explain says how a query would be kept up, without running it. Arguments may be left out.
 func (db *DB) Explain(ctx context.Context, query string, args ...any) (Explanation, error) {
-	return db.engine().Explain(ctx, query, args)
+	explanation, err := db.engine().Explain(ctx, query, args)
+	return explanationOf(explanation), err
 }

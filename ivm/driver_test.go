@@ -237,7 +237,7 @@ func TestPragmasThatChangeAnswersAreRefused(t *testing.T) {
 // replayedResults returns the values that a recording prints, on the memory store.
 func replayedResults(t *testing.T, recording string) (results []any) {
 	var out strings.Builder
-	require.NoError(t, replay.Play(soon(t), (*engine.Engine)(inMemory(t, "").DB), strings.NewReader(recording), &out, replay.Options{}))
+	require.NoError(t, replay.Play(soon(t), engine.Of(inMemory(t, "").DB), strings.NewReader(recording), &out, replay.Options{}))
 	for line := range strings.Lines(out.String()) {
 		var printed struct{ Rows []map[string]any }
 		require.NoError(t, json.Unmarshal([]byte(line), &printed))

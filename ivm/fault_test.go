@@ -291,7 +291,7 @@ type faultyBackend struct {
 func (b *faultyBackend) open(t *testing.T, store, scratch string) (db *ivm.DB) {
 	options := []ivm.Option{
 		ivm.NoReruns(), ivm.RefreshEvery(time.Hour), ivm.Logger(slog.New(slog.DiscardHandler)),
-		func(c *engine.Config) error {
+		engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 			c.Scratch = func() (_ storage.Backend, err error) {
 				if b.Backend = (storage.Memory{}); scratch == "sqlite" {
 					b.Backend, err = storage.OpenSQLite(8)
@@ -299,7 +299,7 @@ func (b *faultyBackend) open(t *testing.T, store, scratch string) (db *ivm.DB) {
 				return b, err
 			}
 			return nil
-		},
+		}),
 	}
 	var err error
 	if store == "memory" {

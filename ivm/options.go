@@ -17,25 +17,23 @@ import (
 )
 
 // Option changes a default of Open or OpenMemory.
-type Option func(*engine.Config) error
+type Option struct{ setting }
 
-func configure(options []Option) (config engine.Config, err error) {
-	for _, option := range options {
-		if err := option(&config); err != nil {
-			return config, err
-		}
-	}
-	if config.Driver != nil {
+type setting = engine.Setting
+
+func configure(options []Option) (engine.Config, error) {
+	config, err := engine.ConfigOf(options)
+	if err == nil && config.Driver != nil {
 		err = sqlite.Inherit(config.Driver)
 	}
 	return config, err
 }
 
 func set(change func(*engine.Config)) Option {
-	return func(c *engine.Config) error {
+	return engine.OptionOf[Option](func(c *engine.Config) error {
 		change(c)
 		return nil
-	}
+	})
 }
 
 // ReadOnly leaves the file untouched. Its views are rerun after each commit.
@@ -53,10 +51,10 @@ func BusyTimeout(d time.Duration) Option { return set(func(c *engine.Config) { c
 // Pragma applies a pragma, such as "cache_size = -64000", to every connection. One that would make views
 // disagree with SQLite, such as case_sensitive_like, is refused, and the error says what to use instead.
 func Pragma(assignment string) Option {
-	return func(c *engine.Config) error {
+	return engine.OptionOf[Option](func(c *engine.Config) error {
 		c.Pragmas = append(c.Pragmas, assignment)
 		return sqlitedb.CheckPragma(assignment)
-	}
+	})
 }
 
 // ScratchOnDisk keeps the operators' state in a temporary SQLite database, for views that aggregate or
@@ -72,12 +70,13 @@ func NoReruns() Option { return set(func(c *engine.Config) { c.NoReruns = true }
 
 // RefreshEvery sets how often a view that reads the clock is rerun. The default is a second.
 func RefreshEvery(d time.Duration) Option {
-	return func(c *engine.Config) error {
-		if c.Refresh = d; d <= 0 {
+	return engine.OptionOf[Option](func(c *engine.Config) error {
+		if d <= 0 {
 			return fmt.Errorf("the refresh interval must be positive, not %v", d)
 		}
+		c.Refresh = d
 		return nil
-	}
+	})
 }
 
 // Logger sets where failures in the background are logged. The default is slog.Default.
@@ -89,14 +88,14 @@ func Logger(logger *slog.Logger) Option { return set(func(c *engine.Config) { c.
 //
 // Functions and collations that are registered globally with modernc.org/sqlite before Open work too.
 func Function(name string, args int, fn func(args []driver.Value) (driver.Value, error)) Option {
-	return func(c *engine.Config) error {
+	return engine.OptionOf[Option](func(c *engine.Config) error {
 		what := name + "()"
 		return ownDriver(c).RegisterDeterministicScalarFunction(name, int32(args),
 			func(_ *modernc.FunctionContext, args []driver.Value) (_ driver.Value, err error) {
 				defer sqlite.Recover(&err, what)
 				return fn(args)
 			})
-	}
+	})
 }
 
 // Collation adds a collation to this database's views and connections. Texts compare as the bytes of
@@ -104,7 +103,7 @@ func Function(name string, args int, fn func(args []driver.Value) (driver.Value,
 // keys for each language. The function must be safe for concurrent use. A panic in it fails the query or
 // view that called it, or rolls back the transaction.
 func Collation(name string, key func(string) string) Option {
-	return func(c *engine.Config) error {
+	return engine.OptionOf[Option](func(c *engine.Config) error {
 		name := strings.ToUpper(name)
 		if _, builtIn := value.Collations(nil)[name]; builtIn {
 			return fmt.Errorf("collation %s is SQLite's own, and cannot be replaced", name)
@@ -114,7 +113,7 @@ func Collation(name string, key func(string) string) Option {
 		}
 		c.Collations[name] = &value.Collation{Name: name, Key: sqlite.NamePanics("collation "+name, key)}
 		return ownDriver(c).RegisterCollationUtf8(name, func(a, b string) int { return strings.Compare(key(a), key(b)) })
-	}
+	})
 }
 
 func ownDriver(c *engine.Config) *modernc.Driver {

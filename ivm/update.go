@@ -29,19 +29,22 @@ type typed[T any] struct {
 }
 
 // ChangeKind is what happened to a row.
-type ChangeKind = result.Kind
+type ChangeKind uint8
 
 // The kinds of change.
 const (
-	Entered = result.Entered
-	Left    = result.Left
-	Changed = result.Changed // it has other values, and the same place among the rows that stay
-	Moved   = result.Moved   // it has another place among those, and perhaps other values
+	Entered ChangeKind = iota // it was not in the result before
+	Left                      // it is no longer in the result
+	Changed                   // it has other values, and the same place among the rows that stay
+	Moved                     // it has another place among those, and perhaps other values
 )
+
+// String returns the kind in lower case.
+func (k ChangeKind) String() string { return result.Kind(k).String() }
 
 // Change is the net change of one row between two results.
 type Change[T any] struct {
-	Kind ChangeKind
+	Kind ChangeKind // what happened to it
 	// Key identifies the row for as long as it is in the result. It is opaque bytes.
 	Key      string
 	Old, New T // zero where there is none
@@ -228,7 +231,7 @@ func decodeChanges[T any](changes []result.Change, before, after *scan.Decoder[T
 	}
 	decoded = make([]Change[T], len(changes))
 	for i, c := range changes {
-		decoded[i] = Change[T]{c.Kind, c.Key, decode(before, c.Old), decode(after, c.New), c.From, c.To}
+		decoded[i] = Change[T]{ChangeKind(c.Kind), c.Key, decode(before, c.Old), decode(after, c.New), c.From, c.To}
 	}
 	return decoded, err
 }

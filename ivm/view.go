@@ -63,9 +63,10 @@ func (v *View[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error] {
 		for step, err := range engine.Steps(ctx, v.view) {
 			var update Update[T]
 			if err == nil {
-				if update, err = last.next(step.Snapshots[0], step.Version); err == nil {
-					last = update
-				}
+				update, err = last.next(step.Snapshots[0], step.Version)
+			}
+			if err == nil {
+				last = update
 			}
 			if !yield(update, err) {
 				return
@@ -79,7 +80,7 @@ func (v *View[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error] {
 func (v *View[T]) SetArgs(ctx context.Context, args ...any) error { return v.view.SetArgs(ctx, args) }
 
 // Explain says how the view is kept up.
-func (v *View[T]) Explain() Explanation { return v.view.Explain() }
+func (v *View[T]) Explain() Explanation { return explanationOf(v.view.Explain()) }
 
 // Close frees the view and ends its loops. It may be called twice.
 func (v *View[T]) Close() { v.view.Close() }

@@ -126,9 +126,10 @@ func TestCostFollowsTheResult(t *testing.T) {
 		for _, c := range cases {
 			t.Run(c.name, func(t *testing.T) {
 				view := s.watch(t, c.query, c.args...)
+				drawn := s.db.Stats().Views[0].String()
 				if stats := s.Stats(); c.opening != whole {
-					assert.LessOrEqual(t, stats.RowsRead, c.opening, "rows read to open\n%s", view.Explain())
-					assert.LessOrEqual(t, int64(stats.Held), 8*c.opening+8, "rows held\n%s", view.Explain())
+					assert.LessOrEqual(t, stats.RowsRead, c.opening, "rows read to open\n%s", drawn)
+					assert.LessOrEqual(t, int64(stats.Held), 8*c.opening+8, "rows held\n%s", drawn)
 				}
 				for _, write := range []mutation.Change{
 					change(mutation.Insert, issues, n+1, 0, n+1, 1, "new"),
@@ -141,8 +142,8 @@ func TestCostFollowsTheResult(t *testing.T) {
 				} {
 					read, taken := s.Stats().RowsRead, steps(view.Explain().Root)
 					s.apply(t, write)
-					assert.LessOrEqual(t, s.Stats().RowsRead-read, int64(perWrite), "rows read for %v\n%s", write.Values, view.Explain())
-					assert.LessOrEqual(t, steps(view.Explain().Root)-taken, int64(3*perWrite), "changes for %v\n%s", write.Values, view.Explain())
+					assert.LessOrEqual(t, s.Stats().RowsRead-read, int64(perWrite), "rows read for %v\n%s", write.Values, drawn)
+					assert.LessOrEqual(t, steps(view.Explain().Root)-taken, int64(3*perWrite), "changes for %v\n%s", write.Values, drawn)
 				}
 				assert.Zero(t, s.Stats().Rebuilds)
 			})

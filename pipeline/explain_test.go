@@ -6,11 +6,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/pipeline"
+	"github.com/freshet-db/freshet/ivm"
 )
 
-func (s store) explain(t *testing.T, query string) pipeline.Explanation {
-	explanation, err := s.Explain(t.Context(), query, nil)
+func (s store) explain(t *testing.T, query string) ivm.Explanation {
+	explanation, err := s.db.Explain(t.Context(), query)
 	require.NoError(t, err)
 	return explanation
 }

@@ -10,30 +10,32 @@ import (
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/ivm"
 )
 
 var long = os.Getenv("FRESHET_LONG") == "1"
 
 // store is an engine that refuses to rerun.
-type store struct{ *engine.Engine }
+type store struct {
+	*engine.Engine
+	db *ivm.DB
+}
 
 func openMemory(t testing.TB, schema string) store {
-	e, err := engine.OpenMemory(engine.Config{})
-	return defined(t, e, err, schema)
+	db, err := ivm.OpenMemory(t.Context(), "")
+	return defined(t, db, err, schema)
 }
 
 func openFile(t testing.TB, schema string) store {
-	config := engine.Config{NoReruns: true}
-	config.Synchronous = "OFF"
-	e, err := engine.Open(t.Context(), filepath.Join(t.TempDir(), "test.db"), config)
-	return defined(t, e, err, schema)
+	db, err := ivm.Open(t.Context(), filepath.Join(t.TempDir(), "test.db"), ivm.NoReruns(), ivm.Synchronous("OFF"))
+	return defined(t, db, err, schema)
 }
 
-func defined(t testing.TB, e *engine.Engine, err error, schema string) store {
+func defined(t testing.TB, db *ivm.DB, err error, schema string) store {
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, e.Close()) })
-	require.NoError(t, e.Define(t.Context(), schema))
-	return store{e}
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	require.NoError(t, db.Define(t.Context(), schema))
+	return store{engine.Of(db), db}
 }
 
 func onBothStores(t *testing.T, schema string, test func(*testing.T, store)) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
@@ -107,8 +108,11 @@ func TestOpeningAVastJoinStopsWithItsContext(t *testing.T) {
 			}
 			return nil, nil
 		}))
-		e, err := engine.OpenMemory(config)
-		s, target := defined(t, e, err, "CREATE TABLE t (id INTEGER PRIMARY KEY)"), &mutation.Target{Table: "t", Columns: []string{"id"}}
+		db, err := ivm.OpenMemory(t.Context(), "", engine.OptionOf[ivm.Option](func(c *engine.Config) error {
+			*c = config
+			return nil
+		}))
+		s, target := defined(t, db, err, "CREATE TABLE t (id INTEGER PRIMARY KEY)"), &mutation.Target{Table: "t", Columns: []string{"id"}}
 		for id := range 1000 {
 			s.apply(t, change(mutation.Insert, target, id))
 		}

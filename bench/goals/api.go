@@ -87,7 +87,7 @@ func deliver[T any](ctx context.Context, db *ivm.DB, query string, transactions 
 	if err := next(); err != nil {
 		return 0, err
 	}
-	e := (*engine.Engine)(db)
+	e := engine.Of(db)
 	seen := e.Updates()
 	cost, err := measure.Time(ctx, len(transactions), func() (err error) {
 		for i := 0; i < len(transactions) && err == nil; i++ {

@@ -31,7 +31,7 @@ func execStep(statements string) []stream.Step {
 
 // check compares a view with what SQLite returns from the same file.
 func check[T any](ctx context.Context, db *ivm.DB, view *ivm.View[T], query string) error {
-	conn, err := (*engine.Engine)(db).File().Connect()
+	conn, err := engine.Of(db).File().Connect()
 	if err != nil {
 		return err
 	}

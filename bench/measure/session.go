@@ -57,7 +57,7 @@ func Open(ctx context.Context, setup Setup, steps ...[]stream.Step) (_ *Session,
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
-	s.Player = replay.New((*engine.Engine)(s.DB))
+	s.Player = replay.New(engine.Of(s.DB))
 	for _, part := range steps {
 		if err := s.Play(ctx, part); err != nil {
 			return nil, errors.Join(err, s.Close())

@@ -21,16 +21,16 @@ func withDatabase(cmd *cobra.Command, path string, options []ivm.Option, fn func
 }
 
 // keepJournalMode has a file that is not in WAL mode opened read-only.
-func keepJournalMode(c *engine.Config) error {
+var keepJournalMode = engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 	c.KeepJournalMode = true
 	return nil
-}
+})
 
 // withWAL is withDatabase for a command that needs WAL mode. Before it switches a file, check gets that
 // file read-only, so that a mistake in the command changes nothing.
 func withWAL(cmd *cobra.Command, path string, options []ivm.Option, check, fn func(*ivm.DB) error) error {
 	err := withDatabase(cmd, path, []ivm.Option{keepJournalMode}, func(db *ivm.DB) error {
-		if (*engine.Engine)(db).File().InWALMode() {
+		if engine.Of(db).File().InWALMode() {
 			return nil
 		}
 		return check(db)
@@ -39,7 +39,7 @@ func withWAL(cmd *cobra.Command, path string, options []ivm.Option, check, fn fu
 		return err
 	}
 	return withDatabase(cmd, path, options, func(db *ivm.DB) error {
-		if (*engine.Engine)(db).File().Switched() {
+		if engine.Of(db).File().Switched() {
 			cmd.PrintErrf("freshet: %q is now in WAL mode, and stays so\n", path)
 		}
 		return fn(db)
@@ -58,7 +58,7 @@ func (f *viewFlags) add(cmd *cobra.Command, readOnlyUsage string) {
 // withView runs fn on a view of a file.
 func (f viewFlags) withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
 	follow := func(db *ivm.DB) error {
-		e := (*engine.Engine)(db)
+		e := engine.Of(db)
 		progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
 		view, err := e.Watch(cmd.Context(), query, args)
 		progress.Stop()
@@ -76,7 +76,7 @@ func (f viewFlags) withView(cmd *cobra.Command, path string, options []ivm.Optio
 	case !f.wal:
 		return withDatabase(cmd, path, append(options, keepJournalMode), follow)
 	}
-	check := func(db *ivm.DB) error { return (*engine.Engine)(db).CheckArgs(cmd.Context(), query, args) }
+	check := func(db *ivm.DB) error { return engine.Of(db).CheckArgs(cmd.Context(), query, args) }
 	return withWAL(cmd, path, options, check, follow)
 }
 

@@ -43,7 +43,7 @@ func showDemo(cmd *cobra.Command, db *ivm.DB) error {
 	ctx := cmd.Context()
 	var views []*engine.View
 	for _, query := range []string{demo.Top, demo.Totals} {
-		view, err := (*engine.Engine)(db).Watch(ctx, query, nil)
+		view, err := engine.Of(db).Watch(ctx, query, nil)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ untouched, and the ARGs may be left out.
 				if err != nil {
 					return err
 				}
-				if !explanation.Rerun && !(*engine.Engine)(db).File().InWALMode() {
+				if !explanation.Rerun && !engine.Of(db).File().InWALMode() {
 					cmd.PrintErrln("freshet: the file is not in WAL mode, so watch and record would rerun the query; their --wal makes it incremental")
 				}
 				text := explanation.String()

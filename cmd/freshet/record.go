@@ -65,7 +65,7 @@ func recordView(cmd *cobra.Command, out io.Writer, flags viewFlags, path, query 
 	encoder := stream.NewEncoder(out)
 	healthy, fail := context.WithCancel(context.Background())
 	defer fail()
-	options := []ivm.Option{ivm.Logger(slog.New(slog.DiscardHandler)), func(c *engine.Config) error {
+	options := []ivm.Option{ivm.Logger(slog.New(slog.DiscardHandler)), engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 		c.Record = func(step stream.Step) error {
 			err := encoder.Encode(step)
 			if err != nil {
@@ -76,7 +76,7 @@ func recordView(cmd *cobra.Command, out io.Writer, flags viewFlags, path, query 
 			return err
 		}
 		return nil
-	}}
+	})}
 	err = flags.withView(cmd, path, options, query, parseArgs(args), func(view *engine.View) error {
 		if began = watching.Load(); healthy.Err() != nil {
 			return nil // closing the database returns the recording's error

@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-db/freshet/internal/replay"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -53,6 +54,7 @@ func (f *Failure) Error() string { return fmt.Sprintf("%s on %+v: %s", f.Kind, f
 type subject struct {
 	Setup
 	*replay.Player
+	db   *ivm.DB
 	seen map[*replay.View]*engine.Snapshot
 	log  strings.Builder
 }
@@ -63,22 +65,41 @@ func (s *subject) fail(kind, format string, args ...any) error {
 
 func open(ctx context.Context, setup Setup, path string) (*subject, error) {
 	s := &subject{Setup: setup, seen: map[*replay.View]*engine.Snapshot{}}
-	config := engine.Config{NoReruns: true, Logger: slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))}
-	if config.Synchronous = "OFF"; setup.Spill {
-		config.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(setup.Cache) }
-	}
 	driver, err := customDriver()
 	if err != nil {
 		return nil, err
 	}
-	config.Driver, config.Collations = driver, map[string]*value.Collation{mirror.Name: mirror}
-	start := engine.OpenMemory
-	if setup.File {
-		start = func(config engine.Config) (*engine.Engine, error) { return engine.Open(ctx, path, config) }
+	options := []ivm.Option{
+		ivm.NoReruns(), ivm.Synchronous("OFF"),
+		ivm.Logger(slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))),
+		engine.OptionOf[ivm.Option](func(c *engine.Config) error {
+			c.Driver, c.Collations = driver, map[string]*value.Collation{mirror.Name: mirror}
+			if setup.Spill {
+				c.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(setup.Cache) }
+			}
+			return nil
+		}),
 	}
-	e, err := start(config)
-	s.Player = replay.New(e)
-	return s, err
+	if setup.File {
+		s.db, err = ivm.Open(ctx, path, options...)
+	} else {
+		s.db, err = ivm.OpenMemory(ctx, "", options...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.Player = replay.New(engine.Of(s.db))
+	return s, nil
+}
+
+// plans draws how each open view of a query is kept up.
+func (s *subject) plans(query string) (drawn string) {
+	for _, view := range s.db.Stats().Views {
+		if view.Query == query {
+			drawn += view.String()
+		}
+	}
+	return drawn
 }
 
 // Check plays steps on each setup, and compares every view with SQLite after each of them. Writes and
@@ -226,7 +247,7 @@ func (c *checker) compareView(ctx context.Context, s *subject, view *replay.View
 	case c.judge.concedes(view.Opened, got):
 		c.tally.Wavering++
 	default:
-		return s.fail("wrong rows", "%s %v\n got %.300q\nwant %.300q\n%s", view.Opened.SQL, view.Opened.Args, got, want, view.Explain())
+		return s.fail("wrong rows", "%s %v\n got %.300q\nwant %.300q\n%s", view.Opened.SQL, view.Opened.Args, got, want, s.plans(view.Opened.SQL))
 	}
 	return nil
 }

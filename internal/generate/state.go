@@ -7,7 +7,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/replay"
 	"github.com/freshet-db/freshet/internal/stream"
-	"github.com/freshet-db/freshet/pipeline"
+	"github.com/freshet-db/freshet/ivm"
 )
 
 // restart checks that no view has been rebuilt, that closing them all leaves nothing, and that opening
@@ -43,9 +43,9 @@ func (s *subject) restart(ctx context.Context, tally *Tally) error {
 
 // holdings gives what each operator holds, for each plan and the views that share it.
 func (s *subject) holdings() map[string]string {
-	sharing := map[*pipeline.Operator][]string{}
-	plans := map[*pipeline.Operator]string{}
-	for _, view := range s.Engine.Stats().Views {
+	sharing := map[*ivm.Operator][]string{}
+	plans := map[*ivm.Operator]string{}
+	for _, view := range s.db.Stats().Views {
 		sharing[view.Root], plans[view.Root] = append(sharing[view.Root], fmt.Sprintln(view.Query, view.Args)), view.String()
 	}
 	holdings := map[string]string{}
@@ -56,6 +56,6 @@ func (s *subject) holdings() map[string]string {
 	return holdings
 }
 
-func counts(o *pipeline.Operator) string {
+func counts(o *ivm.Operator) string {
 	return fmt.Sprintf("%s(%d in %d%s)", o.Name, o.Held, o.Partitions, clause(": ", mapped(o.Inputs, counts), ", "))
 }

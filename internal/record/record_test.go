@@ -51,7 +51,7 @@ func replayed(t testingT, recording string, memory bool) (results []string) {
 }
 
 func watch(t testingT, db *ivm.DB, query string, args ...any) *engine.View {
-	view, err := (*engine.Engine)(db).Watch(t.Context(), query, args)
+	view, err := engine.Of(db).Watch(t.Context(), query, args)
 	require.NoError(t, err)
 	return view
 }

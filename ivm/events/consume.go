@@ -48,7 +48,7 @@ func consume(ctx context.Context, db *ivm.DB, c Consumer, options []Option, way 
 	if err = errors.Join(c.check(), err); err != nil {
 		return err
 	}
-	return job.Run(ctx, (*engine.Engine)(db), config.terms(c.lease()), []format.Part{format.Streams}, func(ctx context.Context, j job.Job) error {
+	return job.Run(ctx, engine.Of(db), config.terms(c.lease()), []format.Part{format.Streams}, func(ctx context.Context, j job.Job) error {
 		r := &runner{Consumer: c, config: config, db: db, job: j}
 		r.deliver = way(r)
 		if err := j.Update(ctx, r.resume); err != nil {
@@ -113,7 +113,7 @@ func (r *runner) advance(ctx context.Context, tx *sql.Tx, e Event) error {
 // fail records a failed attempt, so that its count and its delay outlast the process.
 func (r *runner) fail(ctx context.Context, e Event, failure error) error {
 	r.attempts++
-	(*engine.Engine)(r.db).Logger().Warn("freshet: a consumer's handler has failed", "stream", r.Stream, "consumer", r.Name,
+	engine.Of(r.db).Logger().Warn("freshet: a consumer's handler has failed", "stream", r.Stream, "consumer", r.Name,
 		"seq", e.Seq, "attempt", r.attempts, "of", r.config.attempts, "error", failure)
 	if r.attempts < r.config.attempts {
 		r.retryAt = r.clock.Now().Add(r.delay(r.attempts))

@@ -42,9 +42,9 @@ func open(t testing.TB) *ivm.DB { return openAt(t, ":memory:", ivm.NoReruns()) }
 
 // at injects a clock, and a random source that gives the longest delays.
 func at(source clock.Source) Option {
-	return func(c *config) {
+	return Option{func(c *config) {
 		c.clock, c.random, c.lifetime = clock.New(source), func(int64) int64 { return 0 }, forever
-	}
+	}}
 }
 
 // asleep waits until a job's lease and the job itself both wait for the clock.

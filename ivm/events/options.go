@@ -10,7 +10,7 @@ import (
 )
 
 // Option changes a default of a consumer or a schedule.
-type Option func(*config)
+type Option struct{ apply func(*config) }
 
 type config struct {
 	lifetime time.Duration
@@ -22,19 +22,21 @@ type config struct {
 
 // Lifetime sets how long the lease lasts unless renewed, which is how long others wait for a holder that
 // has died. The default is 15 seconds.
-func Lifetime(d time.Duration) Option { return func(c *config) { c.lifetime = d } }
+func Lifetime(d time.Duration) Option { return Option{func(c *config) { c.lifetime = d }} }
 
 // Attempts sets how often a consumer tries an event before that becomes a dead letter. The default is 20.
-func Attempts(n int) Option { return func(c *config) { c.attempts = n } }
+func Attempts(n int) Option { return Option{func(c *config) { c.attempts = n }} }
 
 // Backoff sets the base of a consumer's delays. After its nth failed attempt, it waits between half and
 // all of base × 2^(n-1), or of an hour if that is less. The default is a second.
-func Backoff(base time.Duration) Option { return func(c *config) { c.base = base } }
+func Backoff(base time.Duration) Option { return Option{func(c *config) { c.base = base }} }
 
 func configure(options []Option) (config, error) {
 	c := config{lease.DefaultLifetime, 20, time.Second, clock.System, rand.Int64N}
 	for _, option := range options {
-		option(&c)
+		if option.apply != nil {
+			option.apply(&c)
+		}
 	}
 	if c.attempts < 1 || c.base <= 0 {
 		return c, fmt.Errorf("attempts and backoff must be positive, not %d and %v", c.attempts, c.base)

@@ -71,7 +71,7 @@ func warnIfAhead(ctx context.Context, db *ivm.DB, stream string) error {
 	oldest, err := format.Select(ctx, db.SQL(), format.Streams, scanEvent,
 		`SELECT seq, time, '' FROM main._freshet_event WHERE stream = ? ORDER BY seq LIMIT 1`, stream)
 	if len(oldest) > 0 && oldest[0].Time.Sub(clock.System.Now()) > clockSlack {
-		(*engine.Engine)(db).Logger().Warn("freshet: an event's time lies ahead, so it is kept until a later event is old enough",
+		engine.Of(db).Logger().Warn("freshet: an event's time lies ahead, so it is kept until a later event is old enough",
 			"stream", stream, "seq", oldest[0].Seq, "time", oldest[0].Time)
 	}
 	return err

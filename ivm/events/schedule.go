@@ -66,11 +66,11 @@ func (s schedule) run(ctx context.Context, db *ivm.DB, options []Option) error {
 	if err = errors.Join(format.CheckName("stream", s.stream), err); err != nil {
 		return err
 	}
-	return job.Run(ctx, (*engine.Engine)(db), config.terms("schedule/"+s.stream), []format.Part{format.Streams}, func(ctx context.Context, j job.Job) error {
+	return job.Run(ctx, engine.Of(db), config.terms("schedule/"+s.stream), []format.Part{format.Streams}, func(ctx context.Context, j job.Job) error {
 		for {
 			var next time.Time
 			err := j.Update(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-				next, err = s.tick(ctx, tx, config.clock.Now(), (*engine.Engine)(db).Logger())
+				next, err = s.tick(ctx, tx, config.clock.Now(), engine.Of(db).Logger())
 				return err
 			})
 			for err == nil && config.clock.Now().Before(next) {

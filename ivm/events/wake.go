@@ -22,7 +22,7 @@ func headOf(stream string) query {
 func whenever(ctx context.Context, db *ivm.DB, queries []query, work func() (more bool, err error)) error {
 	var views []*engine.View
 	for _, q := range queries {
-		view, err := (*engine.Engine)(db).Watch(ctx, q.sql, q.args)
+		view, err := engine.Of(db).Watch(ctx, q.sql, q.args)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"github.com/freshet-db/freshet/ivm"
-	"github.com/freshet-db/freshet/pipeline"
 )
 
 // A server can have many thousands of views open. The page lists the oldest, and counts them all.
@@ -32,7 +31,7 @@ type view struct {
 func summarize(stats ivm.Stats) report {
 	type identity struct {
 		sql, failure string
-		root         *pipeline.Operator
+		root         *ivm.Operator
 	}
 	r, queries := report{Stats: stats, Open: len(stats.Views), Queries: []*query{}}, map[identity]*query{}
 	for _, v := range stats.Views {
@@ -43,14 +42,16 @@ func summarize(stats ivm.Stats) report {
 		q := queries[id]
 		if q == nil {
 			q = &query{Explanation: v.Explanation, SQL: v.Query, Mode: mode, Error: id.failure, State: v.Root.TotalHeld()}
-			if queries[id] = q; len(r.Queries) < mostQueries {
+			queries[id] = q
+			if len(r.Queries) < mostQueries {
 				r.Queries = append(r.Queries, q)
 			}
 		}
 		q.Open++
 		q.Subscribers += v.Subscribers
 		q.Rows += v.Rows
-		if r.Subscribers += v.Subscribers; len(q.Views) < mostViews {
+		r.Subscribers += v.Subscribers
+		if len(q.Views) < mostViews {
 			q.Views = append(q.Views, view{v.Args, v.Subscribers, v.Rows})
 		}
 	}

@@ -82,7 +82,7 @@ func New(ctx context.Context, db *ivm.DB, queries Queries, options Options) (*Ha
 	if options.MaxConnections < 0 || options.MaxViews < 0 || options.Heartbeat < 0 || options.WriteTimeout < 0 || options.Recheck < 0 {
 		return nil, errors.New("limits and intervals cannot be negative")
 	}
-	h := &Handler{engine: (*engine.Engine)(db), queries: maps.Clone(queries), streams: map[*stream]struct{}{}, options: Options{
+	h := &Handler{engine: engine.Of(db), queries: maps.Clone(queries), streams: map[*stream]struct{}{}, options: Options{
 		MaxConnections: cmp.Or(options.MaxConnections, DefaultMaxConnections),
 		MaxViews:       cmp.Or(options.MaxViews, DefaultMaxViews),
 		Heartbeat:      cmp.Or(options.Heartbeat, 15*time.Second),

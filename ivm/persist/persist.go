@@ -40,11 +40,11 @@ type View struct {
 }
 
 // Option changes a default of Run.
-type Option func(*lease.Terms)
+type Option struct{ apply func(*lease.Terms) }
 
 // Lifetime sets how long the lease lasts unless renewed, which is how long others wait for a holder that
 // has died. The default is 15 seconds.
-func Lifetime(d time.Duration) Option { return func(t *lease.Terms) { t.Lifetime = d } }
+func Lifetime(d time.Duration) Option { return Option{func(t *lease.Terms) { t.Lifetime = d }} }
 
 func leaseOf(name string) string { return "view/" + name }
 
@@ -57,12 +57,14 @@ func leaseOf(name string) string { return "view/" + name }
 func Run(ctx context.Context, db *ivm.DB, view View, options ...Option) error {
 	terms := lease.Terms{Name: leaseOf(view.Name), Lifetime: lease.DefaultLifetime, Clock: clock.System}
 	for _, option := range options {
-		option(&terms)
+		if option.apply != nil {
+			option.apply(&terms)
+		}
 	}
 	if err := format.CheckName("view", view.Name); err != nil {
 		return err
 	}
-	if err := run(ctx, (*engine.Engine)(db), view, terms); err != nil {
+	if err := run(ctx, engine.Of(db), view, terms); err != nil {
 		return fmt.Errorf("persisted view %q: %w", view.Name, err)
 	}
 	return nil

@@ -200,10 +200,10 @@ func (s faultyStore) Set(key string, value storage.Value) {
 
 func TestNothingIsPersistedFromAFailedStep(t *testing.T) {
 	var faults atomic.Int64
-	s := newShop(t, func(c *engine.Config) error {
+	s := newShop(t, engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 		c.Scratch = func() (storage.Backend, error) { return faulty{faults: &faults}, nil }
 		return nil
-	}, ivm.RefreshEvery(10*time.Millisecond))
+	}), ivm.RefreshEvery(10*time.Millisecond))
 	view := View{Name: "total", Query: `SELECT stock > 0 AS k, sum(stock) AS n FROM product GROUP BY 1`}
 	s.start(view)
 	s.settle(view)
@@ -227,7 +227,7 @@ func TestNothingIsPersistedFromAFailedStep(t *testing.T) {
 func TestAnOldHolderIsFenced(t *testing.T) {
 	s := newShop(t)
 	at := func(now time.Time) Option {
-		return func(terms *lease.Terms) { terms.Clock = clock.New(clockwork.NewFakeClockAt(now)) }
+		return Option{func(terms *lease.Terms) { terms.Clock = clock.New(clockwork.NewFakeClockAt(now)) }}
 	}
 	done := make(chan error)
 	go func() { done <- Run(t.Context(), s.DB, low, at(time.Now())) }()

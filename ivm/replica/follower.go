@@ -80,17 +80,20 @@ func Follow(ctx context.Context, nc *nats.Conn, options FollowOptions) (*Followe
 func (f *Follower) open(ctx context.Context, options FollowOptions) (err error) {
 	if options.Path == "" {
 		f.db, err = ivm.OpenMemory(ctx, "", options.Options...)
-		f.store = &mirror.Memory{Engine: (*engine.Engine)(f.db)}
-		return err
-	}
-	guarded := func(c *engine.Config) error {
-		c.CheckDDL = mirror.CheckDDL
+		if err != nil {
+			return err
+		}
+		f.store = &mirror.Memory{Engine: engine.Of(f.db)}
 		return nil
 	}
+	guarded := engine.OptionOf[ivm.Option](func(c *engine.Config) error {
+		c.CheckDDL = mirror.CheckDDL
+		return nil
+	})
 	if f.db, err = ivm.Open(ctx, options.Path, append(slices.Clone(options.Options), guarded)...); err != nil {
 		return err
 	}
-	if f.store, f.mark, err = mirror.OpenFile(ctx, (*engine.Engine)(f.db).File()); err != nil {
+	if f.store, f.mark, err = mirror.OpenFile(ctx, engine.Of(f.db).File()); err != nil {
 		return errors.Join(err, f.db.Close())
 	}
 	return nil
@@ -99,7 +102,7 @@ func (f *Follower) open(ctx context.Context, options FollowOptions) (err error) 
 // Unfollow makes the file of a closed follower an ordinary database: its tables keep their rows and take
 // writes, and it cannot follow again. Any other file is left as it is.
 func Unfollow(ctx context.Context, db *ivm.DB) error {
-	file := (*engine.Engine)(db).File()
+	file := engine.Of(db).File()
 	if file == nil {
 		return ivm.ErrNoSQL
 	}

@@ -127,7 +127,7 @@ func (r *rig) agree(f *replica.Follower, queries ...string) {
 func exactly(row value.Row) string { return fmt.Sprintf("%q", value.AppendRow(nil, row)) }
 
 func (r *rig) answer(query string) (rows []string) {
-	conn, err := (*engine.Engine)(r.primary).File().Connect()
+	conn, err := engine.Of(r.primary).File().Connect()
 	require.NoError(r, err)
 	defer conn.Close()
 	found, err := conn.Rows(query)
@@ -140,7 +140,7 @@ func (r *rig) answer(query string) (rows []string) {
 
 // watched returns the first result of a view.
 func watched(ctx context.Context, db *ivm.DB, query string) (rows []string, err error) {
-	view, err := (*engine.Engine)(db).Watch(ctx, query, nil)
+	view, err := engine.Of(db).Watch(ctx, query, nil)
 	if err != nil {
 		return nil, err
 	}

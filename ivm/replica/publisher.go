@@ -107,7 +107,7 @@ func (p *Publisher) checkTables(ctx context.Context) error {
 }
 
 func fileOf(db *ivm.DB) (*sqlitedb.DB, error) {
-	file := (*engine.Engine)(db).File()
+	file := engine.Of(db).File()
 	if file == nil {
 		return nil, errors.New("only a SQLite file can be published, not the memory store")
 	}

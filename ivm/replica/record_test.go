@@ -57,7 +57,7 @@ func TestAFollowersRecordingReplays(t *testing.T) {
 		require.NoError(t, f.Close())
 		var out strings.Builder
 		verifier := new(replay.Verifier)
-		require.NoError(t, replay.Play(r.ctx, (*engine.Engine)(r.open(":memory:")), strings.NewReader(recording.String()), &out, replay.Options{Verifier: verifier}))
+		require.NoError(t, replay.Play(r.ctx, engine.Of(r.open(":memory:")), strings.NewReader(recording.String()), &out, replay.Options{Verifier: verifier}))
 		require.Positive(t, verifier.Checked)
 		printed := strings.Split(strings.TrimSpace(out.String()), "\n")
 		for i, line := range printed[len(printed)-len(want):] {

@@ -58,7 +58,7 @@ func network(err error) error {
 
 // start repeats attempt until it is stopped or meets a lasting error, and then calls finish.
 func (w *worker) start(db *ivm.DB, attempt func(context.Context) error, finish func()) {
-	w.engine = (*engine.Engine)(db)
+	w.engine = engine.Of(db)
 	w.log = w.engine.Logger().With("stream", w.stream)
 	ctx, stop := context.WithCancel(context.Background())
 	w.stop = stop

@@ -37,7 +37,10 @@ type ID struct{ Owner, Collection, Key string }
 func (id ID) String() string { return fmt.Sprintf("%q/%q/%q", id.Owner, id.Collection, id.Key) }
 
 // Database is an *ivm.DB.
-type Database = format.Database
+type Database interface {
+	SQL() *sql.DB
+	Update(ctx context.Context, fn func(ctx context.Context, tx *sql.Tx) error) error
+}
 
 // Store is the records of one database. It is safe for concurrent use.
 type Store struct {

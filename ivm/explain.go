@@ -1,0 +1,142 @@
+package ivm
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/freshet-db/freshet/pipeline"
+)
+
+// Explanation says how a view is kept up. Its String and Mermaid methods draw it.
+type Explanation struct {
+	Rerun  bool      // SQLite runs the query again after a change
+	Reason string    // why it is rerun
+	Root   *Operator // gives the result; nil if the view is rerun, has failed, is being rebuilt or is closed
+	Advice []string  // CREATE INDEX statements that would help
+	// Pushes counts the transactions that reached the operators. Like the operators' own counts, it
+	// covers every view that shares them.
+	Pushes   int64
+	PushTime time.Duration // the mean time of a sample of those
+}
+
+// Operator is one step in keeping a view up.
+type Operator struct {
+	Name       string      // its kind, such as "Source" or "Join"
+	Detail     string      // what it works on, for people to read
+	Inputs     []*Operator // whose rows it takes
+	Partitions int         // open now: one for each set of arguments that it serves
+	Held       int         // rows, groups and keys in its scratch storage
+	Read       int64       // rows read from a table
+	Changes    int64       // changes taken in
+}
+
+func explanationOf(e pipeline.Explanation) Explanation {
+	return Explanation{e.Rerun, e.Reason, operatorOf(e.Root), e.Advice, e.Pushes, e.PushTime}
+}
+
+func operatorOf(o *pipeline.Operator) *Operator {
+	if o == nil {
+		return nil
+	}
+	inputs := make([]*Operator, len(o.Inputs))
+	for i, input := range o.Inputs {
+		inputs[i] = operatorOf(input)
+	}
+	return &Operator{o.Name, o.Detail, inputs, o.Partitions, o.Held, o.Read, o.Changes}
+}
+
+// Mode returns "incremental" or "rerun".
+func (e Explanation) Mode() string { return pipeline.Explanation{Rerun: e.Rerun}.Mode() }
+
+// TotalHeld returns the rows, groups and keys that the operator and its inputs hold.
+func (o *Operator) TotalHeld() (held int) {
+	if o == nil {
+		return 0
+	}
+	for _, input := range o.Inputs {
+		held += input.TotalHeld()
+	}
+	return held + o.Held
+}
+
+// printable escapes control characters, since names and constants are the user's text.
+func printable(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// String returns the mode, the operators as a tree, and the advice.
+func (e Explanation) String() string {
+	var out strings.Builder
+	out.WriteString("mode: " + e.Mode())
+	if e.Rerun {
+		out.WriteString(", because " + printable(e.Reason))
+	}
+	out.WriteString("\n")
+	var draw func(o *Operator, first, rest string)
+	draw = func(o *Operator, first, rest string) {
+		out.WriteString(first + strings.TrimSpace(o.Name+" "+printable(o.Detail)) + "\n")
+		for i, input := range o.Inputs {
+			if i < len(o.Inputs)-1 {
+				draw(input, rest+"├─ ", rest+"│  ")
+			} else {
+				draw(input, rest+"└─ ", rest+"   ")
+			}
+		}
+	}
+	if e.Root != nil {
+		draw(e.Root, "", "")
+	}
+	for _, advice := range e.Advice {
+		out.WriteString("would help: " + printable(advice) + ";\n")
+	}
+	return out.String()
+}
+
+// Mermaid returns the same as a Mermaid flowchart.
+func (e Explanation) Mermaid() string {
+	var (
+		out   strings.Builder
+		count int
+	)
+	box := func(text string) int {
+		count++
+		fmt.Fprintf(&out, "    n%d[\"", count)
+		for _, r := range printable(text) {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" ,.=?()'_", r) {
+				out.WriteRune(r)
+			} else {
+				fmt.Fprintf(&out, "#%d;", r)
+			}
+		}
+		out.WriteString("\"]\n")
+		return count
+	}
+	var draw func(*Operator, int)
+	draw = func(o *Operator, to int) {
+		id := box(strings.TrimSpace(o.Name + " " + o.Detail))
+		fmt.Fprintf(&out, "    n%d --> n%d\n", id, to)
+		for _, input := range o.Inputs {
+			draw(input, id)
+		}
+	}
+	out.WriteString("flowchart BT\n")
+	view := box(strings.TrimSuffix(e.Mode()+" view, because "+e.Reason, ", because "))
+	if e.Root != nil {
+		draw(e.Root, view)
+	}
+	for _, advice := range e.Advice {
+		box("would help " + advice)
+	}
+	return out.String()
+}
