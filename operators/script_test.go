@@ -176,7 +176,9 @@ func (s *script) unwire() {
 	var restore []mutation.Change
 	for name, target := range s.tables.rows {
 		restore = append(restore, mutation.Change{Op: mutation.Clear, Target: target})
-		s.tables.Table(name).Sample(1000, func(row value.Row) { restore = append(restore, s.tables.set(name, row)) })
+		for row := range s.tables.Named(name).Rows() {
+			restore = append(restore, s.tables.set(name, row))
+		}
 	}
 	steps := 40
 	if os.Getenv("FRESHET_LONG") != "" {

@@ -102,7 +102,7 @@ func operator(g *graph.Graph, kind string, inputs []stream, opts options, stream
 
 // source reads a table through an index in memory. Under recall it is told no more than a file would tell it.
 func (r *rig) source(name string, opts options) stream {
-	t := r.tables.Table(name)
+	t := r.tables.Named(name)
 	var s stream
 	for _, column := range t.Schema.Columns {
 		s.columns = append(s.columns, column.Name)

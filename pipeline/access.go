@@ -19,13 +19,6 @@ type access struct {
 	sorts   bool         // that is all of them
 }
 
-func (a access) name() string {
-	if a.index == nil {
-		return ""
-	}
-	return a.index.Name
-}
-
 // nullable reports whether an expression over a table can be NULL.
 func nullable(scan *plan.Scan, e *expr.Expr) bool {
 	at := position(scan, e)

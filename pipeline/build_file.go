@@ -68,11 +68,11 @@ func (b *builder) fileSource(scan *plan.Scan, req request, c conditions, order [
 	for at := range layout {
 		spec.Used = append(spec.Used, at)
 	}
-	path := filePath(scan, a, terms[:sought], columns, spec.Order)
+	path := newPath(scan, a, terms, sought, columns)
 	if spec.Bounds == nil { // with a filter, SQLite would run on past the end of a range
-		pushDown(&path, scan, constant)
+		path.Filter = constant
 	}
-	spec.Reader = table.NewFileReader(b.session, path)
+	spec.Reader = b.reader(scan, path, layout)
 	recall := operators.RecallSpec{Columns: columns, Locator: rows.Keyer(locatorTerms(scan)), Whole: len(req.args) == 0 && (!req.lazy || !a.sorts)}
 	if identity := identityTerms(scan); !sameTerm(identity[0], scan.Locator[0]) {
 		recall.Identity = rows.Keyer(identity)
@@ -96,54 +96,12 @@ func locatorTerms(scan *plan.Scan) []expr.Term {
 	return terms
 }
 
-func filePath(scan *plan.Scan, a access, order []expr.Term, columns []int, key expr.Keyer) table.Path {
-	sql := func(t expr.Term) string {
-		if at := position(scan, t.Expr); at == scan.Table.Rowid && at >= 0 {
-			return sqlite.Quote(scan.Table.Columns[at].Name)
-		} else if at >= 0 {
-			return table.Collated(sqlite.Quote(scan.Table.Columns[at].Name), t.Collation.String())
-		}
-		at := slices.IndexFunc(a.index.Keys, func(k expr.Term) bool { return sameTerm(k, t) })
-		return table.Collated(a.index.Terms[at].SQL, t.Collation.String())
-	}
-	path := table.Path{Table: scan.Table, Index: a.name(), Columns: columns, Equal: mapped(rowTerms(a.seek), sql), Key: key}
-	for _, t := range order {
-		path.Order = append(path.Order, table.Term{SQL: sql(t), Desc: t.Desc, NotNull: !nullable(scan, t.Expr)})
-	}
-	if a.index != nil && a.index.Where != "" {
-		path.Where = append(path.Where, "("+a.index.Where+"\n)")
+func newPath(scan *plan.Scan, a access, order []expr.Term, sought int, columns []int) *table.Path {
+	path := &table.Path{First: scan.Columns[0].ID, Columns: columns, Equal: rowTerms(a.seek), Order: order, Sought: sought}
+	if a.index != nil {
+		path.Index, path.Keys = a.index.Index, a.index.Keys
 	}
 	return path
-}
-
-// pushDown has SQLite test the simple conditions, so that the rows that fail them are never decoded.
-// The source still tests them all.
-func pushDown(path *table.Path, scan *plan.Scan, conditions []*expr.Expr) {
-	const mostTerms = 64
-	var render func(*expr.Expr) string
-	render = func(e *expr.Expr) string {
-		switch {
-		case e.Op == expr.And || e.Op == expr.Or:
-			if a, b := render(e.Args[0]), render(e.Args[1]); a != "" && b != "" {
-				return "(" + a + " " + e.Op.Symbol() + " " + b + ")"
-			}
-		case e.Op.IsComparison() && position(scan, e.Args[0]) >= 0 && e.Args[1].Op == expr.Const:
-			// The plus keeps SQLite from converting the constant again, and from changing its way.
-			path.Args = append(path.Args, e.Args[1].Value)
-			column := "+" + sqlite.Quote(scan.Table.Columns[position(scan, e.Args[0])].Name)
-			return table.Collated(column, e.By.String()) + " " + e.Op.Symbol() + " ?"
-		}
-		return ""
-	}
-	for _, e := range conditions {
-		if before := len(path.Args); before+e.Size() > mostTerms {
-			continue
-		} else if sql := render(e); sql != "" {
-			path.Where = append(path.Where, sql)
-		} else {
-			path.Args = path.Args[:before]
-		}
-	}
 }
 
 // advise notes the index that would serve the equalities and the order, if those are plain columns.

@@ -1,14 +1,12 @@
 package pipeline
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline/plan"
-	"github.com/freshet-db/freshet/storage/memtable"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
@@ -44,7 +42,7 @@ func (b *builder) source(rel plan.Rel, req request) stream {
 		order, indexable = nil, false
 	}
 	var s stream
-	if b.pipeline.memory != nil {
+	if b.table(scan).Abilities().BuildsIndexes {
 		s = b.memorySource(scan, req, c, order)
 	} else {
 		s = b.fileSource(scan, req, c, order)
@@ -72,7 +70,7 @@ func canFail(terms []expr.Term) bool {
 
 // memorySource reads through the index that suits the request exactly, which the store builds on demand.
 func (b *builder) memorySource(scan *plan.Scan, req request, c conditions, order []expr.Term) stream {
-	t, layout := b.pipeline.memory.Table(scan.Table.Name), scan.IDs()
+	layout := scan.IDs()
 	list := accesses(scan, c, order)
 	if list[0].unique {
 		return b.memoryLookup(scan, req, c, list[0].seek)
@@ -104,18 +102,14 @@ func (b *builder) memorySource(scan *plan.Scan, req request, c conditions, order
 	spec.Bucket, spec.Order = rows.Keyer(rowTerms(c.equal)), rows.Keyer(terms)
 	spec.Used = b.used(scan, req, terms)
 	how, lazy := "", len(req.args) > 0 || req.lazy && ordered
+	path := newPath(scan, declared, terms, len(terms), spec.Used)
+	path.Via, path.Equal, path.Filter, path.Wide = table.Unordered, rowTerms(c.equal), constant, true
 	if lazy {
-		index := &memoryIndex{table: t, spec: memtable.IndexSpec{
-			Name:   fmt.Sprintf("%s; %s; %s", expr.List(constant, ", "), expr.List(rowTerms(c.equal), ", "), expr.List(terms, ", ")),
-			Filter: spec.Filter, Bucket: spec.Bucket, Order: spec.Order,
-		}}
-		if len(declared.seek) > 0 || declared.served > 0 || declared.ranged {
-			index.spec.Declared = scan.Table.Name + "." + declared.name()
-		}
-		how, spec.Reader, b.indexes = "via an index in memory ", index, append(b.indexes, index)
+		how, path.Via, path.Keep = "via an index in memory ", table.Built, len(declared.seek) > 0 || declared.served > 0 || declared.ranged
 	} else {
-		spec.Reader, spec.Bounds = t.Whole(spec.Filter, spec.Order), nil
+		spec.Bounds = nil
 	}
+	spec.Reader = b.reader(scan, path, layout)
 	op := describe(operators.NewSource(b.graph, spec), "%s %s%s", scan.Table.Name, how, c.describe(c.equal, terms))
 	b.sources = append(b.sources, wiredSource{op, scan, spec.Used})
 	s := stream{op: op, layout: layout, lazy: lazy, ordered: ordered && !byRange}
@@ -139,7 +133,7 @@ func (b *builder) memoryLookup(scan *plan.Scan, req request, c conditions, seek 
 	spec.Wanted = b.compiler(nil, req.args).Keyer(wanted)
 	spec.Bucket = expr.Compiler{Row: layout}.Keyer(terms)
 	spec.Order, spec.Used = spec.Bucket, b.used(scan, req, terms)
-	spec.Reader = b.pipeline.memory.Table(scan.Table.Name).ByKey()
+	spec.Reader = b.reader(scan, &table.Path{Via: table.PrimaryKey}, layout)
 	op := describe(operators.NewSource(b.graph, spec), "%s via its primary key where %s", scan.Table.Name, expr.List(req.filter, " AND "))
 	b.sources = append(b.sources, wiredSource{op, scan, spec.Used})
 	return stream{op: op, layout: layout, lazy: true, ordered: true, single: true}
@@ -151,16 +145,12 @@ func (b *builder) used(scan *plan.Scan, req request, terms []expr.Term) []int {
 	return mapped(ids.Intersect(b.Defines(scan)), func(id expr.ID) int { return int(id - scan.Columns[0].ID) })
 }
 
-// memoryIndex is built when it is first read, so that a shape that is only planned costs nothing.
-type memoryIndex struct {
-	table *memtable.Table
-	spec  memtable.IndexSpec
-	index *memtable.Index
+func (b *builder) table(scan *plan.Scan) table.Table {
+	return b.pipeline.tables.Table(b.session, scan.Table)
 }
 
-func (m *memoryIndex) Read(span table.Range, to table.Visitor) error {
-	if m.index == nil {
-		m.index = m.table.Index(m.spec)
-	}
-	return m.index.Read(span, to)
+func (b *builder) reader(scan *plan.Scan, path *table.Path, layout []expr.ID) table.Reader {
+	r := b.table(scan).Open(path, b.compiler(layout, nil))
+	b.readers = append(b.readers, r)
+	return r
 }

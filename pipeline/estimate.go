@@ -73,10 +73,7 @@ func (b *builder) top(limit *expr.Expr) float64 {
 }
 
 func (b *builder) size(scan *plan.Scan) float64 {
-	if b.pipeline.memory != nil {
-		return float64(b.pipeline.memory.Table(scan.Table.Name).Len())
-	}
-	n, err := table.Size(b.session.Conn, scan.Table)
+	n, err := b.table(scan).Size()
 	plan.Check(err)
 	return float64(n)
 }
@@ -111,8 +108,8 @@ func (b *builder) estimateScan(scan *plan.Scan, filter []*expr.Expr, wanted floa
 		}
 	}
 	reach := e.size // the rows that those seen stand for
-	if b.pipeline.memory != nil {
-		b.pipeline.memory.Table(scan.Table.Name).Sample(most, count(scan.IDs()))
+	if t := b.table(scan); t.Abilities().BuildsIndexes {
+		plan.Check(t.Sample(nil, expr.Compiler{}, table.Range{}, "", most, count(scan.IDs())))
 	} else if b.sample(scan, c, a, filter, most, count); seen < most {
 		reach = float64(seen)
 	} else if len(a.seek) > 0 || a.ranged {
@@ -121,10 +118,6 @@ func (b *builder) estimateScan(scan *plan.Scan, filter []*expr.Expr, wanted floa
 	e.rows = reach * (float64(hits) + 0.5) / float64(seen+1)
 	return e
 }
-
-type visitor func(key string, row value.Row) bool
-
-func (v visitor) Visit(key string, row value.Row) bool { return v(key, row) }
 
 // sample reads the first rows along an access whose equalities are on constants and parameters.
 // Given the layout of the rows, which have the columns of exprs, start returns what takes them.
@@ -136,16 +129,8 @@ func (b *builder) sample(scan *plan.Scan, c conditions, a access, exprs []*expr.
 	if r := boundsOf(slices.Concat(c.constant, c.residual), a.rest, c.own); r != nil {
 		span.From, to = r.compile(b.compiler(nil, b.paramIDs()))(b.params)
 	}
-	take := start(layout)
-	reader := table.NewFileReader(b.session, filePath(scan, a, a.rest, columns, b.compiler(layout, nil).Keyer(a.rest)))
-	if span.From < to {
-		plan.Check(reader.Read(span, visitor(func(key string, row value.Row) bool {
-			if most--; key < to {
-				take(row)
-			}
-			return most > 0 && key < to
-		})))
-	}
+	path := newPath(scan, a, a.rest, len(a.rest), columns)
+	plan.Check(b.table(scan).Sample(path, b.compiler(layout, nil), span, to, most, start(layout)))
 }
 
 // leavesFew reports whether constants alone narrow a large table to few rows along an access.

@@ -74,7 +74,7 @@ func (b *builder) cheapest(candidates []candidate, req request) int {
 		// A list is tested on each row read, unless it is constant and an index in memory has only the rows that pass.
 		c.driver = b.estimate(c.Items[0].Rel, slices.DeleteFunc(slices.Clone(c.Where), func(e *expr.Expr) bool {
 			return slices.ContainsFunc(candidates, func(other candidate) bool { return other.list == e }) &&
-				(b.pipeline.memory == nil || b.Refs(e).Meets(b.paramIDs()))
+				(!b.buildsIndexes(c.Items[0].Rel) || b.Refs(e).Meets(b.paramIDs()))
 		}), wanted)
 		if c.list != nil {
 			c.driver = b.estimateList(c, wanted)
@@ -106,6 +106,12 @@ func (b *builder) cheapest(candidates []candidate, req request) int {
 	b.sensitive = b.sensitive || byParam > 1 || slices.ContainsFunc(candidates, func(c candidate) bool { return c.walks }) &&
 		slices.ContainsFunc(candidates, func(c candidate) bool { return c.driver.byParam && !c.walks })
 	return slices.Index(costs, slices.Min(costs))
+}
+
+// buildsIndexes reports whether the tables of a relation do, going by the first.
+func (b *builder) buildsIndexes(rel plan.Rel) bool {
+	scan := plan.FirstScan(rel)
+	return scan != nil && b.table(scan).Abilities().BuildsIndexes
 }
 
 // estimateList sizes a list as one of all the column's values, going by the share of the rows that it lets pass.

@@ -16,7 +16,6 @@ import (
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage"
-	"github.com/freshet-db/freshet/storage/memtable"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
@@ -26,7 +25,7 @@ import (
 type Pipeline struct {
 	conn    *sqlite.Conn
 	catalog *plan.Catalog
-	memory  *memtable.Store // nil on a file
+	tables  table.Tables
 	slots   *graph.Slots
 
 	queries  map[string]*Query
@@ -47,10 +46,10 @@ type routed struct {
 	shape *shape
 }
 
-// New returns a pipeline on the memory store, or if that is nil on the file that conn is open on.
-func New(conn *sqlite.Conn, catalog *plan.Catalog, memory *memtable.Store, scratch storage.Backend) *Pipeline {
+// New returns a pipeline on a store's tables, which it reads through conn.
+func New(conn *sqlite.Conn, catalog *plan.Catalog, tables table.Tables, scratch storage.Backend) *Pipeline {
 	return &Pipeline{
-		conn: conn, catalog: catalog, memory: memory, slots: graph.NewSlots(scratch),
+		conn: conn, catalog: catalog, tables: tables, slots: graph.NewSlots(scratch),
 		queries: map[string]*Query{}, families: map[string]*family{}, shapes: map[string][]*shape{}, routes: map[string]*route{},
 	}
 }

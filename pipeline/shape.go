@@ -21,7 +21,7 @@ type shape struct {
 	root     graph.Operator
 	session  *table.Session
 	sources  []wiredSource
-	indexes  []*memoryIndex
+	readers  []table.ReadCloser
 	advice   []string
 
 	choices   string // the join orders chosen
@@ -112,10 +112,8 @@ func (s *shape) teardown() {
 		s.pipeline.unregister(s)
 	}
 	s.graph.Teardown()
-	for _, m := range s.indexes {
-		if m.index != nil {
-			m.index.Release()
-		}
+	for _, r := range s.readers {
+		r.Close()
 	}
 }
 

@@ -21,8 +21,10 @@ import (
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage"
+	"github.com/freshet-db/freshet/storage/filetable"
 	"github.com/freshet-db/freshet/storage/memtable"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
+	"github.com/freshet-db/freshet/storage/table"
 )
 
 // Config is an engine's options. The zero Config is the default.
@@ -147,7 +149,11 @@ func (e *Engine) start(conn, functions *sqlite.Conn, tables func(string) (*schem
 		}
 	}
 	e.closers = append(e.closers, scratch.Close)
-	e.pipeline = pipeline.New(conn, catalog, e.memory, scratch)
+	var store table.Tables = filetable.Tables{}
+	if e.memory != nil {
+		store = e.memory
+	}
+	e.pipeline = pipeline.New(conn, catalog, store, scratch)
 	e.startRecording(conn, tables)
 	return nil
 }

@@ -45,7 +45,7 @@ func (r *Recorder) Redefine() {
 			r.Fail(t.compareAll(r.store.Conn, &tx))
 			t.logged = r.log.Covers(t.schema.Name)
 		} else {
-			r.Fail(t.moveTo(r.store.Memory.Table(t.schema.Name), &tx))
+			r.Fail(t.moveTo(r.store.Memory.Named(t.schema.Name), &tx))
 		}
 	}
 	r.commit(tx.changes())
@@ -131,7 +131,7 @@ func (r *Recorder) add(name string) {
 		r.store.Capture(described.Name)
 		t.logged = r.log.Covers(name)
 	} else {
-		t.source = r.store.Memory.Table(name)
+		t.source = r.store.Memory.Named(name)
 		for row := range t.source.Rows() {
 			tx.add(t, nil, row)
 			flushFull()

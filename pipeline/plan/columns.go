@@ -64,6 +64,20 @@ func (u *Union) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
 	return inputs, exprs, u.Columns
 }
 
+// FirstScan returns the first table that a relation reads, subqueries aside, or nil.
+func FirstScan(rel Rel) *Scan {
+	if scan, ok := rel.(*Scan); ok {
+		return scan
+	}
+	inputs, _, _ := rel.parts()
+	for _, input := range inputs {
+		if scan := FirstScan(input); scan != nil {
+			return scan
+		}
+	}
+	return nil
+}
+
 // Defines returns the columns that a relation and its inputs give.
 func (p *Plan) Defines(rel Rel) expr.Set {
 	set, ok := p.defines[rel]

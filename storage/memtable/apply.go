@@ -36,7 +36,7 @@ func (s *Store) layout(target *mutation.Target) (*layout, error) {
 	if err := s.copied.admits(target); err != nil {
 		return nil, err
 	}
-	t := s.Table(target.Table)
+	t := s.Named(target.Table)
 	if t == nil {
 		return nil, fmt.Errorf("%w %q", mutation.ErrUnknownTable, target.Table)
 	}

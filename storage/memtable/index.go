@@ -14,7 +14,7 @@ import (
 
 // IndexSpec describes an index that a source needs. Its expressions cannot fail, though a collation may panic.
 type IndexSpec struct {
-	Name          string // the same for equal indexes, which are shared
+	Name          string // its structure: indexes of one name are shared
 	Filter        expr.Test
 	Bucket, Order expr.Keyer
 	// Declared is the CREATE INDEX that it stands for, if any. The latest index to stand for one is

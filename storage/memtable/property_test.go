@@ -60,14 +60,14 @@ func TestAgreesWithTheSQLiteStore(t *testing.T) {
 			require.NoError(t, err)
 
 			var names []string
-			for _, column := range s.Table("t").Schema.Columns {
+			for _, column := range s.Named("t").Schema.Columns {
 				names = append(names, column.Name)
 			}
 			spec := IndexSpec{Order: keyer(1)}
-			for _, at := range s.Table("t").keyAt {
+			for _, at := range s.Named("t").keyAt {
 				spec.Order = append(spec.Order, keyer(expr.ID(at))...)
 			}
-			index, random := s.Table("t").Index(spec), rand.New(rand.NewPCG(uint64(seed), 0))
+			index, random := s.Named("t").Index(spec), rand.New(rand.NewPCG(uint64(seed), 0))
 			var mirror []string // kept up from Changes alone
 			for step := range steps {
 				changes := make([]mutation.Change, 1+random.IntN(3))
@@ -86,7 +86,7 @@ func TestAgreesWithTheSQLiteStore(t *testing.T) {
 						return true
 					})
 				}))
-				for _, c := range s.Table("t").Changes {
+				for _, c := range s.Named("t").Changes {
 					if c.Old != nil {
 						at := slices.Index(mirror, fmt.Sprint(c.Old))
 						mirror = slices.Delete(mirror, at, at+1)

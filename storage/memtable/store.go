@@ -112,12 +112,12 @@ func (s *Store) load(name string) (*Table, error) {
 	return newTable(described, s.Collations)
 }
 
-// Table returns the named table, or nil.
-func (s *Store) Table(name string) *Table { return s.tables[value.Lower(name)] }
+// Named returns the named table, or nil.
+func (s *Store) Named(name string) *Table { return s.tables[value.Lower(name)] }
 
 // Describe returns the named table or view, or nil.
 func (s *Store) Describe(name string) (*schema.Table, error) {
-	if t := s.Table(name); t != nil {
+	if t := s.Named(name); t != nil {
 		return t.Schema, nil
 	}
 	return schema.Load(s.conn, name)

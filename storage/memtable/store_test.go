@@ -63,7 +63,7 @@ func apply(t *testing.T, s *Store, changes ...mutation.Change) (net []string) {
 	t.Helper()
 	_, err := s.Apply(changes)
 	require.NoError(t, err)
-	for _, c := range s.Table("t").Changes {
+	for _, c := range s.Named("t").Changes {
 		net = append(net, fmt.Sprint(c.Old, " -> ", c.New))
 	}
 	return net
@@ -84,8 +84,8 @@ func read(t require.TestingT, r table.Reader, span table.Range) []string {
 }
 
 func contents(t require.TestingT, s *Store) []string {
-	rows := read(t, s.Table("t").Whole(nil, nil), table.Range{})
-	require.Len(t, rows, s.Table("t").Len())
+	rows := read(t, s.Named("t").Whole(nil, nil), table.Range{})
+	require.Len(t, rows, s.Named("t").Len())
 	slices.Sort(rows)
 	return rows
 }
@@ -135,7 +135,7 @@ func TestABadChangeUndoesItsWholeTransaction(t *testing.T) {
 			require.Empty(t, table.Changes)
 		}
 		require.Equal(t, []string{"[1 'ann' NULL]", "[2 'bob' NULL]"}, contents(t, s), bad.message)
-		require.Zero(t, s.Table("other").Len())
+		require.Zero(t, s.Named("other").Len())
 	}
 }
 
@@ -155,7 +155,7 @@ func TestARowGetsAffinityDefaultsAndGeneratedColumns(t *testing.T) {
 		total AS (price * n), UNIQUE (code), CHECK (n < 0), FOREIGN KEY (n) REFERENCES nowhere)`)
 	apply(t, s, insert("price", "3"), insert("id price n", 5.0, 1, "4"), change(mutation.Update, "id n", "1", 3))
 	require.Equal(t, []string{"[1 3.0 '7' 3 9.0]", "[5 1.0 '7' 4 4.0]"}, contents(t, s))
-	require.False(t, s.Table("t").Schema.Indexes[0].Unique, "what is not checked may not be relied on")
+	require.False(t, s.Named("t").Schema.Indexes[0].Unique, "what is not checked may not be relied on")
 }
 
 func TestRowidsAreAssignedAsSQLiteDoes(t *testing.T) {
@@ -183,8 +183,8 @@ func TestAKeyMayUseTheUsersCollation(t *testing.T) {
 	require.NoError(t, s.Define(definition))
 	apply(t, s, insert("id n", "ann", 1), change(mutation.Upsert, "id n", "amy", 2))
 	bucket := key.Term{Collation: collation, Identity: true}.Append(nil, value.Text("al"))
-	require.Equal(t, []string{"['ann' 2]"}, read(t, s.Table("t").ByKey(), table.Range{Bucket: string(bucket)}))
-	require.Empty(t, read(t, s.Table("t").ByKey(), table.Range{Bucket: string(bucket), From: string(bucket), After: true}))
+	require.Equal(t, []string{"['ann' 2]"}, read(t, s.Named("t").ByKey(), table.Range{Bucket: string(bucket)}))
+	require.Empty(t, read(t, s.Named("t").ByKey(), table.Range{Bucket: string(bucket), From: string(bucket), After: true}))
 }
 
 func TestDefineDoesAllOrNothing(t *testing.T) {
@@ -210,12 +210,12 @@ func TestDefineDoesAllOrNothing(t *testing.T) {
 			require.NoError(t, err)
 			require.Nil(t, described, bad)
 		}
-		require.Empty(t, s.Table("t").Schema.Indexes)
+		require.Empty(t, s.Named("t").Schema.Indexes)
 	}
 
 	require.NoError(t, s.Define(good+"CREATE TABLE IF NOT EXISTS T (other); CREATE VIEW IF NOT EXISTS t AS SELECT 1"))
-	require.NotNil(t, s.Table("FRESH"))
-	require.Len(t, s.Table("t").Schema.Indexes, 1)
+	require.NotNil(t, s.Named("FRESH"))
+	require.Len(t, s.Named("t").Schema.Indexes, 1)
 	require.Equal(t, []string{"[1 'ann' NULL]"}, contents(t, s))
 	view, err := s.Describe("names")
 	require.NoError(t, err)
@@ -236,7 +236,7 @@ func TestAnIndexFollowsItsTable(t *testing.T) {
 	s := define(t, people)
 	apply(t, s, insert("name age", "ann", 40), insert("name age", "ann", 30), insert("name", "ann"), insert("name age", "bob", 1))
 	known := func(row, _ value.Row) bool { return !row[2].IsNull() }
-	index := s.Table("t").Index(IndexSpec{Name: "by name and age", Filter: known, Bucket: keyer(1), Order: keyer(2, 0)})
+	index := s.Named("t").Index(IndexSpec{Name: "by name and age", Filter: known, Bucket: keyer(1), Order: keyer(2, 0)})
 	anns := table.Range{Bucket: keyOf(value.Text("ann"))}
 	require.Equal(t, []string{"[2 'ann' 30]", "[1 'ann' 40]"}, read(t, index, anns))
 
@@ -253,7 +253,7 @@ func TestAnIndexFollowsItsTable(t *testing.T) {
 func TestEqualIndexesAreSharedUntilTheirLastRelease(t *testing.T) {
 	s := define(t, people)
 	open := func(name, declared string) *Index {
-		return s.Table("t").Index(IndexSpec{Name: name, Order: keyer(0), Declared: declared})
+		return s.Named("t").Index(IndexSpec{Name: name, Order: keyer(0), Declared: declared})
 	}
 	first, second := open("a", ""), open("a", "")
 	require.Same(t, first, second)
@@ -291,7 +291,7 @@ func TestMemoryIsReturnedAfterABigTransaction(t *testing.T) {
 	}
 	for _, declared := range []string{"id INTEGER PRIMARY KEY", "id INT PRIMARY KEY"} {
 		s := define(t, "CREATE TABLE t ("+declared+")")
-		index := s.Table("t").Index(IndexSpec{Bucket: keyer(0), Order: keyer(0)})
+		index := s.Named("t").Index(IndexSpec{Bucket: keyer(0), Order: keyer(0)})
 		before := liveHeap()
 		requireReturned := func(err error) {
 			s.Forget()
@@ -306,7 +306,7 @@ func TestMemoryIsReturnedAfterABigTransaction(t *testing.T) {
 		require.NoError(t, err)
 		_, err = s.Apply(append(many(remove(0), 3), remove(0)))
 		require.NoError(t, err)
-		require.Len(t, s.Table("t").Changes, rows-2)
+		require.Len(t, s.Named("t").Changes, rows-2)
 		requireReturned(err)
 
 		// The rows that are left have moved, and can still be found.

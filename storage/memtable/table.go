@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
@@ -70,15 +69,6 @@ func (t *Table) Rows() iter.Seq[value.Row] {
 			if s.row != nil && !yield(s.row) {
 				return
 			}
-		}
-	}
-}
-
-// Sample passes up to n rows, evenly spread, to visit.
-func (t *Table) Sample(n int, visit func(value.Row)) {
-	for i, step := 0, len(t.slots)/n+1; i < len(t.slots); i += step {
-		if row := t.slots[i].row; row != nil {
-			visit(row)
 		}
 	}
 }
@@ -218,49 +208,4 @@ func (t *Table) forget() {
 	if t.Changes = t.Changes[:0]; cap(t.Changes) > keptRows {
 		t.Changes, t.touched = nil, nil
 	}
-}
-
-// ByKey returns a reader whose buckets are primary keys, each written as identity terms. A row's key is its bucket.
-func (t *Table) ByKey() table.Reader { return keyReader{t} }
-
-type keyReader struct{ *Table }
-
-func (r keyReader) Read(span table.Range, to table.Visitor) error {
-	var (
-		at int32
-		ok bool
-	)
-	if r.byRowid == nil {
-		at, ok = r.byKey[span.Bucket]
-	} else if rowid, isInt := key.Int(span.Bucket); isInt {
-		at, ok = r.byRowid[rowid]
-	}
-	if ok && !span.After {
-		to.Visit(span.Bucket, r.slots[at].row)
-	}
-	return nil
-}
-
-// Whole returns a reader of all rows that pass a filter, in no order. It suits a partition that is
-// read once to its end, and costs writes nothing, as an index would.
-func (t *Table) Whole(filter expr.Test, order expr.Keyer) table.Reader {
-	return wholeReader{t, filter, order}
-}
-
-type wholeReader struct {
-	*Table
-	filter expr.Test
-	order  expr.Keyer
-}
-
-func (r wholeReader) Read(_ table.Range, to table.Visitor) error {
-	var buf []byte
-	for _, s := range r.slots {
-		if r.filter.Passes(s.row, nil) {
-			if buf = r.order.Append(buf[:0], s.row, nil); !to.Visit(string(buf), s.row) {
-				break
-			}
-		}
-	}
-	return nil
 }

@@ -65,3 +65,11 @@ func (f *Fetcher) Fetch(conn *sqlite.Conn, keys []value.Row) ([]Change, error) {
 	}
 	return changes, nil
 }
+
+func selectFrom(t *schema.Table, columns []int) string {
+	names := make([]string, len(columns))
+	for i, at := range columns {
+		names[i] = sqlite.Quote(t.Columns[at].Name)
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM main." + sqlite.Quote(t.Name)
+}
