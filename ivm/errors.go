@@ -4,8 +4,8 @@ import (
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/scan"
+	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/pipeline/plan"
-	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
@@ -15,7 +15,7 @@ var (
 	ErrNotDatabase       = sqlitedb.ErrNotDatabase       // the file is something else
 	ErrNetworkFilesystem = sqlitedb.ErrNetworkFilesystem // SQLite's locks do not work where the file is
 	ErrOpenElsewhere     = sqlitedb.ErrOpenElsewhere     // on this system, the file cannot be shared within the process
-	ErrNewerFormat       = capture.ErrNewerFormat        // a newer Freshet has set up the file
+	ErrNewerFormat       = schema.ErrNewerFormat         // a newer Freshet has set up the file
 	ErrReadOnly          = sqlitedb.ErrReadOnly          // a write where none is allowed
 	ErrReplaced          = sqlitedb.ErrReplaced          // the file is gone, or was replaced during the work
 	ErrNoSQL             = engine.ErrNoSQL               // the memory store has no SQL connection

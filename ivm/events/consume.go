@@ -6,10 +6,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/format"
-	"github.com/freshet-db/freshet/internal/job"
 	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/internal/jobs"
 )
 
 // Consume calls handle for each event of a stream, in order and at least once, from the consumer's saved
@@ -35,7 +35,7 @@ type runner struct {
 	Consumer
 	config
 	db      *ivm.DB
-	job     job.Job
+	lease   *durable.Lease
 	deliver deliver
 
 	offset   int64
@@ -48,10 +48,10 @@ func consume(ctx context.Context, db *ivm.DB, c Consumer, options []Option, way 
 	if err = errors.Join(c.check(), err); err != nil {
 		return err
 	}
-	return job.Run(ctx, engine.Of(db), config.terms(c.lease()), []format.Part{format.Streams}, func(ctx context.Context, j job.Job) error {
-		r := &runner{Consumer: c, config: config, db: db, job: j}
+	return jobs.Run(ctx, engine.Of(db), config.job(c.jobName()), func(ctx context.Context, lease *durable.Lease) error {
+		r := &runner{Consumer: c, config: config, db: db, lease: lease}
 		r.deliver = way(r)
-		if err := j.Update(ctx, r.resume); err != nil {
+		if err := lease.Update(ctx, r.resume); err != nil {
 			return err
 		}
 		return whenever(ctx, db, []query{headOf(c.Stream), c.nextRetry()}, func() (bool, error) {
@@ -72,7 +72,7 @@ func (r *runner) resume(ctx context.Context, tx *sql.Tx) error {
 		return err
 	}
 	return tx.QueryRowContext(ctx, `SELECT seq, attempts, retry_at FROM main._freshet_consumer WHERE stream = ? AND name = ?`,
-		r.Stream, r.Name).Scan(&r.offset, &r.attempts, (*format.Time)(&r.retryAt))
+		r.Stream, r.Name).Scan(&r.offset, &r.attempts, (*durable.Millis)(&r.retryAt))
 }
 
 // step handles one batch, and reports whether there was one.
@@ -117,7 +117,7 @@ func (r *runner) fail(ctx context.Context, e Event, failure error) error {
 		"seq", e.Seq, "attempt", r.attempts, "of", r.config.attempts, "error", failure)
 	if r.attempts < r.config.attempts {
 		r.retryAt = r.clock.Now().Add(r.delay(r.attempts))
-		return r.job.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		return r.lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
 			_, err := tx.ExecContext(ctx, `UPDATE main._freshet_consumer SET attempts = ?, retry_at = ?, error = ?
 				WHERE stream = ? AND name = ?`, r.attempts, r.retryAt.UnixMilli(), failure.Error(), r.Stream, r.Name)
 			return err
@@ -125,7 +125,7 @@ func (r *runner) fail(ctx context.Context, e Event, failure error) error {
 	}
 	attempts := r.attempts
 	r.offset, r.attempts = e.Seq, 0
-	return r.job.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+	return r.lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if err := r.bury(ctx, tx, e, attempts, failure); err != nil {
 			return err
 		}

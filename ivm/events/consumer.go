@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/freshet-db/freshet/internal/clock"
-	"github.com/freshet-db/freshet/internal/format"
-	"github.com/freshet-db/freshet/internal/lease"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -19,10 +17,10 @@ type Consumer struct {
 }
 
 func (c Consumer) check() error {
-	return errors.Join(format.CheckName("stream", c.Stream), format.CheckName("consumer", c.Name))
+	return errors.Join(durable.CheckName("stream", c.Stream), durable.CheckName("consumer", c.Name))
 }
 
-func (c Consumer) lease() string { return "consumer/" + c.Stream + "\t" + c.Name } // no name has a tab
+func (c Consumer) jobName() string { return "consumer/" + c.Stream + "\t" + c.Name } // no name has a tab
 
 // Status is how far a consumer has come.
 type Status struct {
@@ -37,7 +35,7 @@ type Status struct {
 
 // Consumers lists the consumers by stream and name.
 func Consumers(ctx context.Context, db *ivm.DB) ([]Status, error) {
-	return format.Select(ctx, db.SQL(), format.Streams, func(rows *sql.Rows, s *Status) error {
+	return durable.Select(ctx, db.SQL(), durable.Streams, func(rows *sql.Rows, s *Status) error {
 		return rows.Scan(&s.Stream, &s.Name, &s.Offset, &s.Lag, &s.Behind, &s.Attempts, &s.Error, &s.DeadLetters)
 	}, `SELECT c.stream, c.name, c.seq, coalesce(s.head, 0) - c.seq, c.seq < coalesce(s.trimmed, 0), c.attempts, c.error,
 			(SELECT count(*) FROM main._freshet_dead_letter WHERE stream = c.stream AND consumer = c.name)
@@ -75,8 +73,8 @@ func (c Consumer) whileStopped(ctx context.Context, db *ivm.DB, fn func(context.
 	if err := c.check(); err != nil {
 		return err
 	}
-	err := lease.WhileVacant(ctx, db, c.lease(), clock.System, func(ctx context.Context, tx *sql.Tx) error {
-		if err := format.Streams.Ensure(ctx, tx); err != nil {
+	err := durable.WhileStopped(ctx, db, c.jobName(), durable.SystemClock, func(ctx context.Context, tx *sql.Tx) error {
+		if err := durable.Streams.Ensure(ctx, tx); err != nil {
 			return err
 		}
 		return fn(ctx, tx)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/format"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -31,8 +31,8 @@ func DeadLetters(ctx context.Context, db *ivm.DB, c Consumer, after int64, limit
 }
 
 func (c Consumer) letters(ctx context.Context, db *ivm.DB, clause string, args ...any) ([]DeadLetter, error) {
-	return format.Select(ctx, db.SQL(), format.Streams, func(rows *sql.Rows, d *DeadLetter) error {
-		return rows.Scan(&d.Seq, (*format.Time)(&d.Time), (*[]byte)(&d.Data), &d.Attempts, &d.Error, (*format.Time)(&d.Failed), &d.Retrying)
+	return durable.Select(ctx, db.SQL(), durable.Streams, func(rows *sql.Rows, d *DeadLetter) error {
+		return rows.Scan(&d.Seq, (*durable.Millis)(&d.Time), (*[]byte)(&d.Data), &d.Attempts, &d.Error, (*durable.Millis)(&d.Failed), &d.Retrying)
 	}, `SELECT seq, time, data, attempts, error, failed, retry FROM main._freshet_dead_letter
 		WHERE stream = ? AND consumer = ? AND `+clause, append([]any{c.Stream, c.Name}, args...)...)
 }
@@ -44,7 +44,7 @@ func Retry(ctx context.Context, db *ivm.DB, c Consumer, seq int64) error {
 		return err
 	}
 	return db.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		marked, err := format.Select(ctx, tx, format.Streams, func(rows *sql.Rows, seq *int64) error { return rows.Scan(seq) },
+		marked, err := durable.Select(ctx, tx, durable.Streams, func(rows *sql.Rows, seq *int64) error { return rows.Scan(seq) },
 			`UPDATE main._freshet_dead_letter SET retry = 1 WHERE stream = ? AND consumer = ? AND seq = ? RETURNING seq`, c.Stream, c.Name, seq)
 		if err == nil && len(marked) == 0 {
 			return fmt.Errorf("dead letter %d of consumer %q: %w", seq, c.Name, ErrNotFound)
@@ -78,7 +78,7 @@ func (r *runner) retryLetter(ctx context.Context) (bool, error) {
 	if err != nil || failure == nil {
 		return true, err
 	}
-	return true, r.job.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+	return true, r.lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		return r.bury(ctx, tx, letter.Event, letter.Attempts+1, failure)
 	})
 }

@@ -30,7 +30,7 @@ type acknowledge func(context.Context, *sql.Tx, Event) error
 // outside delivers to a handler whose effects are beyond the database.
 func (r *runner) outside(handle func(context.Context, Event) error) deliver {
 	return func(ctx context.Context, batch []Event, acknowledge acknowledge) (handled int, failure, err error) {
-		if err := r.job.Check(ctx, r.db.SQL()); err != nil {
+		if err := r.lease.Check(ctx, r.db.SQL()); err != nil {
 			return 0, nil, err
 		}
 		failure = recovering(func() error {
@@ -44,7 +44,7 @@ func (r *runner) outside(handle func(context.Context, Event) error) deliver {
 		saving, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, cancel) })()
-		err = r.job.Update(saving, func(ctx context.Context, tx *sql.Tx) error { return acknowledge(ctx, tx, batch[handled-1]) })
+		err = r.lease.Update(saving, func(ctx context.Context, tx *sql.Tx) error { return acknowledge(ctx, tx, batch[handled-1]) })
 		return handled, failure, err
 	}
 }
@@ -60,7 +60,7 @@ func (r *runner) inside(handle func(context.Context, *sql.Tx, Event) error) deli
 		for failure := error(nil); ; {
 			handled, handling := 0, false
 			err := recovering(func() error {
-				return r.job.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+				return r.lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
 					handling = true
 					if err := work(ctx, batch, failure == nil, &handled, func(e Event) error { return handle(ctx, tx, e) }); err != nil {
 						return handlerError{err}

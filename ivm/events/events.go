@@ -19,22 +19,19 @@ import (
 	"iter"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/clock"
-	"github.com/freshet-db/freshet/internal/format"
-	"github.com/freshet-db/freshet/internal/journal"
-	"github.com/freshet-db/freshet/internal/lease"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/ivm"
 )
 
 // Errors of streams and consumers. Match them with errors.Is.
 var (
 	ErrBehind         = errors.New("retention has deleted events that were not read")
-	ErrNotFound       = errors.New("not found") // no such stream or dead letter
-	ErrLeadershipLost = lease.ErrLeadershipLost // another process has taken over, and this one can commit nothing more
-	ErrRunning        = lease.ErrHeld           // the consumer must be stopped first
-	ErrStreamTaken    = journal.ErrStreamTaken  // the stream has another kind of writer
-	ErrInvalidName    = format.ErrInvalidName   // blank, over 255 bytes, or beginning with "_freshet"
-	ErrInvalidJSON    = format.ErrInvalidJSON
+	ErrNotFound       = errors.New("not found")   // no such stream or dead letter
+	ErrLeadershipLost = durable.ErrLeadershipLost // another process has taken over, and this one can commit nothing more
+	ErrRunning        = durable.ErrRunning        // the consumer must be stopped first
+	ErrStreamTaken    = durable.ErrStreamTaken    // the stream has another kind of writer
+	ErrInvalidName    = durable.ErrInvalidName    // blank, over 255 bytes, or beginning with "_freshet"
+	ErrInvalidJSON    = durable.ErrInvalidJSON
 )
 
 // Event is one entry of a stream.
@@ -47,19 +44,19 @@ type Event struct {
 // Append adds events to a stream, all or none, and returns the number of the last. Consumers see them
 // once the transaction commits.
 func Append(ctx context.Context, tx *sql.Tx, stream string, data ...json.RawMessage) (last int64, err error) {
-	if err := format.CheckName("stream", stream); err != nil {
+	if err := durable.CheckName("stream", stream); err != nil {
 		return 0, err
 	}
 	texts := make([]string, len(data))
 	for i, d := range data {
-		if err := format.CheckJSON(d); err != nil {
+		if err := durable.CheckJSON(d); err != nil {
 			return 0, fmt.Errorf("event %d: %w", i+1, err)
 		}
 		texts[i] = string(d)
 	}
-	err = format.Atomically(ctx, tx, func(ctx context.Context) (err error) {
-		if err = format.Streams.Ensure(ctx, tx); err == nil {
-			last, err = journal.Append(ctx, tx, stream, journal.Application, clock.System.Now(), texts)
+	err = durable.Atomically(ctx, tx, func(ctx context.Context) (err error) {
+		if err = durable.Streams.Ensure(ctx, tx); err == nil {
+			last, err = durable.AppendEvents(ctx, tx, stream, durable.FromApplication, durable.SystemClock.Now(), texts)
 		}
 		return err
 	})
@@ -82,14 +79,14 @@ func Streams(ctx context.Context, db *ivm.DB) ([]Stream, error) {
 	return streams(ctx, db.SQL(), `ORDER BY name`)
 }
 
-func streams(ctx context.Context, q format.Querier, clause string, args ...any) ([]Stream, error) {
-	return format.Select(ctx, q, format.Streams,
+func streams(ctx context.Context, q durable.Querier, clause string, args ...any) ([]Stream, error) {
+	return durable.Select(ctx, q, durable.Streams,
 		func(rows *sql.Rows, s *Stream) error { return rows.Scan(&s.Name, &s.Source, &s.Head, &s.Trimmed) },
 		`SELECT name, source, head, trimmed FROM main._freshet_stream `+clause, args...)
 }
 
 // describe returns a stream's state, which is zero if it has never been written.
-func describe(ctx context.Context, q format.Querier, name string) (Stream, error) {
+func describe(ctx context.Context, q durable.Querier, name string) (Stream, error) {
 	found, err := streams(ctx, q, `WHERE name = ?`, name)
 	if len(found) == 0 {
 		return Stream{}, err
@@ -100,7 +97,7 @@ func describe(ctx context.Context, q format.Querier, name string) (Stream, error
 // Read returns at most limit of the events after a number, fewer if they are large, and none if there
 // are none yet. If retention has deleted the next one, it returns ErrBehind.
 func Read(ctx context.Context, db *ivm.DB, stream string, after int64, limit int) ([]Event, error) {
-	if err := format.CheckName("stream", stream); err != nil {
+	if err := durable.CheckName("stream", stream); err != nil {
 		return nil, err
 	}
 	if after < 0 || limit < 1 {
@@ -125,7 +122,7 @@ func Read(ctx context.Context, db *ivm.DB, stream string, after int64, limit int
 	}
 	defer rows.Close()
 	var events []Event
-	for size := 0; len(events) < limit && size < format.MaxJSON && rows.Next(); {
+	for size := 0; len(events) < limit && size < durable.MaxJSON && rows.Next(); {
 		var e Event
 		if err := scanEvent(rows, &e); err != nil {
 			return nil, err
@@ -136,7 +133,7 @@ func Read(ctx context.Context, db *ivm.DB, stream string, after int64, limit int
 }
 
 func scanEvent(rows *sql.Rows, e *Event) error {
-	return rows.Scan(&e.Seq, (*format.Time)(&e.Time), (*[]byte)(&e.Data))
+	return rows.Scan(&e.Seq, (*durable.Millis)(&e.Time), (*[]byte)(&e.Data))
 }
 
 // Follow yields a stream's events after a number, and then each new one. It saves no offset, and works on

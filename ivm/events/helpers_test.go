@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -41,9 +41,9 @@ func openAt(t testing.TB, path string, options ...ivm.Option) *ivm.DB {
 func open(t testing.TB) *ivm.DB { return openAt(t, ":memory:", ivm.NoReruns()) }
 
 // at injects a clock, and a random source that gives the longest delays.
-func at(source clock.Source) Option {
+func at(source durable.TimeSource) Option {
 	return Option{func(c *config) {
-		c.clock, c.random, c.lifetime = clock.New(source), func(int64) int64 { return 0 }, forever
+		c.clock, c.random, c.lifetime = durable.NewClock(source), func(int64) int64 { return 0 }, forever
 	}}
 }
 

@@ -5,8 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/clock"
-	"github.com/freshet-db/freshet/internal/lease"
+	"github.com/freshet-db/freshet/internal/durable"
 )
 
 // Option changes a default of a consumer or a schedule.
@@ -16,7 +15,7 @@ type config struct {
 	lifetime time.Duration
 	attempts int
 	base     time.Duration
-	clock    *clock.Clock
+	clock    *durable.Clock
 	random   func(n int64) int64 // in [0, n)
 }
 
@@ -32,7 +31,7 @@ func Attempts(n int) Option { return Option{func(c *config) { c.attempts = n }} 
 func Backoff(base time.Duration) Option { return Option{func(c *config) { c.base = base }} }
 
 func configure(options []Option) (config, error) {
-	c := config{lease.DefaultLifetime, 20, time.Second, clock.System, rand.Int64N}
+	c := config{durable.DefaultLifetime, 20, time.Second, durable.SystemClock, rand.Int64N}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&c)
@@ -44,8 +43,8 @@ func configure(options []Option) (config, error) {
 	return c, nil
 }
 
-func (c config) terms(name string) lease.Terms {
-	return lease.Terms{Name: name, Lifetime: c.lifetime, Clock: c.clock}
+func (c config) job(name string) durable.Job {
+	return durable.Job{Name: name, Parts: []durable.Part{durable.Streams}, Lifetime: c.lifetime, Clock: c.clock}
 }
 
 const maxDelay = time.Hour

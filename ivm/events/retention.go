@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/format"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -18,13 +17,13 @@ const trimBatch = 500 // events a transaction, so that other writers get their t
 // small transactions, and only reads if there is nothing to delete. An event whose time lies ahead,
 // as after a clock is set back, goes with the first later event that is old enough.
 func Trim(ctx context.Context, db *ivm.DB, stream string, keep time.Duration) (deleted int64, err error) {
-	if err := format.CheckName("stream", stream); err != nil {
+	if err := durable.CheckName("stream", stream); err != nil {
 		return 0, err
 	}
 	if keep <= 0 {
 		return 0, fmt.Errorf("the time to keep events for must be positive, not %v", keep)
 	}
-	return trim(ctx, db, stream, clock.System.Now().Add(-keep))
+	return trim(ctx, db, stream, durable.SystemClock.Now().Add(-keep))
 }
 
 func trim(ctx context.Context, db *ivm.DB, stream string, before time.Time) (deleted int64, err error) {
@@ -34,7 +33,7 @@ func trim(ctx context.Context, db *ivm.DB, stream string, before time.Time) (del
 	}
 	// Only a prefix goes, even if processes' clocks have left the times out of order. It ends before the
 	// first recent event. A time that lies ahead says nothing of an event's age, so it does not count as recent.
-	now := clock.System.Now()
+	now := durable.SystemClock.Now()
 	var last int64
 	err = db.SQL().QueryRowContext(ctx, `SELECT coalesce(max(seq), 0) FROM main._freshet_event WHERE stream = ?1 AND time < ?2 AND seq < coalesce(
 		(SELECT min(seq) FROM main._freshet_event WHERE stream = ?1 AND time BETWEEN ?2 AND ?3), ?4)`,
@@ -68,9 +67,9 @@ func deleteThrough(ctx context.Context, db *ivm.DB, stream string, last int64) (
 
 // warnIfAhead logs that a stream's oldest event is kept because its age cannot be told.
 func warnIfAhead(ctx context.Context, db *ivm.DB, stream string) error {
-	oldest, err := format.Select(ctx, db.SQL(), format.Streams, scanEvent,
+	oldest, err := durable.Select(ctx, db.SQL(), durable.Streams, scanEvent,
 		`SELECT seq, time, '' FROM main._freshet_event WHERE stream = ? ORDER BY seq LIMIT 1`, stream)
-	if len(oldest) > 0 && oldest[0].Time.Sub(clock.System.Now()) > clockSlack {
+	if len(oldest) > 0 && oldest[0].Time.Sub(durable.SystemClock.Now()) > clockSlack {
 		engine.Of(db).Logger().Warn("freshet: an event's time lies ahead, so it is kept until a later event is old enough",
 			"stream", stream, "seq", oldest[0].Seq, "time", oldest[0].Time)
 	}

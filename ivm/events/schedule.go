@@ -10,11 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/format"
-	"github.com/freshet-db/freshet/internal/job"
-	"github.com/freshet-db/freshet/internal/journal"
 	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/internal/jobs"
 )
 
 // Tick is the data of a schedule's event.
@@ -63,13 +62,13 @@ type schedule struct {
 
 func (s schedule) run(ctx context.Context, db *ivm.DB, options []Option) error {
 	config, err := configure(options)
-	if err = errors.Join(format.CheckName("stream", s.stream), err); err != nil {
+	if err = errors.Join(durable.CheckName("stream", s.stream), err); err != nil {
 		return err
 	}
-	return job.Run(ctx, engine.Of(db), config.terms("schedule/"+s.stream), []format.Part{format.Streams}, func(ctx context.Context, j job.Job) error {
+	return jobs.Run(ctx, engine.Of(db), config.job("schedule/"+s.stream), func(ctx context.Context, lease *durable.Lease) error {
 		for {
 			var next time.Time
-			err := j.Update(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+			err := lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
 				next, err = s.tick(ctx, tx, config.clock.Now(), engine.Of(db).Logger())
 				return err
 			})
@@ -105,7 +104,7 @@ func (s schedule) tick(ctx context.Context, tx *sql.Tx, now time.Time, log *slog
 	if next.IsZero() {
 		return next, fmt.Errorf("schedule %q has no time within the next nine years", s.stream)
 	}
-	if _, err := journal.Append(ctx, tx, s.stream, journal.Schedule, now, ticks); err != nil {
+	if _, err := durable.AppendEvents(ctx, tx, s.stream, durable.FromSchedule, now, ticks); err != nil {
 		return next, err
 	}
 	_, err = tx.ExecContext(ctx, `REPLACE INTO main._freshet_schedule VALUES (?, ?, ?)`, s.stream, s.spec, next.UnixMilli())
@@ -115,7 +114,7 @@ func (s schedule) tick(ctx context.Context, tx *sql.Tx, now time.Time, log *slog
 // resume returns the boundary to go on from: the stored one, unless earlier ones are still to come.
 func (s schedule) resume(ctx context.Context, tx *sql.Tx, now time.Time, log *slog.Logger) (time.Time, error) {
 	var stored time.Time
-	err := tx.QueryRowContext(ctx, `SELECT next FROM main._freshet_schedule WHERE name = ? AND spec = ?`, s.stream, s.spec).Scan((*format.Time)(&stored))
+	err := tx.QueryRowContext(ctx, `SELECT next FROM main._freshet_schedule WHERE name = ? AND spec = ?`, s.stream, s.spec).Scan((*durable.Millis)(&stored))
 	if errors.Is(err, sql.ErrNoRows) {
 		return s.after(now, now), nil
 	} else if err != nil {
@@ -140,7 +139,7 @@ func (s schedule) resume(ctx context.Context, tx *sql.Tx, now time.Time, log *sl
 
 // lastTick returns the boundary of the stream's last event, or zero if it holds none.
 func (s schedule) lastTick(ctx context.Context, tx *sql.Tx) (time.Time, error) {
-	found, err := format.Select(ctx, tx, format.Streams, scanEvent,
+	found, err := durable.Select(ctx, tx, durable.Streams, scanEvent,
 		`SELECT seq, time, data FROM main._freshet_event WHERE stream = ? ORDER BY seq DESC LIMIT 1`, s.stream)
 	if len(found) == 0 {
 		return time.Time{}, err

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/freshet-db/freshet/internal/format"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/events"
 )
@@ -32,7 +32,7 @@ func newShop(t testing.TB, options ...ivm.Option) *shop {
 	db, err := ivm.Open(t.Context(), ":memory:", append(options, ivm.Logger(quiet))...)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
-	require.NoError(t, format.Install(t.Context(), db, format.Views))
+	require.NoError(t, durable.Install(t.Context(), db, durable.Views))
 	s := &shop{DB: db, t: t}
 	s.exec(`CREATE TABLE product (id INTEGER PRIMARY KEY, name TEXT, stock INTEGER);
 		INSERT INTO product VALUES (1, 'tea', 9), (2, 'jam', 3), (3, 'oil', 1);

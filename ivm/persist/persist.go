@@ -13,23 +13,20 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/format"
-	"github.com/freshet-db/freshet/internal/job"
-	"github.com/freshet-db/freshet/internal/journal"
-	"github.com/freshet-db/freshet/internal/lease"
 	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/internal/jobs"
 )
 
 // Errors of persisted views. Match them with errors.Is.
 var (
 	ErrNotFound       = errors.New("no such persisted view")
 	ErrFeedback       = errors.New("a persisted view may read none of Freshet's tables but _freshet_record")
-	ErrLeadershipLost = lease.ErrLeadershipLost // another process has taken over, and this one can commit nothing more
-	ErrRunning        = lease.ErrHeld           // the view must be stopped first
-	ErrStreamTaken    = journal.ErrStreamTaken  // the name is that of another kind of stream
-	ErrInvalidName    = format.ErrInvalidName   // blank, over 255 bytes, or beginning with "_freshet"
+	ErrLeadershipLost = durable.ErrLeadershipLost // another process has taken over, and this one can commit nothing more
+	ErrRunning        = durable.ErrRunning        // the view must be stopped first
+	ErrStreamTaken    = durable.ErrStreamTaken    // the name is that of another kind of stream
+	ErrInvalidName    = durable.ErrInvalidName    // blank, over 255 bytes, or beginning with "_freshet"
 )
 
 // View is a query to persist, as for ivm.Watch, and the name to keep it under.
@@ -40,13 +37,13 @@ type View struct {
 }
 
 // Option changes a default of Run.
-type Option struct{ apply func(*lease.Terms) }
+type Option struct{ apply func(*durable.Job) }
 
 // Lifetime sets how long the lease lasts unless renewed, which is how long others wait for a holder that
 // has died. The default is 15 seconds.
-func Lifetime(d time.Duration) Option { return Option{func(t *lease.Terms) { t.Lifetime = d }} }
+func Lifetime(d time.Duration) Option { return Option{func(j *durable.Job) { j.Lifetime = d }} }
 
-func leaseOf(name string) string { return "view/" + name }
+func jobName(name string) string { return "view/" + name }
 
 // Run brings the stored result up to date, and keeps it so. Whatever was stored under the name, by this
 // query or another, the events are the net difference from it. While the query fails, the last good result stays.
@@ -55,27 +52,30 @@ func leaseOf(name string) string { return "view/" + name }
 // over. It returns the context's error when that ends, ivm.ErrClosed when the database is closed, and
 // [ErrLeadershipLost] when it has been taken over.
 func Run(ctx context.Context, db *ivm.DB, view View, options ...Option) error {
-	terms := lease.Terms{Name: leaseOf(view.Name), Lifetime: lease.DefaultLifetime, Clock: clock.System}
+	job := durable.Job{
+		Name: jobName(view.Name), Parts: []durable.Part{durable.Views, durable.Streams},
+		Lifetime: durable.DefaultLifetime, Clock: durable.SystemClock,
+	}
 	for _, option := range options {
 		if option.apply != nil {
-			option.apply(&terms)
+			option.apply(&job)
 		}
 	}
-	if err := format.CheckName("view", view.Name); err != nil {
+	if err := durable.CheckName("view", view.Name); err != nil {
 		return err
 	}
-	if err := run(ctx, engine.Of(db), view, terms); err != nil {
+	if err := run(ctx, engine.Of(db), view, job); err != nil {
 		return fmt.Errorf("persisted view %q: %w", view.Name, err)
 	}
 	return nil
 }
 
-func run(ctx context.Context, e *engine.Engine, view View, terms lease.Terms) error {
+func run(ctx context.Context, e *engine.Engine, view View, job durable.Job) error {
 	// A process that only waits holds no view, so a bad query must be found without one.
 	if _, err := e.Explain(ctx, view.Query, view.Args); err != nil {
 		return err
 	}
-	return job.Run(ctx, e, terms, []format.Part{format.Views, format.Streams}, func(ctx context.Context, j job.Job) error {
+	return jobs.Run(ctx, e, job, func(ctx context.Context, lease *durable.Lease) error {
 		// Opened under the lease, it is no older than anything that the last holder has stored.
 		live, err := e.Watch(ctx, view.Query, view.Args)
 		if err != nil {
@@ -87,7 +87,7 @@ func run(ctx context.Context, e *engine.Engine, view View, terms lease.Terms) er
 			return err
 		}
 		defer follower.Stop()
-		w := &writer{view: view, pool: e.SQL(), job: j, clock: terms.Clock}
+		w := &writer{view: view, pool: e.SQL(), lease: lease, clock: job.Clock}
 		for fresh := true; ; fresh = false {
 			reading, err := follower.ReadPositioned(ctx, fresh)
 			if err == nil {
@@ -96,7 +96,7 @@ func run(ctx context.Context, e *engine.Engine, view View, terms lease.Terms) er
 				err = nil // the engine has logged it, and wakes the follower when the view has mended
 			}
 			if err == nil {
-				err = terms.Clock.Sleep(ctx, reading.Restless) // or its own commits would keep changing it
+				err = job.Clock.Sleep(ctx, reading.Restless) // or its own commits would keep changing it
 			}
 			if err != nil {
 				return err
@@ -109,22 +109,22 @@ func run(ctx context.Context, e *engine.Engine, view View, terms lease.Terms) er
 // Drop removes a persisted view and its rows. Its stream stays, and shows every row as having left, so
 // that consumers' copies empty too and the name can be used again. A running view gives ErrRunning.
 func Drop(ctx context.Context, db *ivm.DB, name string) error {
-	if err := format.CheckName("view", name); err != nil {
+	if err := durable.CheckName("view", name); err != nil {
 		return err
 	}
-	err := lease.WhileVacant(ctx, db, leaseOf(name), clock.System, func(ctx context.Context, tx *sql.Tx) error {
+	err := durable.WhileStopped(ctx, db, jobName(name), durable.SystemClock, func(ctx context.Context, tx *sql.Tx) error {
 		if _, err := describe(ctx, tx, name); err != nil {
 			return err
 		}
 		rows, err := storedRows(ctx, tx, name)
 		if err == nil {
-			err = format.Streams.Ensure(ctx, tx)
+			err = durable.Streams.Ensure(ctx, tx)
 		}
 		if err == nil {
-			_, err = journal.Append(ctx, tx, name, journal.View, clock.System.Now(), net(rows, nil, nil))
+			_, err = durable.AppendEvents(ctx, tx, name, durable.FromView, durable.SystemClock.Now(), net(rows, nil, nil))
 		}
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `DELETE FROM main._freshet_view_record WHERE owner = ? AND collection = ?`, format.ViewOwner, name)
+			_, err = tx.ExecContext(ctx, `DELETE FROM main._freshet_view_record WHERE owner = ? AND collection = ?`, durable.ViewOwner, name)
 		}
 		if err == nil {
 			_, err = tx.ExecContext(ctx, `DELETE FROM main._freshet_view WHERE name = ?`, name)

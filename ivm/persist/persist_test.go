@@ -17,9 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/lease"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/events"
 	"github.com/freshet-db/freshet/storage"
@@ -227,7 +226,7 @@ func TestNothingIsPersistedFromAFailedStep(t *testing.T) {
 func TestAnOldHolderIsFenced(t *testing.T) {
 	s := newShop(t)
 	at := func(now time.Time) Option {
-		return Option{func(terms *lease.Terms) { terms.Clock = clock.New(clockwork.NewFakeClockAt(now)) }}
+		return Option{func(job *durable.Job) { job.Clock = durable.NewClock(clockwork.NewFakeClockAt(now)) }}
 	}
 	done := make(chan error)
 	go func() { done <- Run(t.Context(), s.DB, low, at(time.Now())) }()
@@ -336,7 +335,7 @@ func TestPlainViewsLinkNoneOfThis(t *testing.T) {
 	deps, err := exec.Command("go", "list", "-deps", "..").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(deps), "/internal/engine\n")
-	for _, name := range []string{"ivm/persist", "ivm/events", "storage/records", "internal/lease", "internal/format", "internal/journal", "robfig/cron/v3"} {
+	for _, name := range []string{"ivm/persist", "ivm/events", "storage/records", "internal/durable", "robfig/cron/v3"} {
 		assert.NotContains(t, string(deps), "/"+name+"\n")
 	}
 }

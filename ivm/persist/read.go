@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/format"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/ivm"
 )
@@ -31,17 +31,17 @@ func List(ctx context.Context, db *ivm.DB) ([]Info, error) {
 	return list(ctx, db.SQL(), `ORDER BY name`)
 }
 
-func list(ctx context.Context, q format.Querier, clause string, args ...any) ([]Info, error) {
-	return format.Select(ctx, q, format.Views, func(rows *sql.Rows, v *Info) error {
+func list(ctx context.Context, q durable.Querier, clause string, args ...any) ([]Info, error) {
+	return durable.Select(ctx, q, durable.Views, func(rows *sql.Rows, v *Info) error {
 		var columns []byte
-		if err := rows.Scan(&v.Name, &v.Query, (*[]byte)(&v.Args), &columns, &v.Len, &v.Seq, &v.Position, (*format.Time)(&v.Updated)); err != nil {
+		if err := rows.Scan(&v.Name, &v.Query, (*[]byte)(&v.Args), &columns, &v.Len, &v.Seq, &v.Position, (*durable.Millis)(&v.Updated)); err != nil {
 			return err
 		}
 		return json.Unmarshal(columns, &v.Columns)
 	}, `SELECT name, query, args, columns, row_count, seq, position, updated FROM main._freshet_view `+clause, args...)
 }
 
-func describe(ctx context.Context, q format.Querier, name string) (Info, error) {
+func describe(ctx context.Context, q durable.Querier, name string) (Info, error) {
 	found, err := list(ctx, q, `WHERE name = ?`, name)
 	if err != nil {
 		return Info{}, err
@@ -52,15 +52,15 @@ func describe(ctx context.Context, q format.Querier, name string) (Info, error) 
 	return found[0], nil
 }
 
-func storedRows(ctx context.Context, q format.Querier, name string) ([]row, error) {
-	return format.Select(ctx, q, format.Views, func(rows *sql.Rows, r *row) error { return rows.Scan(&r.key, &r.json) },
-		`SELECT key, value FROM main._freshet_view_record WHERE owner = ? AND collection = ? ORDER BY key`, format.ViewOwner, name)
+func storedRows(ctx context.Context, q durable.Querier, name string) ([]row, error) {
+	return durable.Select(ctx, q, durable.Views, func(rows *sql.Rows, r *row) error { return rows.Scan(&r.key, &r.json) },
+		`SELECT key, value FROM main._freshet_view_record WHERE owner = ? AND collection = ? ORDER BY key`, durable.ViewOwner, name)
 }
 
 // Read returns a view's last committed result, in its order, without running its query. T is as for
 // ivm.Watch. It works on a read-only database. A view that has never been stored gives ErrNotFound.
 func Read[T any](ctx context.Context, db *ivm.DB, name string) ([]T, Info, error) {
-	if err := format.CheckName("view", name); err != nil {
+	if err := durable.CheckName("view", name); err != nil {
 		return nil, Info{}, err
 	}
 	tx, err := db.SQL().BeginTx(ctx, &sql.TxOptions{ReadOnly: true})

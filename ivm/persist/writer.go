@@ -11,11 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/clock"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/format"
-	"github.com/freshet-db/freshet/internal/job"
-	"github.com/freshet-db/freshet/internal/journal"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/seq"
@@ -26,8 +23,8 @@ import (
 type writer struct {
 	view  View
 	pool  *sql.DB
-	job   job.Job
-	clock *clock.Clock
+	lease *durable.Lease
+	clock *durable.Clock
 
 	last engine.Reading // what the records hold; zero at first
 	keys keys
@@ -45,7 +42,7 @@ type edit struct {
 // after every commit is not woken by its own for ever.
 func (w *writer) store(ctx context.Context, r engine.Reading) error {
 	for _, table := range r.Tables {
-		if format.Reserved(table) && value.Lower(table) != "_freshet_record" {
+		if durable.Reserved(table) && value.Lower(table) != "_freshet_record" {
 			return fmt.Errorf("%w, since its own writes would change its result: it reads %s", ErrFeedback, table)
 		}
 	}
@@ -185,20 +182,20 @@ func (w *writer) commit(ctx context.Context, r engine.Reading, records []seq.Edi
 	if err != nil {
 		return err
 	}
-	return w.job.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
+	return w.lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if err := raiseFormat(ctx, tx, events); err != nil {
 			return err
 		}
 		now := w.clock.Now()
-		head, err := journal.Append(ctx, tx, w.view.Name, journal.View, now, events)
+		head, err := durable.AppendEvents(ctx, tx, w.view.Name, durable.FromView, now, events)
 		for i := 0; i < len(records) && err == nil; i++ {
 			if record := records[i]; record.NewPos < 0 {
 				_, err = tx.ExecContext(ctx, `DELETE FROM main._freshet_view_record WHERE owner = ? AND collection = ? AND key = ?`,
-					format.ViewOwner, w.view.Name, record.Key)
+					durable.ViewOwner, w.view.Name, record.Key)
 			} else {
 				_, cells := r.Rows.At(record.NewPos)
 				_, err = tx.ExecContext(ctx, `REPLACE INTO main._freshet_view_record VALUES (?, ?, ?, ?)`,
-					format.ViewOwner, w.view.Name, record.Key, encodeRow(r.Columns.JSON, cells))
+					durable.ViewOwner, w.view.Name, record.Key, encodeRow(r.Columns.JSON, cells))
 			}
 		}
 		if err == nil {
@@ -215,10 +212,10 @@ func raiseFormat(ctx context.Context, tx *sql.Tx, events []string) error {
 	if !slices.ContainsFunc(events, hasExact) {
 		return nil
 	}
-	if err := format.Views.Raise(ctx, tx, exactFormat); err != nil {
+	if err := durable.Views.Raise(ctx, tx, exactFormat); err != nil {
 		return err
 	}
-	return format.Streams.Raise(ctx, tx, exactFormat)
+	return durable.Streams.Raise(ctx, tx, exactFormat)
 }
 
 // args returns the arguments as a JSON array, in which a named one is an object.

@@ -17,9 +17,8 @@ import (
 
 // Errors that callers may want to tell apart.
 var (
-	ErrNewerFormat = errors.New("the file was set up by a newer Freshet")
-	ErrInUse       = errors.New("a Freshet engine is running on the file")
-	ErrClosed      = errors.New("change capture is closed")
+	ErrInUse  = errors.New("a Freshet engine is running on the file")
+	ErrClosed = errors.New("change capture is closed")
 )
 
 // Writer runs fn between BEGIN IMMEDIATE and COMMIT, one call at a time. TryWrite fails at once if

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
@@ -283,7 +284,7 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 		Check(db.app), reading, e.Mend(t.Context(), true), e.writer.TryWrite(e.BeforeDDL),
 		e.Close(t.Context()), Uninstall(t.Context(), db.path, e.writer),
 	} {
-		require.ErrorIs(t, err, ErrNewerFormat)
+		require.ErrorIs(t, err, schema.ErrNewerFormat)
 	}
 	require.Equal(t, before, db.objects())
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
@@ -63,17 +64,9 @@ func appendSQL(table string, key []string, from string) (statements []string) {
 	return statements
 }
 
-// Check returns ErrNewerFormat if a newer Freshet has set up the file. It only reads.
+// Check returns schema.ErrNewerFormat if a newer Freshet has set up the file. It only reads.
 func Check(conn *sqlite.Conn) error {
-	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema s, pragma_table_info(s.name, 'main') c
-		WHERE s.type = 'table' AND s.name = '` + stateTable + `' AND c.name = 'format'`)
-	if err != nil || found.IsNull() {
-		return err
-	}
-	version, err := conn.Value(`SELECT max(format) FROM main.` + stateTable)
-	if err == nil && version.Int() > format {
-		err = fmt.Errorf("%w: its format is %d, and this one knows %d", ErrNewerFormat, version.Int(), format)
-	}
+	_, err := schema.CheckFormatColumn(conn, "capture", stateTable, format)
 	return err
 }
 

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/freshet-db/freshet/internal/format"
+	"github.com/freshet-db/freshet/internal/durable"
 )
 
 // Write is one step of a batch, for [Store.Apply].
@@ -46,14 +46,14 @@ func (s *Store) Apply(ctx context.Context, writes ...Write) error {
 		return nil
 	}
 	apply := func(ctx context.Context, tx *sql.Tx) error {
-		err := format.Records.Ensure(ctx, tx)
+		err := durable.Records.Ensure(ctx, tx)
 		for i := 0; i < len(writes) && err == nil; i++ {
 			err = writes[i].run(ctx, tx)
 		}
 		return err
 	}
 	if s.tx != nil {
-		return format.Atomically(ctx, s.tx, func(ctx context.Context) error { return apply(ctx, s.tx) })
+		return durable.Atomically(ctx, s.tx, func(ctx context.Context) error { return apply(ctx, s.tx) })
 	}
 	err := s.db.Update(ctx, apply)
 	if errors.Is(err, sql.ErrTxDone) && ctx.Err() != nil { // database/sql has rolled back for the context
@@ -63,11 +63,11 @@ func (s *Store) Apply(ctx context.Context, writes ...Write) error {
 }
 
 func (w Write) check() error {
-	err := errors.Join(format.CheckName("owner", w.id.Owner), format.CheckName("collection", w.id.Collection), format.CheckKey(w.id.Key))
+	err := errors.Join(durable.CheckName("owner", w.id.Owner), durable.CheckName("collection", w.id.Collection), durable.CheckKey(w.id.Key))
 	if err != nil || w.sql == deleteSQL {
 		return err
 	}
-	if err := format.CheckJSON(w.value); err != nil {
+	if err := durable.CheckJSON(w.value); err != nil {
 		return fmt.Errorf("record %v: %w", w.id, err)
 	}
 	return nil

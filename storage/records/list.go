@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/format"
+	"github.com/freshet-db/freshet/internal/durable"
 )
 
 // MaxPage is the most records that a page can have.
@@ -65,7 +65,7 @@ func (s *Store) List(ctx context.Context, q Query) (Page, error) {
 		}
 		args = append(args, key)
 	}
-	found, err := format.Select(ctx, s.reader(), part, scanRecord, q.sql(table), args...)
+	found, err := durable.Select(ctx, s.reader(), part, scanRecord, q.sql(table), args...)
 	if len(found) <= q.Limit {
 		return Page{Records: found}, err
 	}
@@ -107,7 +107,7 @@ func (q Query) resume() (key string, err error) {
 	if fields[0] != cursorVersion {
 		return "", ErrCursorVersion
 	}
-	if len(fields) != 6 || format.CheckKey(fields[4]) != nil {
+	if len(fields) != 6 || durable.CheckKey(fields[4]) != nil {
 		return "", fmt.Errorf("%w: it is malformed", ErrInvalidCursor)
 	}
 	made, key := Query{Descending: fields[1] == "true", Owner: fields[2], Collection: fields[3]}, fields[4]

@@ -14,7 +14,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/freshet-db/freshet/internal/format"
+	"github.com/freshet-db/freshet/internal/durable"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
@@ -22,12 +22,12 @@ import (
 var (
 	ErrNotFound      = errors.New("no such record")
 	ErrAlreadyExists = errors.New("the record already exists")
-	ErrInvalidName   = format.ErrInvalidName // of an owner, a collection or a key
-	ErrInvalidJSON   = format.ErrInvalidJSON
+	ErrInvalidName   = durable.ErrInvalidName // of an owner, a collection or a key
+	ErrInvalidJSON   = durable.ErrInvalidJSON
 )
 
 // ViewOwner owns the rows of persisted views, a collection for each view. They can be read but not written.
-const ViewOwner = format.ViewOwner
+const ViewOwner = durable.ViewOwner
 
 // ID names a record. Each part is UTF-8, not blank, and without control characters. An owner or a
 // collection has at most 255 bytes and does not begin with "_freshet". A key has at most 1,024.
@@ -50,7 +50,7 @@ type Store struct {
 
 // Open returns a database's store. It creates the table, unless that is there or the file is read-only.
 func Open(ctx context.Context, db Database) (*Store, error) {
-	if err := format.Install(ctx, db, format.Records); err != nil && !errors.Is(err, sqlitedb.ErrReadOnly) {
+	if err := durable.Install(ctx, db, durable.Records); err != nil && !errors.Is(err, sqlitedb.ErrReadOnly) {
 		return nil, err
 	}
 	return &Store{db: db}, nil
@@ -60,7 +60,7 @@ func Open(ctx context.Context, db Database) (*Store, error) {
 // fails changes nothing, and leaves the transaction usable.
 func (s *Store) In(tx *sql.Tx) *Store { return &Store{s.db, tx} }
 
-func (s *Store) reader() format.Querier {
+func (s *Store) reader() durable.Querier {
 	if s.tx != nil {
 		return s.tx
 	}
@@ -68,20 +68,20 @@ func (s *Store) reader() format.Querier {
 }
 
 // locate checks a collection that is to be read, and returns where it is kept.
-func locate(owner, collection string) (part format.Part, table string, err error) {
-	if err = format.CheckName("collection", collection); owner == ViewOwner {
-		return format.Views, "main._freshet_view_record", err
+func locate(owner, collection string) (part durable.Part, table string, err error) {
+	if err = durable.CheckName("collection", collection); owner == ViewOwner {
+		return durable.Views, "main._freshet_view_record", err
 	}
-	return format.Records, "main._freshet_record", errors.Join(format.CheckName("owner", owner), err)
+	return durable.Records, "main._freshet_record", errors.Join(durable.CheckName("owner", owner), err)
 }
 
 // Get returns a record's value, byte for byte, or ErrNotFound.
 func (s *Store) Get(ctx context.Context, id ID) (json.RawMessage, error) {
 	part, table, err := locate(id.Owner, id.Collection)
-	if err = errors.Join(err, format.CheckKey(id.Key)); err != nil {
+	if err = errors.Join(err, durable.CheckKey(id.Key)); err != nil {
 		return nil, err
 	}
-	found, err := format.Select(ctx, s.reader(), part, scanRecord,
+	found, err := durable.Select(ctx, s.reader(), part, scanRecord,
 		`SELECT key, value FROM `+table+` WHERE owner = ? AND collection = ? AND key = ?`, id.Owner, id.Collection, id.Key)
 	if err != nil {
 		return nil, err

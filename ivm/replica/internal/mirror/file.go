@@ -9,7 +9,6 @@ import (
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
@@ -60,7 +59,7 @@ func storedMark(conn *sqlite.Conn) (string, error) {
 		return "", err
 	}
 	if found.Int() > format {
-		return "", fmt.Errorf("%w: its follower format is %d, and this one knows %d", capture.ErrNewerFormat, found.Int(), format)
+		return "", fmt.Errorf("%w: its follower format is %d, and this one knows %d", schema.ErrNewerFormat, found.Int(), format)
 	}
 	mark, err := conn.Value(`SELECT mark FROM main._freshet_follower`)
 	return mark.Text(), err

@@ -1,4 +1,4 @@
-package lease
+package durable
 
 import (
 	"context"
@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/freshet-db/freshet/internal/clock"
-	"github.com/freshet-db/freshet/internal/format"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
@@ -42,7 +40,7 @@ func start(t *testing.T, db *sqlitedb.DB, now time.Time) *process {
 	p := &process{clockwork.NewFakeClockAt(now), make(chan *Lease, 1), make(chan error, 1), stop}
 	go func() {
 		defer close(p.done)
-		p.done <- Run(ctx, db, Terms{Name: "job", Lifetime: lifetime, Clock: clock.New(p.time)}, func(ctx context.Context, l *Lease) error {
+		p.done <- Job{Name: "job", Lifetime: lifetime, Clock: NewClock(p.time)}.Run(ctx, db, func(ctx context.Context, l *Lease) error {
 			p.got <- l
 			<-ctx.Done()
 			return ctx.Err()
@@ -108,23 +106,23 @@ func TestAStalledHolderIsTakenOverAndFenced(t *testing.T) {
 func TestALongTransactionRenewsTheLease(t *testing.T) {
 	db := open(t)
 	held := <-start(t, db, time.Now()).got
-	slow, fake := *held, clockwork.NewFakeClock() // the same tenure, on a clock that wakes no renewal
-	slow.terms.Clock = clock.New(fake)
+	slow, fake := *held, clockwork.NewFakeClock() // the same lease, on a clock that wakes no renewal
+	slow.job.Clock = NewClock(fake)
 	require.NoError(t, slow.Update(t.Context(), func(context.Context, *sql.Tx) error {
 		fake.Advance(2 * lifetime)
 		return nil
 	}))
-	assert.ErrorIs(t, (&observer{terms: slow.terms}).vacant(t.Context(), db.SQL()), ErrHeld)
+	assert.ErrorIs(t, (&observer{job: slow.job}).vacant(t.Context(), db.SQL()), ErrRunning)
 }
 
-func TestWhileVacant(t *testing.T) {
+func TestWhileStopped(t *testing.T) {
 	db, now := open(t), time.Now()
 	forget := func(at time.Time) error {
-		return WhileVacant(t.Context(), db, "job", clock.New(clockwork.NewFakeClockAt(at)), nothing)
+		return WhileStopped(t.Context(), db, "job", NewClock(clockwork.NewFakeClockAt(at)), nothing)
 	}
 	require.NoError(t, forget(now))
 	held := <-start(t, db, now).got
-	assert.ErrorIs(t, forget(now), ErrHeld)
+	assert.ErrorIs(t, forget(now), ErrRunning)
 	assert.NoError(t, forget(now.Add(lifetime)))
 	assert.ErrorIs(t, held.Update(t.Context(), nothing), ErrLeadershipLost)
 }
@@ -134,11 +132,11 @@ func TestALeaseFarAheadRunsOutUnlessRenewed(t *testing.T) {
 	ahead := start(t, db, now.AddDate(100, 0, 0))
 	old := <-ahead.got
 	fake := clockwork.NewFakeClockAt(now)
-	o := &observer{terms: Terms{Name: "job", Lifetime: time.Millisecond, Clock: clock.New(fake)}} // the holder's lifetime is the one that counts
+	o := &observer{job: Job{Name: "job", Lifetime: time.Millisecond, Clock: NewClock(fake)}} // the holder's lifetime is the one that counts
 	for range 3 {
-		require.ErrorIs(t, o.vacant(t.Context(), db.SQL()), ErrHeld)
+		require.ErrorIs(t, o.vacant(t.Context(), db.SQL()), ErrRunning)
 		fake.Advance(lifetime - time.Millisecond)
-		require.ErrorIs(t, o.vacant(t.Context(), db.SQL()), ErrHeld)
+		require.ErrorIs(t, o.vacant(t.Context(), db.SQL()), ErrRunning)
 		ahead.pass(t)
 		require.NoError(t, ahead.time.BlockUntilContext(t.Context(), 1))
 	}
@@ -154,29 +152,29 @@ func TestALeaseFarAheadRunsOutUnlessRenewed(t *testing.T) {
 
 func TestALeaseFarAheadThatTellsNoLifetime(t *testing.T) {
 	db := open(t)
-	require.NoError(t, format.Install(t.Context(), db, format.Leases))
+	require.NoError(t, Install(t.Context(), db, Leases))
 	_, err := db.SQL().Exec(`INSERT INTO _freshet_lease VALUES ('job', 'GONE', 9223372036854775807)`)
 	require.NoError(t, err)
 	var log strings.Builder
-	terms := Terms{Name: "job", Lifetime: 10 * time.Millisecond, Log: slog.New(slog.NewTextHandler(&log, nil))}
-	assert.NoError(t, Run(t.Context(), db, terms, func(ctx context.Context, l *Lease) error { return l.Update(ctx, nothing) }))
+	job := Job{Name: "job", Lifetime: 10 * time.Millisecond, Log: slog.New(slog.NewTextHandler(&log, nil))}
+	assert.NoError(t, job.Run(t.Context(), db, func(ctx context.Context, l *Lease) error { return l.Update(ctx, nothing) }))
 	assert.Equal(t, 1, strings.Count(log.String(), "ahead of this clock"))
 }
 
-func TestWhileVacantTellsALiveLeaseFarAheadFromADeadOne(t *testing.T) {
+func TestWhileStoppedTellsALiveLeaseFarAheadFromADeadOne(t *testing.T) {
 	db := open(t)
 	ahead := start(t, db, time.Now().AddDate(1, 0, 0))
 	held := <-ahead.got
 	outcome := func(meanwhile func(*clockwork.FakeClock)) error {
 		fake, done := clockwork.NewFakeClock(), make(chan error, 1)
-		go func() { done <- WhileVacant(t.Context(), db, "job", clock.New(fake), nothing) }()
+		go func() { done <- WhileStopped(t.Context(), db, "job", NewClock(fake), nothing) }()
 		for len(done) == 0 {
 			meanwhile(fake)
 			time.Sleep(10 * time.Millisecond)
 		}
 		return <-done
 	}
-	assert.ErrorIs(t, outcome(func(*clockwork.FakeClock) { ahead.pass(t) }), ErrHeld)
+	assert.ErrorIs(t, outcome(func(*clockwork.FakeClock) { ahead.pass(t) }), ErrRunning)
 	require.NoError(t, ahead.time.BlockUntilContext(t.Context(), 1))
 	assert.NoError(t, outcome(func(fake *clockwork.FakeClock) { fake.Advance(lifetime) }))
 	assert.ErrorIs(t, held.Update(t.Context(), nothing), ErrLeadershipLost)
@@ -184,6 +182,6 @@ func TestWhileVacantTellsALiveLeaseFarAheadFromADeadOne(t *testing.T) {
 
 func TestLifetimeMustBePositive(t *testing.T) {
 	for _, d := range []time.Duration{0, -time.Second} {
-		assert.ErrorContains(t, Run(t.Context(), open(t), Terms{Name: "job", Lifetime: d}, nil), "lifetime must be positive")
+		assert.ErrorContains(t, Job{Name: "job", Lifetime: d}.Run(t.Context(), open(t), nil), "lifetime must be positive")
 	}
 }

@@ -1,4 +1,4 @@
-package lease
+package durable
 
 import (
 	"context"
@@ -6,12 +6,10 @@ import (
 	"database/sql"
 	"strings"
 	"time"
-
-	"github.com/freshet-db/freshet/internal/format"
 )
 
-// tenure is a lease as it is stored. Each renewal changes it.
-type tenure struct {
+// leaseRow is a lease as it is stored. Each renewal changes it.
+type leaseRow struct {
 	holder  string
 	expires int64
 }
@@ -22,24 +20,24 @@ func newHolder(lifetime time.Duration) string { return rand.Text() + "/" + lifet
 // observer judges from one look after another whether a lease has run out. The expiry alone will not do:
 // it comes from the holder's clock, which may have been years ahead.
 type observer struct {
-	terms Terms
-	seen  tenure
+	job   Job
+	seen  leaseRow
 	since time.Time // when that was first seen
 }
 
-// vacant returns ErrHeld unless the lease has expired, or has been seen to go a lifetime without renewal.
-func (o *observer) vacant(ctx context.Context, q format.Querier) error {
-	found, err := format.Select(ctx, q, format.Leases, func(rows *sql.Rows, t *tenure) error { return rows.Scan(&t.holder, &t.expires) },
-		`SELECT holder, CAST(expires AS INTEGER) FROM main._freshet_lease WHERE name = ?`, o.terms.Name)
+// vacant returns ErrRunning unless the lease has expired, or has been seen to go a lifetime without renewal.
+func (o *observer) vacant(ctx context.Context, q Querier) error {
+	found, err := Select(ctx, q, Leases, func(rows *sql.Rows, t *leaseRow) error { return rows.Scan(&t.holder, &t.expires) },
+		`SELECT holder, CAST(expires AS INTEGER) FROM main._freshet_lease WHERE name = ?`, o.job.Name)
 	if len(found) == 0 {
 		return err
 	}
-	now := o.terms.Clock.Now()
+	now := o.job.Clock.Now()
 	if found[0] != o.seen {
 		o.seen, o.since = found[0], now
 	}
 	if o.seen.expires > now.UnixMilli() && now.Sub(o.since) < o.lifetime() {
-		return ErrHeld
+		return ErrRunning
 	}
 	return nil
 }
@@ -50,7 +48,7 @@ func (o *observer) lifetime() time.Duration {
 	if told, err := time.ParseDuration(text); err == nil {
 		return told
 	}
-	return o.terms.Lifetime
+	return o.job.Lifetime
 }
 
 // ahead reports whether the expiry is later than a renewal by the observer's clock could have made it.

@@ -1,5 +1,4 @@
-// Package clock tells a time that never steps back within the process.
-package clock
+package durable
 
 import (
 	"context"
@@ -7,15 +6,15 @@ import (
 	"time"
 )
 
-// Source is where a Clock gets its time and its timers.
-type Source interface {
+// TimeSource is where a Clock gets its time and its timers.
+type TimeSource interface {
 	Now() time.Time
 	After(time.Duration) <-chan time.Time
 }
 
-// Clock follows its source forward. When the source is set back, it carries on from where it was.
+// Clock tells a time that never steps back. When its source is set back, it carries on from where it was.
 type Clock struct {
-	source Source
+	source TimeSource
 
 	mu         sync.Mutex
 	read, told time.Time // the source's last reading, and what Now made of it
@@ -26,11 +25,11 @@ type system struct{}
 func (system) Now() time.Time                         { return time.Now() }
 func (system) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
-// System is the process's clock.
-var System = New(system{})
+// SystemClock is the process's clock.
+var SystemClock = NewClock(system{})
 
-// New returns a clock on a source.
-func New(source Source) *Clock {
+// NewClock returns a clock on a source.
+func NewClock(source TimeSource) *Clock {
 	now := source.Now()
 	return &Clock{source: source, read: now, told: now.Round(0)}
 }
@@ -41,7 +40,8 @@ func (c *Clock) Now() time.Time {
 	defer c.mu.Unlock()
 	read := c.source.Now()
 	c.told = c.told.Add(max(read.Sub(c.read), 0)) // Sub uses the monotonic reading, which Round strips
-	if c.read = read; read.Round(0).After(c.told) {
+	c.read = read
+	if read.Round(0).After(c.told) {
 		c.told = read.Round(0)
 	}
 	return c.told

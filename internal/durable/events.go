@@ -1,6 +1,4 @@
-// Package journal appends events to a stream. Writers take turns, so their numbers are in commit order
-// and have no gaps.
-package journal
+package durable
 
 import (
 	"context"
@@ -15,17 +13,18 @@ type Source string
 
 // The sources.
 const (
-	Application Source = "application"
-	View        Source = "view"
-	Schedule    Source = "schedule"
+	FromApplication Source = "application"
+	FromView        Source = "view"
+	FromSchedule    Source = "schedule"
 )
 
 // ErrStreamTaken means that a name is in use for another kind of stream.
 var ErrStreamTaken = errors.New("the stream has another kind of writer")
 
-// Append adds events, which may be none, and returns the number of the stream's last. It creates the
-// stream if need be. After an error, the caller must roll back.
-func Append(ctx context.Context, tx *sql.Tx, stream string, source Source, now time.Time, events []string) (head int64, err error) {
+// AppendEvents adds events, which may be none, and returns the number of the stream's last. It creates
+// the stream if need be. Writers take turns, so the numbers are in commit order and have no gaps. After an
+// error, the caller must roll back.
+func AppendEvents(ctx context.Context, tx *sql.Tx, stream string, source Source, now time.Time, events []string) (head int64, err error) {
 	var has Source
 	err = tx.QueryRowContext(ctx, `INSERT INTO main._freshet_stream (name, source, head) VALUES (?, ?, ?)
 		ON CONFLICT (name) DO UPDATE SET head = head + excluded.head RETURNING head, source`,

@@ -1,20 +1,20 @@
-package format
+package durable
 
 import (
 	"fmt"
 	"time"
 )
 
-// Time reads a stored time, which is milliseconds since 1970.
-type Time time.Time
+// Millis reads a stored time, which is milliseconds since 1970.
+type Millis time.Time
 
 // Scan implements sql.Scanner.
-func (t *Time) Scan(src any) error {
+func (t *Millis) Scan(src any) error {
 	millis, ok := src.(int64)
 	if !ok {
 		return fmt.Errorf("%v is not a time", src)
 	}
-	*t = Time(time.UnixMilli(millis).UTC())
+	*t = Millis(time.UnixMilli(millis).UTC())
 	return nil
 }
 

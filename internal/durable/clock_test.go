@@ -1,4 +1,4 @@
-package clock
+package durable
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 
 func TestNeverStepsBack(t *testing.T) {
 	source := clockwork.NewFakeClock()
-	c := New(source)
+	c := NewClock(source)
 	start := c.Now()
 	for _, step := range []struct{ by, want time.Duration }{
 		{time.Minute, time.Minute},
@@ -28,5 +28,5 @@ func TestSleepEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cause := errors.New("stop")
 	cancel(cause)
-	assert.Equal(t, cause, System.Sleep(ctx, time.Hour))
+	assert.Equal(t, cause, SystemClock.Sleep(ctx, time.Hour))
 }

@@ -1,15 +1,12 @@
-// Package format is what Freshet stores in a user's file: the tables, their versions, and the names and
-// values that they take. docs/format.md describes it.
-package format
+package durable
 
 import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/freshet-db/freshet/storage/capture"
+	"github.com/freshet-db/freshet/internal/schema"
 )
 
 // Querier is a *sql.DB or a *sql.Tx.
@@ -32,8 +29,8 @@ func (p Part) Present(ctx context.Context, q Querier) (bool, error) {
 	switch {
 	case errors.Is(err, sql.ErrNoRows), err != nil && strings.Contains(err.Error(), "no such table"): // it has no code of its own
 		return false, nil
-	case err == nil && version > p.Version:
-		err = fmt.Errorf("%w: its %s have format %d, and this one knows %d", capture.ErrNewerFormat, p.Name, version, p.Version)
+	case err == nil:
+		err = schema.CheckFormat(p.Name, version, p.Version)
 	}
 	return err == nil, err
 }
