@@ -22,7 +22,7 @@ func (r *Recorder) Redefine() {
 	objects := r.sqlViews()
 	for _, t := range sorted(r.tables) {
 		now, err := r.store.Describe(t.schema.Name)
-		if r.Fail(err); now == nil || now.Kind != schema.Ordinary || createTable(now, r.onFile()) != t.definition {
+		if r.Fail(err); now == nil || now.Kind != schema.Ordinary || now.Recorded(r.onFile()) != t.definition {
 			stale = append(stale, t.schema.Name)
 			continue
 		}
@@ -76,10 +76,8 @@ func (r *Recorder) sqlViews() map[string]object {
 
 func indexes(t *schema.Table) map[string]object {
 	objects := map[string]object{}
-	for _, index := range t.Indexes {
-		if !automatic(index) {
-			objects[index.Name] = object{"INDEX", createIndex(t, index)}
-		}
+	for name, sql := range t.RecordedIndexes() {
+		objects[name] = object{"INDEX", sql}
 	}
 	return objects
 }
@@ -112,7 +110,7 @@ func (r *Recorder) add(name string) {
 	if r.Fail(err); described == nil || described.Kind != schema.Ordinary {
 		return
 	}
-	t := newRecorded(described, createTable(described, r.onFile()), r.store.Collations)
+	t := newRecorded(described, described.Recorded(r.onFile()), r.store.Collations)
 	r.tables[value.Lower(name)] = t
 	r.exec(t.definition)
 	const rowsPerLine = 100
