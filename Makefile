@@ -34,7 +34,7 @@ bench: ## Time the workloads beside the peers.
 	go run ./bench
 
 soak: ## Compare 100,000 generated queries with SQLite.
-	FRESHET_SOAK=100000 go test -count=1 -timeout=2h -v ./internal/generate
+	FRESHET_SOAK=100000 go test -count=1 -timeout=2h -v ./internal/testkit
 
 long: ## Run the long forms of all tests: crashes, stress, chaos and a million rows.
 	FRESHET_LONG=1 go test -count=1 -timeout=2h -p=1 ./...

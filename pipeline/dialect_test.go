@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/graph"
-	"github.com/freshet-db/freshet/internal/generate"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/stream"
+	"github.com/freshet-db/freshet/internal/testkit"
 )
 
 const dialectSchema = `
@@ -50,8 +50,8 @@ func TestDialect(t *testing.T) {
 		for _, changes := range dialectWrites {
 			steps = append(steps, stream.Step{Kind: stream.Tx, Changes: changes})
 		}
-		var tally generate.Tally
-		assert.NoError(t, generate.Check(t.Context(), steps, []generate.Setup{{}}, &tally))
+		var tally testkit.Tally
+		assert.NoError(t, testkit.Check(t.Context(), steps, []testkit.Setup{{}}, &tally))
 		assert.Zero(t, tally.Refused, query)
 	}
 }

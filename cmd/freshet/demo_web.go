@@ -10,7 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/cmd/freshet/internal/demo"
 	"github.com/freshet-db/freshet/cmd/freshet/internal/queryfile"
-	"github.com/freshet-db/freshet/internal/asset"
+	"github.com/freshet-db/freshet/internal/web"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/inspect"
 	"github.com/freshet-db/freshet/ivm/live"
@@ -37,6 +37,6 @@ func serveDemo(cmd *cobra.Command, db *ivm.DB) error {
 	mux := http.NewServeMux()
 	mux.Handle("/live/", views)
 	mux.Handle("/inspect/", inspect.Handler(db))
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { asset.Serve(w, r, page, asset.Name(r)) })
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { web.ServeFile(w, r, page, web.LastSegment(r)) })
 	return withTraffic(cmd.Context(), db, func(ctx context.Context) error { return s.run(ctx, cmd, mux) })
 }

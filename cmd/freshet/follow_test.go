@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/internal/natstest"
-	"github.com/freshet-db/freshet/internal/ssetest"
+	"github.com/freshet-db/freshet/internal/testkit"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -76,7 +76,7 @@ func TestPublishAndFollow(t *testing.T) {
 	t.Run("serving", func(t *testing.T) {
 		t.Setenv("NATS_URL", url)
 		served := startServer(t, "follow", "--stream", "app", "--listen", "127.0.0.1:0", queries)
-		board := ssetest.Get(t, http.DefaultClient, served+"Board?project=8")
+		board := testkit.Get(t, http.DefaultClient, served+"Board?project=8")
 		assert.Equal(t, `{"rows":[{"id":3}]}`, board.Next())
 		_, err := db.SQL().Exec(`INSERT INTO issue VALUES (4, 8, NULL)`)
 		require.NoError(t, err)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/cmd/freshet/internal/queryfile"
-	"github.com/freshet-db/freshet/internal/paramtype"
+	"github.com/freshet-db/freshet/internal/web"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/live"
 )
@@ -111,7 +111,7 @@ func argsFromURL(params []queryfile.Param) func(*http.Request, url.Values) ([]an
 				return nil, refuse(name, "repeated")
 			}
 		}
-		types := paramtype.FromContext(r.Context())
+		types := web.ParamTypes(r.Context())
 		args := make([]any, len(params))
 		for i, p := range params {
 			var (
@@ -120,7 +120,7 @@ func argsFromURL(params []queryfile.Param) func(*http.Request, url.Values) ([]an
 			)
 			switch {
 			case types.Has(p.Name):
-				value, err = paramtype.Value(types.Get(p.Name), given.Get(p.Name))
+				value, err = web.ParamValue(types.Get(p.Name), given.Get(p.Name))
 			case given.Has(p.Name):
 				value = parseValue(given.Get(p.Name))
 			case !p.Optional:

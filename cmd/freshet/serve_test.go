@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/internal/browsertest"
-	"github.com/freshet-db/freshet/internal/ssetest"
+	"github.com/freshet-db/freshet/internal/testkit"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -63,8 +63,8 @@ DELETE FROM issue WHERE id = ?;
 func TestServe(t *testing.T) {
 	database, file, db := servedFiles(t, "\ufeff"+strings.ReplaceAll(servedQueries, "\n", "\r\n"))
 	url := startServer(t, "serve", "--listen", "127.0.0.1:0", database, file)
-	get := func(target string, headers ...string) *ssetest.Stream {
-		return ssetest.Get(t, http.DefaultClient, url+target, headers...)
+	get := func(target string, headers ...string) *testkit.EventStream {
+		return testkit.Get(t, http.DefaultClient, url+target, headers...)
 	}
 	for target, want := range map[string]string{
 		"Board?project=7&code=007":       `{"rows":[{"id":1}]}`,
@@ -142,8 +142,8 @@ func TestServeWithATokenAndTheInspector(t *testing.T) {
 	t.Setenv("FRESHET_TOKEN", "secret")
 	url := startServer(t, "serve", "--listen", "127.0.0.1:0", "--inspect", "--read-only", "--allow-origin", "http://localhost:5173/", database, file)
 	for target, without := range map[string]int{"Busy?least=2": 401, "inspect": 401, "inspect/stats.json": 401, "client.js": 200} {
-		assert.Equal(t, without, ssetest.Get(t, http.DefaultClient, url+target).StatusCode, target)
-		with := ssetest.Get(t, http.DefaultClient, url+target, "Authorization", "Bearer secret", "Origin", "http://localhost:5173")
+		assert.Equal(t, without, testkit.Get(t, http.DefaultClient, url+target).StatusCode, target)
+		with := testkit.Get(t, http.DefaultClient, url+target, "Authorization", "Bearer secret", "Origin", "http://localhost:5173")
 		assert.Equal(t, http.StatusOK, with.StatusCode, target)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"net/http"
 
-	"github.com/freshet-db/freshet/internal/asset"
+	"github.com/freshet-db/freshet/internal/web"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -22,11 +22,11 @@ var embedded embed.FS
 func Handler(db *ivm.DB) http.Handler {
 	page, _ := fs.Sub(embedded, "page") // the name is valid
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !asset.Reads(w, r) {
+		if !web.AllowOnlyReads(w, r) {
 			return
 		}
-		if name := asset.Name(r); name != "stats.json" {
-			asset.Serve(w, r, page, name)
+		if name := web.LastSegment(r); name != "stats.json" {
+			web.ServeFile(w, r, page, name)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")

@@ -10,8 +10,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/paramtype"
 	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/internal/web"
 )
 
 // target is a view as a client asks for it.
@@ -72,7 +72,7 @@ func (h *Handler) authorize(ctx context.Context, r *http.Request, t target) ([]a
 	if query.Args == nil {
 		return nil, nil
 	}
-	return query.Args(r.WithContext(paramtype.NewContext(ctx, types)), params)
+	return query.Args(r.WithContext(web.WithParamTypes(ctx, types)), params)
 }
 
 // open gives a feed its view, or returns why it has none.

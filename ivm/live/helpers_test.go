@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/freshet-db/freshet/internal/ssetest"
+	"github.com/freshet-db/freshet/internal/testkit"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/live"
 )
@@ -69,10 +69,10 @@ func (s *site) url() string {
 	return s.server.URL
 }
 
-func (s *site) get(target string, headers ...string) *ssetest.Stream {
+func (s *site) get(target string, headers ...string) *testkit.EventStream {
 	s.t.Helper()
 	url := s.url() + "/live/" + target
-	return ssetest.Get(s.t, s.server.Client(), url, headers...)
+	return testkit.Get(s.t, s.server.Client(), url, headers...)
 }
 
 func (s *site) exec(statements string, args ...any) {

@@ -25,8 +25,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/asset"
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/web"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -150,12 +150,12 @@ var client embed.FS
 
 // ServeHTTP implements [http.Handler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !asset.Reads(w, r) {
+	if !web.AllowOnlyReads(w, r) {
 		return
 	}
-	name := asset.Name(r)
+	name := web.LastSegment(r)
 	if name == "client.js" || name == "client.d.ts" {
-		asset.Serve(w, r, client, name)
+		web.ServeFile(w, r, client, name)
 		return
 	}
 	w.Header().Set("Cache-Control", "no-store, no-transform")

@@ -1,9 +1,4 @@
-// Package generate makes random schemas, queries and transactions, and checks an engine against SQLite on them.
-//
-// A case is a mutation stream, so a failure shrinks to a file that `freshet replay` runs. Every query has
-// one answer under SQL's rules: orders are total where a LIMIT or an aggregate depends on them, and where
-// SQL may keep any of several equal values ('a' or 'A' under NOCASE, 1 or 1.0), the query folds them to one.
-package generate
+package testkit
 
 import (
 	"fmt"
@@ -38,8 +33,12 @@ type generator struct {
 	budget int // how far the product of its tables' sizes may still grow
 }
 
-// Stream returns the case for a seed.
-func Stream(seed uint64) []stream.Step {
+// Generate returns the case for a seed.
+//
+// A case is a mutation stream, so a failure shrinks to a file that `freshet replay` runs. Every query has
+// one answer under SQL's rules: orders are total where a LIMIT or an aggregate depends on them, and where
+// SQL may keep any of several equal values ('a' or 'A' under NOCASE, 1 or 1.0), the query folds them to one.
+func Generate(seed uint64) []stream.Step {
 	const rounds, mostOpen = 12, 10
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), spread: 4}
 	g.blobs, g.statements, g.custom = g.oneIn(5), g.oneIn(5), g.oneIn(5)

@@ -1,5 +1,4 @@
-// Package ssetest reads event streams in tests, as a client in any language would.
-package ssetest
+package testkit
 
 import (
 	"bufio"
@@ -13,15 +12,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Stream is a response, which is closed with its test.
-type Stream struct {
+// EventStream is a response, read as a client in any language would. It is closed with its test.
+type EventStream struct {
 	*http.Response
 	t      *testing.T
 	reader *bufio.Reader
 }
 
 // Get requests a URL, with headers given as names and values in turn.
-func Get(t *testing.T, client *http.Client, url string, headers ...string) *Stream {
+func Get(t *testing.T, client *http.Client, url string, headers ...string) *EventStream {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
@@ -34,11 +33,11 @@ func Get(t *testing.T, client *http.Client, url string, headers ...string) *Stre
 	response, err := client.Do(request)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
-	return &Stream{response, t, bufio.NewReader(response.Body)}
+	return &EventStream{response, t, bufio.NewReader(response.Body)}
 }
 
 // Line returns the next line.
-func (s *Stream) Line() string {
+func (s *EventStream) Line() string {
 	s.t.Helper()
 	line, err := s.reader.ReadString('\n')
 	require.NoError(s.t, err)
@@ -46,7 +45,7 @@ func (s *Stream) Line() string {
 }
 
 // Next returns the data of the next event, which must be one line.
-func (s *Stream) Next() string {
+func (s *EventStream) Next() string {
 	s.t.Helper()
 	for {
 		if data, ok := strings.CutPrefix(s.Line(), "data: "); ok {
@@ -57,7 +56,7 @@ func (s *Stream) Next() string {
 }
 
 // Rest waits for the end of the response, and returns what has not been read.
-func (s *Stream) Rest() string {
+func (s *EventStream) Rest() string {
 	s.t.Helper()
 	rest, err := io.ReadAll(s.reader)
 	require.NoError(s.t, err)

@@ -1,4 +1,4 @@
-package generate
+package testkit
 
 import (
 	"errors"
@@ -34,7 +34,7 @@ func TestViewsEqualSQLite(t *testing.T) {
 	queries, first := setting(t, "FRESHET_SOAK", 100), uint64(setting(t, "FRESHET_SEED", 1))
 	seed := first
 	for ; tally.Queries < queries && failures < mostFailures; seed++ {
-		err := Check(t.Context(), Stream(seed), Setups(seed), &tally)
+		err := Check(t.Context(), Generate(seed), Setups(seed), &tally)
 		if failure := (*Failure)(nil); errors.As(err, &failure) {
 			failure = Shrink(t.Context(), failure)
 			err = fmt.Errorf("%w\nreplay: %s", failure, save(t, seed, failure.Steps))
@@ -67,7 +67,7 @@ func save(t *testing.T, seed uint64, steps []stream.Step) string {
 // TestFailureShrinks takes a query that only a rerun can keep up for a fault.
 func TestFailureShrinks(t *testing.T) {
 	const query = "SELECT rank() OVER (ORDER BY a) FROM r"
-	steps := append(Stream(1)[:20], stream.Step{Kind: stream.Watch, Name: "faulty", SQL: query})
+	steps := append(Generate(1)[:20], stream.Step{Kind: stream.Watch, Name: "faulty", SQL: query})
 	var failure *Failure
 	require.ErrorAs(t, Check(t.Context(), steps, []Setup{{}}, &Tally{}), &failure)
 

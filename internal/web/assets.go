@@ -1,5 +1,4 @@
-// Package asset serves the files that are compiled into Freshet's pages.
-package asset
+package web
 
 import (
 	"bytes"
@@ -13,17 +12,19 @@ import (
 )
 
 // The system's table of types is not used: on some machines it calls a module text/plain.
-var types = map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".ts": "text/plain"}
+var mediaTypes = map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".ts": "text/plain"}
 
 // policy lets a page run only its own files, so that markup in a row could do nothing even if it were parsed.
 const policy = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
 
-// Name returns the last segment of a request's path, which is the same wherever its handler is mounted.
-func Name(r *http.Request) string { return r.URL.Path[strings.LastIndexByte(r.URL.Path, '/')+1:] }
+// LastSegment returns the last segment of a request's path, which is the same wherever its handler is mounted.
+func LastSegment(r *http.Request) string {
+	return r.URL.Path[strings.LastIndexByte(r.URL.Path, '/')+1:]
+}
 
-// Serve answers with the named file, or with index.html if the name is empty. A browser may keep the
+// ServeFile answers with the named file, or with index.html if the name is empty. A browser may keep the
 // file, but asks each time whether it has changed.
-func Serve(w http.ResponseWriter, r *http.Request, files fs.FS, name string) {
+func ServeFile(w http.ResponseWriter, r *http.Request, files fs.FS, name string) {
 	if name == "" {
 		name = "index.html"
 	}
@@ -33,7 +34,7 @@ func Serve(w http.ResponseWriter, r *http.Request, files fs.FS, name string) {
 		return
 	}
 	header := w.Header()
-	header.Set("Content-Type", types[path.Ext(name)]+"; charset=utf-8")
+	header.Set("Content-Type", mediaTypes[path.Ext(name)]+"; charset=utf-8")
 	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-cache")
@@ -41,8 +42,8 @@ func Serve(w http.ResponseWriter, r *http.Request, files fs.FS, name string) {
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 }
 
-// Reads reports whether a request is a GET or a HEAD, and refuses it otherwise.
-func Reads(w http.ResponseWriter, r *http.Request) bool {
+// AllowOnlyReads reports whether a request is a GET or a HEAD, and refuses it otherwise.
+func AllowOnlyReads(w http.ResponseWriter, r *http.Request) bool {
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		return true
 	}

@@ -1,6 +1,4 @@
-// Package paramtype carries the types of a view's parameters from the browser client to the command's
-// queries. A URL holds only text, and an application's Args reads that text, so the types travel beside it.
-package paramtype
+package web
 
 import (
 	"context"
@@ -13,22 +11,23 @@ import (
 	"strings"
 )
 
-type key struct{}
+type paramTypesKey struct{}
 
-// NewContext returns a context that holds types by parameter name.
-func NewContext(ctx context.Context, types url.Values) context.Context {
-	return context.WithValue(ctx, key{}, types)
+// WithParamTypes returns a context that holds types by parameter name, from the browser client for the
+// command's queries. A URL holds only text, and an application's Args reads that, so the types travel beside it.
+func WithParamTypes(ctx context.Context, types url.Values) context.Context {
+	return context.WithValue(ctx, paramTypesKey{}, types)
 }
 
-// FromContext returns the types that a context holds, if any.
-func FromContext(ctx context.Context) url.Values {
-	types, _ := ctx.Value(key{}).(url.Values)
+// ParamTypes returns the types that a context holds, if any.
+func ParamTypes(ctx context.Context) url.Values {
+	types, _ := ctx.Value(paramTypesKey{}).(url.Values)
 	return types
 }
 
-// Value returns the SQL value of a parameter from its type and its text, which is JavaScript's String of it.
+// ParamValue returns the SQL value of a parameter from its type and its text, which is JavaScript's String of it.
 // An error completes the sentence "the parameter is".
-func Value(typ, text string) (any, error) {
+func ParamValue(typ, text string) (any, error) {
 	switch name, digits, _ := strings.Cut(typ, ":"); name {
 	case "null":
 		return nil, nil
