@@ -13,7 +13,7 @@ build: ## Build bin/freshet.
 
 test: ## Run the tests. TESTFLAGS=-race adds the race detector.
 	go test $(TESTFLAGS) ./...
-	cd e2e && go test $(TESTFLAGS) ./...
+	cd e2e && go test -count=1 $(TESTFLAGS) ./... # the cache cannot see the source of the programs that they build
 	cd examples/orm && CGO_ENABLED=0 go test ./...
 
 test-web: ## Type-check all JavaScript, and test the browser client. Needs Node.
@@ -38,6 +38,7 @@ soak: ## Compare 100,000 generated queries with SQLite.
 
 long: ## Run the long forms of all tests: crashes, stress, chaos and a million rows.
 	FRESHET_LONG=1 go test -count=1 -timeout=2h -p=1 ./...
+	cd e2e && FRESHET_LONG=1 go test -count=1 -timeout=2h -p=1 ./...
 
 dist: build ## Pack the committed source and this machine's binary into dist/.
 	mkdir -p dist

@@ -3,55 +3,28 @@ package main
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/sqlite"
-	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/testkit"
 )
-
-// transcript is output that can be read while it is written.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (tr *transcript) Write(p []byte) (int, error) {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return tr.text.Write(p)
-}
-
-func (tr *transcript) String() string {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return tr.text.String()
-}
-
-func (tr *transcript) await(t *testing.T, text string) {
-	t.Helper()
-	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Contains(t, tr.String(), text) }, time.Minute, 5*time.Millisecond)
-}
 
 // finished runs a command to its end.
 func finished(t *testing.T, stdin string, args ...string) (status int, stdout, stderr string) {
-	var out, errs transcript
+	var out, errs testkit.Transcript
 	status = run(t.Context(), args, strings.NewReader(stdin), &out, &errs)
 	return status, out.String(), errs.String()
 }
 
 // running starts a command. interrupt is Ctrl-C, and returns the exit status.
-func running(t *testing.T, args ...string) (stdout, stderr *transcript, interrupt func() int) {
+func running(t *testing.T, args ...string) (stdout, stderr *testkit.Transcript, interrupt func() int) {
 	ctx, cancel := context.WithCancel(t.Context())
-	stdout, stderr = new(transcript), new(transcript)
+	stdout, stderr = new(testkit.Transcript), new(testkit.Transcript)
 	status := make(chan int)
 	go func() { status <- run(ctx, args, strings.NewReader(""), stdout, stderr) }()
 	interrupt = sync.OnceValue(func() int {
@@ -60,41 +33,6 @@ func running(t *testing.T, args ...string) (stdout, stderr *transcript, interrup
 	})
 	t.Cleanup(func() { interrupt() })
 	return stdout, stderr, interrupt
-}
-
-// elsewhere runs SQL on a file as another program would, and returns the first value of a query after it.
-func elsewhere(t *testing.T, path, statements, query string) value.Value {
-	t.Helper()
-	conn, err := sqlite.Open(path)
-	require.NoError(t, err)
-	require.NoError(t, conn.Script("PRAGMA busy_timeout = 60000;"+statements))
-	v, err := conn.Value(query)
-	require.NoError(t, errors.Join(err, conn.Close()))
-	return v
-}
-
-func write(t *testing.T, path, statements string) { elsewhere(t, path, statements, "SELECT 1") }
-
-func captured(t *testing.T, path string) bool {
-	return elsewhere(t, path, "", `SELECT count(*) FROM sqlite_schema WHERE name LIKE '%freshet%'`).True()
-}
-
-func newDatabase(t *testing.T) string {
-	path := filepath.Join(t.TempDir(), "app.db")
-	write(t, path, `CREATE TABLE t (id INTEGER PRIMARY KEY, s); INSERT INTO t VALUES (1, 'one')`)
-	return path
-}
-
-func saved(t *testing.T, name, content string) string {
-	path := filepath.Join(t.TempDir(), name)
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-func contentOf(t *testing.T, path string) string {
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(content)
 }
 
 func TestParseArgs(t *testing.T) {
@@ -110,9 +48,9 @@ func TestParseArgs(t *testing.T) {
 }
 
 func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
-	path, text := newDatabase(t), saved(t, "notes.txt", strings.Repeat("not a database\n", 20))
+	path, text := testkit.NewDatabase(t), testkit.Saved(t, "notes.txt", strings.Repeat("not a database\n", 20))
 	missing := filepath.Join(t.TempDir(), "missing.db")
-	before := contentOf(t, path)
+	before := testkit.ContentOf(t, path)
 	for _, c := range []struct {
 		status  int
 		message string
@@ -127,7 +65,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{1, "takes 1, and got 0", []string{"watch", path, "SELECT ?"}},
 		{1, "takes 0, and got 2", []string{"watch", path, "SELECT 1", "--json", "-1", "--read-only=false", "-2.5"}},
 		{2, `"-1" for "-n`, []string{"tail", path, "s", "-n", "-1"}},
-		{1, `query "A": no such column`, []string{"serve", "--listen", "127.0.0.1:0", path, saved(t, "q.sql", "-- name: A\nSELECT nope FROM t")}},
+		{1, `query "A": no such column`, []string{"serve", "--listen", "127.0.0.1:0", path, testkit.Saved(t, "q.sql", "-- name: A\nSELECT nope FROM t")}},
 		{1, "random() is not deterministic", []string{"watch", path, "SELECT random()"}},
 		{0, "", []string{"uninstall", path}},
 		{1, "not a SQLite database", []string{"uninstall", text}},
@@ -137,10 +75,10 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{1, "missing.db", []string{"uninstall", missing}},
 		{1, "missing.db", []string{"replay", missing}},
 		{1, "no such table", []string{"record", "-o", missing, path, "SELECT * FROM nope"}},
-		{1, "cannot be recorded", []string{"record", "-o", missing, newDatabase(t), "SELECT name FROM sqlite_schema"}},
+		{1, "cannot be recorded", []string{"record", "-o", missing, testkit.NewDatabase(t), "SELECT name FROM sqlite_schema"}},
 		{1, "exists", []string{"record", "-o", text, path, "SELECT 1"}},
 		{1, "open board.sql", []string{"watch", path, "board.sql"}},
-		{1, "not UTF-8", []string{"watch", path, saved(t, "q.sql", "SELECT '\xe9'")}},
+		{1, "not UTF-8", []string{"watch", path, testkit.Saved(t, "q.sql", "SELECT '\xe9'")}},
 		{1, "line 1", []string{"replay", text}},
 		{2, "missing QUERY", []string{"watch", path}},
 		{2, "unknown flag", []string{"watch", "--jsno", path, "SELECT 1"}},
@@ -154,8 +92,8 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		assert.Empty(t, stdout)
 	}
 	assert.NoFileExists(t, missing)
-	assert.Equal(t, strings.Repeat("not a database\n", 20), contentOf(t, text))
-	assert.Equal(t, before, contentOf(t, path))
+	assert.Equal(t, strings.Repeat("not a database\n", 20), testkit.ContentOf(t, text))
+	assert.Equal(t, before, testkit.ContentOf(t, path))
 }
 
 func TestHelpVersionAndCompletion(t *testing.T) {
@@ -176,21 +114,21 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 }
 
 func TestWatchFollowsAnotherProgramThroughAMigration(t *testing.T) {
-	path := newDatabase(t)
+	path := testkit.NewDatabase(t)
 	stdout, stderr, interrupt := running(t, "watch", "--json", "--wal", path, "-- a comment\nSELECT s FROM t WHERE id > ? ORDER BY id", "-5")
-	stdout.await(t, "rows")
-	write(t, path, `INSERT INTO t VALUES (2, 'two')`)
-	stdout.await(t, "two")
-	write(t, path, `ALTER TABLE t RENAME TO old`)
-	stderr.await(t, "no such table: t")
-	write(t, path, `DELETE FROM old WHERE id = 1; ALTER TABLE old RENAME TO t`)
-	stdout.await(t, "remove")
+	stdout.Await(t, "rows")
+	testkit.Write(t, path, `INSERT INTO t VALUES (2, 'two')`)
+	stdout.Await(t, "two")
+	testkit.Write(t, path, `ALTER TABLE t RENAME TO old`)
+	stderr.Await(t, "no such table: t")
+	testkit.Write(t, path, `DELETE FROM old WHERE id = 1; ALTER TABLE old RENAME TO t`)
+	stdout.Await(t, "remove")
 
 	status, _, message := finished(t, "", "uninstall", path)
 	assert.Equal(t, 1, status)
 	assert.Contains(t, message, "engine is running")
 	assert.Zero(t, interrupt())
-	assert.False(t, captured(t, path))
+	assert.False(t, testkit.Captured(t, path))
 	assert.Equal(t, `{"rows":[{"s":"one"}]}
 {"patch":[{"op":"add","path":"/1","value":{"s":"two"}}]}
 {"patch":[{"op":"remove","path":"/0"}]}
@@ -198,8 +136,8 @@ func TestWatchFollowsAnotherProgramThroughAMigration(t *testing.T) {
 }
 
 func TestExplainAndReadOnlyLeaveTheFileUntouched(t *testing.T) {
-	path := newDatabase(t)
-	before := contentOf(t, path)
+	path := testkit.NewDatabase(t)
+	before := testkit.ContentOf(t, path)
 	status, text, _ := finished(t, "SELECT id FROM t WHERE s = ? ORDER BY id LIMIT 3", "explain", path, "-")
 	assert.Zero(t, status)
 	assert.Regexp(t, `(?s)^mode: incremental\n.*Take 3.*would help: CREATE INDEX`, text)
@@ -207,10 +145,10 @@ func TestExplainAndReadOnlyLeaveTheFileUntouched(t *testing.T) {
 	assert.Contains(t, text, "flowchart")
 
 	stdout, _, interrupt := running(t, "watch", "--read-only", path, "SELECT * FROM t")
-	stdout.await(t, "1 row")
-	assert.Equal(t, before, contentOf(t, path))
-	write(t, path, `INSERT INTO t VALUES (2, 'two')`)
-	stdout.await(t, "+  2  two\n2 rows, 1 entered\n")
+	stdout.Await(t, "1 row")
+	assert.Equal(t, before, testkit.ContentOf(t, path))
+	testkit.Write(t, path, `INSERT INTO t VALUES (2, 'two')`)
+	stdout.Await(t, "+  2  two\n2 rows, 1 entered\n")
 	assert.Zero(t, interrupt())
 }
 
@@ -219,10 +157,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		utf16 := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"
 		return []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\n-- a comment\n\n" + clean + "\n\n", utf16}
 	}
-	path := newDatabase(t)
+	path := testkit.NewDatabase(t)
 	for _, query := range forms("SELECT 'a\nb' AS s; -- done\n") {
-		stdout, _, interrupt := running(t, "watch", "--json", path, saved(t, "query.sql", query))
-		stdout.await(t, `{"rows":[{"s":"a\nb"}]}`)
+		stdout, _, interrupt := running(t, "watch", "--json", path, testkit.Saved(t, "query.sql", query))
+		stdout.Await(t, `{"rows":[{"s":"a\nb"}]}`)
 		interrupt()
 	}
 	for _, input := range forms(`{"watch": "v", "query": "SELECT 1 AS n;"}` + "\n" + `{"print": "v"}`) {
@@ -232,10 +170,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestARecordingVerifiesOnBothStores(t *testing.T) {
-	path, file := newDatabase(t), filepath.Join(t.TempDir(), "bug.jsonl")
+	path, file := testkit.NewDatabase(t), filepath.Join(t.TempDir(), "bug.jsonl")
 	_, stderr, interrupt := running(t, "record", "-o", file, path, "SELECT count(*) AS n FROM t WHERE s > :s", ":s=a")
-	stderr.await(t, "Recording")
-	write(t, path, `INSERT INTO t VALUES (2, 'two')`)
+	stderr.Await(t, "Recording")
+	testkit.Write(t, path, `INSERT INTO t VALUES (2, 'two')`)
 	require.Zero(t, interrupt())
 	for _, flags := range [][]string{{"--store", "memory", "--scratch", "sqlite"}, {"--db", filepath.Join(t.TempDir(), "copy.db")}} {
 		status, stdout, stderr := finished(t, "", append([]string{"replay", "--verify", file}, flags...)...)

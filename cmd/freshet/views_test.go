@@ -11,20 +11,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/freshet-db/freshet/internal/testkit"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/events"
 )
 
 // durableFile has the view low with two rows, and a consumer of its stream.
 func durableFile(t *testing.T) string {
-	return saved(t, "shop.db", contentOf(t, "../../ivm/persist/testdata/format1.db"))
+	return testkit.Saved(t, "shop.db", testkit.ContentOf(t, "../../ivm/persist/testdata/format1.db"))
 }
 
 func TestViews(t *testing.T) {
 	path := durableFile(t)
-	write(t, path, `UPDATE _freshet_view SET updated = 0;
+	testkit.Write(t, path, `UPDATE _freshet_view SET updated = 0;
 		INSERT INTO _freshet_consumer VALUES ('low', 'mail', 0, 3, 0, 'no' || char(27) || 'route' || char(10) || 'more'), ('orders', 'slow', 0, 0, 0, '')`)
-	before := contentOf(t, path)
+	before := testkit.ContentOf(t, path)
 	status, stdout, _ := finished(t, "", "views", path)
 	require.Zero(t, status)
 	assert.Equal(t, `VIEW  ROWS  CHANGED               QUERY
@@ -43,12 +44,12 @@ slow      orders  0       2    0     behind retention
 
 	_, stdout, _ = finished(t, "", "views", "--json", path)
 	assert.Contains(t, stdout, `{"stream":"orders","name":"slow","offset":0,"lag":2,"behind":true,`)
-	assert.Equal(t, before, contentOf(t, path))
+	assert.Equal(t, before, testkit.ContentOf(t, path))
 }
 
 func TestViewsAndTailNeverCreateOrChangeAFile(t *testing.T) {
-	path, missing := newDatabase(t), filepath.Join(t.TempDir(), "missing.db")
-	before := contentOf(t, path)
+	path, missing := testkit.NewDatabase(t), filepath.Join(t.TempDir(), "missing.db")
+	before := testkit.ContentOf(t, path)
 	_, stdout, _ := finished(t, "", "views", path)
 	assert.Equal(t, "No persisted views, streams or consumers.\n", stdout)
 	_, stdout, _ = finished(t, "", "views", "--json", path)
@@ -56,7 +57,7 @@ func TestViewsAndTailNeverCreateOrChangeAFile(t *testing.T) {
 	status, _, stderr := finished(t, "", "tail", path, "orders")
 	assert.Equal(t, exitFailure, status)
 	assert.Contains(t, stderr, `there is no stream "orders"`)
-	assert.Equal(t, before, contentOf(t, path))
+	assert.Equal(t, before, testkit.ContentOf(t, path))
 
 	for _, args := range [][]string{{"views", missing}, {"tail", missing, "orders"}} {
 		status, _, _ := finished(t, "", args...)
@@ -72,12 +73,12 @@ func TestTail(t *testing.T) {
 	assert.Contains(t, stderr, "retention has deleted")
 
 	stdout, _, interrupt := running(t, "tail", "-n", "1", path, "low")
-	stdout.await(t, `"data":{"kind":"entered","new":{"name":"jam","stock":3}}}`)
+	stdout.Await(t, `"data":{"kind":"entered","new":{"name":"jam","stock":3}}}`)
 	assert.Zero(t, interrupt())
 	assert.Equal(t, 1, strings.Count(stdout.String(), "\n"))
 
 	stdout, _, interrupt = running(t, "tail", path, "orders")
-	stdout.await(t, `{"seq":2,`)
+	stdout.Await(t, `{"seq":2,`)
 	db, err := ivm.Open(t.Context(), path)
 	require.NoError(t, err)
 	defer db.Close()
@@ -85,6 +86,6 @@ func TestTail(t *testing.T) {
 		_, err := events.Append(ctx, tx, "orders", json.RawMessage("{\n\"note\": \"<\u009b\"}"))
 		return err
 	}))
-	stdout.await(t, `"data":{"note":"<\u009b"}}`+"\n")
+	stdout.Await(t, `"data":{"note":"<\u009b"}}`+"\n")
 	assert.Zero(t, interrupt())
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/freshet-db/freshet/internal/testkit"
 )
 
 func needRootAndShell(t *testing.T) {
@@ -22,12 +24,12 @@ func sharedFolder(t *testing.T) (dir, command string) {
 	require.NoError(t, os.Chmod(filepath.Dir(dir), 0o755))
 	require.NoError(t, os.Chmod(dir, 0o755))
 	command = filepath.Join(dir, "freshet")
-	require.NoError(t, os.WriteFile(command, []byte(contentOf(t, os.Args[0])), 0o755))
+	require.NoError(t, os.WriteFile(command, []byte(testkit.ContentOf(t, os.Args[0])), 0o755))
 	return dir, command
 }
 
-func started(t *testing.T, cmd *exec.Cmd) *transcript {
-	output := new(transcript)
+func started(t *testing.T, cmd *exec.Cmd) *testkit.Transcript {
+	output := new(testkit.Transcript)
 	cmd.Stdout, cmd.Stderr = output, output
 	require.NoError(t, cmd.Start())
 	return output
@@ -50,7 +52,7 @@ func TestAnotherUsersLookLeavesTheApplicationAbleToWrite(t *testing.T) {
 			dir, err := os.MkdirTemp(root, "")
 			require.NoError(t, err)
 			path := filepath.Join(dir, "app.db")
-			write(t, path, `PRAGMA journal_mode = WAL; CREATE TABLE t (s); INSERT INTO t VALUES ('first')`)
+			testkit.Write(t, path, `PRAGMA journal_mode = WAL; CREATE TABLE t (s); INSERT INTO t VALUES ('first')`)
 			for file, mode := range map[string]os.FileMode{path: c.file, dir: c.folder} {
 				require.NoError(t, os.Chown(file, owner, group))
 				require.NoError(t, os.Chmod(file, mode))
@@ -72,9 +74,9 @@ func TestAnotherUsersLookLeavesTheApplicationAbleToWrite(t *testing.T) {
 			require.NoFileExists(t, path+"-shm")
 			watcher := look("watch", "--json", path, "SELECT * FROM t")
 			output := started(t, watcher)
-			output.await(t, "first")
+			output.Await(t, "first")
 			appWrites("second")
-			output.await(t, "second")
+			output.Await(t, "second")
 			require.NoError(t, watcher.Process.Kill())
 			statusOf(watcher)
 			appWrites("third")
@@ -87,17 +89,17 @@ func TestAReadOnlyMountIsFollowed(t *testing.T) {
 	if exec.CommandContext(t.Context(), "unshare", "-m", "true").Run() != nil {
 		t.Skip("it needs a mount namespace")
 	}
-	path, mount := newDatabase(t), t.TempDir()
-	write(t, path, `PRAGMA journal_mode = WAL`)
+	path, mount := testkit.NewDatabase(t), t.TempDir()
+	testkit.Write(t, path, `PRAGMA journal_mode = WAL`)
 	watcher := process(t)
 	watcher.Path = "/bin/sh"
 	watcher.Args = []string{"sh", "-c", `exec unshare -m sh -c 'mount --bind -o ro "$1" "$2" && exec "$0" watch --json "$2/app.db" "SELECT s FROM t"' "$@"`,
 		"sh", os.Args[0], filepath.Dir(path), mount}
 	output := started(t, watcher)
-	output.await(t, "one")
+	output.Await(t, "one")
 	for _, text := range []string{"second", "third", "fourth"} {
-		write(t, path, `INSERT INTO t (s) VALUES ('`+text+`')`)
-		output.await(t, text)
+		testkit.Write(t, path, `INSERT INTO t (s) VALUES ('`+text+`')`)
+		output.Await(t, text)
 	}
 	require.NoError(t, watcher.Process.Signal(os.Interrupt))
 	require.Zero(t, statusOf(watcher), output.String())

@@ -1,5 +1,6 @@
 // Package testkit holds what the tests of several packages share. No product code imports it.
 //
 // Most of it is a generator: [Generate] makes random schemas, queries and transactions, [Check] compares
-// an engine with SQLite on them, and [Shrink] cuts a failure down. Besides, [Get] reads an event stream.
+// an engine with SQLite on them, and [Shrink] cuts a failure down. The rest is for tests of the command and the
+// handlers: [Get] reads an event stream, [Transcript] gathers output, and [Elsewhere] is another program.
 package testkit

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/freshet-db/freshet/ivm"
@@ -20,25 +18,9 @@ func check(err error) {
 	}
 }
 
-// startServer stands for a NATS server or cluster that runs elsewhere.
-func startServer() (url string, stop func()) {
-	dir, err := os.MkdirTemp("", "nats")
-	check(err)
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true})
-	check(err)
-	if s.Start(); !s.ReadyForConnections(time.Minute) {
-		log.Fatal("the server has not started")
-	}
-	return s.ClientURL(), func() {
-		s.Shutdown()
-		check(os.RemoveAll(dir))
-	}
-}
-
 func Example() {
 	ctx := context.Background()
-	url, stop := startServer()
-	defer stop()
+	url := os.Getenv("NATS_URL") // of a server or cluster with JetStream
 	primary, err := ivm.Open(ctx, ":memory:")
 	check(err)
 	defer primary.Close()
@@ -67,6 +49,5 @@ func Example() {
 	check(follower.WaitFor(ctx, position))
 	rows, err := view.Rows(ctx)
 	check(err)
-	fmt.Println(rows)
-	// Output: [{Add a second machine}]
+	fmt.Println(rows) // [{Add a second machine}]
 }

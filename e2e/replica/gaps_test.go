@@ -16,11 +16,11 @@ func TestOldSnapshotsAndBatchesAreRemovedAndALateFollowerStartsOver(t *testing.T
 	r, path := newRig(t, notes), filePath(t)
 	r.publish(replica.PublishOptions{Retain: 2000})
 	require.NoError(t, r.follow(path).Close())
-	_, left := r.last()
+	left := r.last()
 	made := map[string]bool{}
 	r.eventually("there have been five snapshots", func() bool {
 		r.exec(`UPDATE note SET body = randomblob(500)`)
-		_, last := r.last()
+		last := r.last()
 		made[last.Snapshot.ID] = true
 		return len(made) >= 5
 	})
@@ -48,7 +48,7 @@ func TestASnapshotOfSeveralPieces(t *testing.T) {
 		r := newRig(t, notes+`INSERT INTO note (body) SELECT zeroblob(100000 + i) FROM `+numbers(25))
 		r.publish(replica.PublishOptions{})
 		r.agree(r.follow(path), `SELECT id, length(body) FROM note ORDER BY id`)
-		_, last := r.last()
+		last := r.last()
 		require.Equal(t, 4, last.Snapshot.Pieces)
 	})
 }
@@ -82,7 +82,7 @@ func TestFollowersRecoverFromWhatAnOperatorRemoves(t *testing.T) {
 			running := r.follow("")
 			r.exec(`INSERT INTO note VALUES (3, 'three')`)
 			r.agree(running)
-			_, last := r.last()
+			last := r.last()
 			require.NoError(t, remove(r, last.Seq))
 			r.exec(`INSERT INTO note VALUES (4, 'four')`)
 			for _, f := range []*replica.Follower{running, r.follow(path), r.follow("")} {

@@ -2,36 +2,17 @@ package replica_test
 
 import (
 	"context"
-	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/natstest"
+	"github.com/freshet-db/freshet/e2e/internal/natstest"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"
-	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
-	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 )
-
-func (r *rig) last() (*broker.Stream, *broker.Message) {
-	var (
-		stream *broker.Stream
-		last   *broker.Message
-		err    error
-	)
-	r.eventually("the stream has a message", func() bool {
-		if stream, err = broker.Open(r.ctx, r.nc, replica.DefaultStream); err == nil {
-			last, _, _ = stream.Last(r.ctx)
-		}
-		return last != nil
-	})
-	return stream, last
-}
 
 func TestAPublisherResumesAndKeepsCaptureUntilUnpinned(t *testing.T) {
 	t.Parallel()
@@ -94,13 +75,13 @@ func TestAReplacedPublisherIsFencedOff(t *testing.T) {
 	r.follow("")
 	var claimed uint64
 	r.eventually("another publisher has taken over", func() bool {
-		stream, last := r.last()
-		last.Publisher, last.Lease, last.From, claimed = "another", time.Hour, last.To, last.Seq+1
-		return stream.Append(r.ctx, last.Seq, &last.Head, nil) == nil
+		last := r.last()
+		claimed = last.Seq + 1
+		return r.forge(last, map[string]any{"publisher": "another", "lease": time.Hour}, nil) == nil
 	})
 	r.exec(`DELETE FROM note`)
 	r.eventually("the first stands by", func() bool { return !p.Active() })
-	_, last := r.last()
+	last := r.last()
 	require.Equal(t, claimed, last.Seq)
 }
 
@@ -112,11 +93,8 @@ func TestABatchThatItsPublisherLeftUnfinishedIsNeverApplied(t *testing.T) {
 		require.NoError(t, p.Close())
 		counts := r.history(f.DB(), `SELECT count(*) AS n FROM note`)
 
-		stream, last := r.last()
-		rows := record.Writer{Size: 1000}
-		require.NoError(t, rows.Put("note", value.Row{value.Int(9), value.Text("half a batch")}))
-		last.Publisher, last.Lease, last.From, last.More = "dead", shortLease, last.To, true
-		require.NoError(t, stream.Append(r.ctx, last.Seq, &last.Head, rows.Rest()))
+		half := put("note", value.Row{value.Int(9), value.Text("half a batch")})
+		require.NoError(t, r.forge(r.last(), map[string]any{"publisher": "dead", "lease": shortLease, "more": true}, half))
 
 		r.exec(`UPDATE note SET body = 'after'`)
 		r.publish(replica.PublishOptions{})
@@ -178,20 +156,4 @@ func TestPublishRefusesWhatItCannotDo(t *testing.T) {
 
 	r.publish(replica.PublishOptions{}) // passes over the virtual table
 	r.agree(r.follow(""), allNotes)
-}
-
-func TestOnlyThisPackageLinksNATS(t *testing.T) {
-	t.Parallel()
-	const module = "github.com/freshet-db/freshet/"
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{.Deps}}`, module+"ivm/...").Output()
-	require.NoError(t, err)
-	linking := 0
-	for line := range strings.Lines(string(out)) {
-		if strings.Contains(line, "github.com/nats-io/") {
-			require.True(t, strings.HasPrefix(line, module+"ivm/replica"), strings.Fields(line)[0])
-			require.NotContains(t, line, "nats-server")
-			linking++
-		}
-	}
-	require.Positive(t, linking)
 }

@@ -1,14 +1,18 @@
 package replica_test
 
 import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/natstest"
+	"github.com/freshet-db/freshet/e2e/internal/natstest"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"
 )
@@ -21,7 +25,7 @@ const (
 // BenchmarkFollower updates rows of about 100 bytes, 50 to a commit, under a follower with two views that
 // every commit changes. The primary, the publisher, the server and the follower all share the machine.
 //
-//	go test ./ivm/replica -run '^$' -bench Follower -benchtime 1000000x
+//	go test -C e2e ./replica -run '^$' -bench Follower -benchtime 1000000x
 //
 // It reports:
 //
@@ -49,10 +53,16 @@ type stamped struct{ Stamp int }
 
 func benchmarkFollower(b *testing.B, path string) {
 	r := &bench{rig: newRig(b, `CREATE TABLE item (id INTEGER PRIMARY KEY, kind INTEGER, amount INTEGER, stamp INTEGER, title TEXT);
+		CREATE TABLE gate (n);
 		CREATE INDEX by_stamp ON item (stamp);
 		INSERT INTO item SELECT i, i % 100, 0, 0, hex(randomblob(40)) FROM `+numbers(benchRows))}
 	r.publish(replica.PublishOptions{Lease: 5 * time.Second, Retain: 1 << 40})
-	f, err := replica.Follow(r.ctx, natstest.Connect(b, r.server.ClientURL()), replica.FollowOptions{Path: path, Options: quiet[:1]}) // with its default durability
+	gate := make(chan struct{})
+	options := []ivm.Option{quiet[0], ivm.Function("wait", 1, func([]driver.Value) (driver.Value, error) { // with its default durability
+		wait(gate)
+		return nil, nil
+	})}
+	f, err := replica.Follow(r.ctx, natstest.Connect(b, r.server.ClientURL()), replica.FollowOptions{Path: path, Options: options})
 	require.NoError(b, err)
 	defer f.Close()
 	newest, err := ivm.Watch[stamped](r.ctx, f.DB(), `SELECT stamp FROM item ORDER BY stamp DESC, id DESC LIMIT 50`)
@@ -77,18 +87,49 @@ func benchmarkFollower(b *testing.B, path string) {
 		before = f.Status()
 		return float64(before.Rows-rows) / time.Since(start).Seconds()
 	}
-	resume := replica.Hold(f)
+	resume := r.hold(f, path, gate)
 	write()
 	r.eventually("all is published", func() bool {
-		_, last := r.last()
+		last := r.last()
 		return last.To.Seq == r.logEnd()
 	})
+	require.Equal(b, before.Rows, f.Status().Rows, "the follower must have been held")
 	alone := rate(resume)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(alone, "rows/s")
 	b.ReportMetric(rate(write), "whole-rows/s")
 	b.ReportMetric(r.p99(newest, alone/10, commits/10+1), "p99-ms")
 	b.ReportMetric(r.p99(newest, 5000, commits/20+1), "p99-ms-at-5000")
+}
+
+// wait says on a gate that it has begun, and returns once the gate is closed.
+func wait(gate chan struct{}) {
+	gate <- struct{}{}
+	<-gate
+}
+
+// hold keeps a follower from applying anything until resume is called: on a file by taking the write lock,
+// and on the memory store by a view whose function waits at the gate.
+func (b *bench) hold(f *replica.Follower, path string, gate chan struct{}) (resume func()) {
+	var holder sync.WaitGroup
+	if path == "" {
+		_, err := ivm.Watch[any](b.ctx, f.DB(), `SELECT wait(n) FROM gate`)
+		require.NoError(b, err)
+		b.exec(`INSERT INTO gate VALUES (1)`)
+	} else {
+		holder.Go(func() {
+			assert.NoError(b, f.DB().Update(b.ctx, func(ctx context.Context, tx *sql.Tx) error {
+				_, err := tx.ExecContext(ctx, `SELECT 1`)
+				wait(gate)
+				return err
+			}))
+		})
+	}
+	<-gate
+	return func() {
+		close(gate)
+		holder.Wait()
+	}
 }
 
 func (b *bench) logEnd() (seq int64) {

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/freshet-db/freshet/e2e/internal/natstest"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/natstest"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"

@@ -1,17 +1,15 @@
-package main
+//go:build unix
+
+package command
 
 import (
-	"bytes"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,40 +18,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshet-db/freshet/internal/natstest"
+	"github.com/freshet-db/freshet/e2e/internal/natstest"
 	"github.com/freshet-db/freshet/internal/testkit"
 	"github.com/freshet-db/freshet/ivm"
 )
-
-// withoutNATSVariables keeps the developer's own NATS settings out of a test.
-func withoutNATSVariables(t *testing.T) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "NATS_") {
-			t.Setenv(name, "")
-		}
-	}
-}
-
-// runUntilStopped starts a command. The returned function interrupts it, and gives its status and its log.
-func runUntilStopped(t *testing.T, args ...string) (stop func() (int, string)) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var (
-		stderr bytes.Buffer
-		status int
-		done   = make(chan struct{})
-	)
-	go func() {
-		defer close(done)
-		status = run(ctx, args, nil, io.Discard, &stderr)
-	}()
-	stop = func() (int, string) {
-		cancel()
-		<-done
-		return status, stderr.String()
-	}
-	t.Cleanup(func() { stop() })
-	return stop
-}
 
 func awaitCopy(t *testing.T, path string, issues int) {
 	require.Eventually(t, func() bool {
@@ -68,14 +36,14 @@ func awaitCopy(t *testing.T, path string, issues int) {
 }
 
 func TestPublishAndFollow(t *testing.T) {
-	withoutNATSVariables(t)
 	url := natstest.Start(t).ClientURL()
-	database, queries, db := servedFiles(t, servedQueries)
-	stopPublisher := runUntilStopped(t, "publish", "--server", url, "--stream", "app", database, "issue")
+	database, queries, db := testkit.ServedFiles(t, testkit.ServedQueries)
+	publisher := running(t, "publish", "--server", url, "--stream", "app", database, "issue")
 
 	t.Run("serving", func(t *testing.T) {
-		t.Setenv("NATS_URL", url)
-		served := startServer(t, "follow", "--stream", "app", "--listen", "127.0.0.1:0", queries)
+		follower := process(t, "follow", "--stream", "app", "--listen", "127.0.0.1:0", queries)
+		follower.Env = append(follower.Env, "NATS_URL="+url)
+		served := startServer(t, follower)
 		board := testkit.Get(t, http.DefaultClient, served+"Board?project=8")
 		assert.Equal(t, `{"rows":[{"id":3}]}`, board.Next())
 		_, err := db.SQL().Exec(`INSERT INTO issue VALUES (4, 8, NULL)`)
@@ -85,32 +53,32 @@ func TestPublishAndFollow(t *testing.T) {
 
 	t.Run("uninstalling a copy", func(t *testing.T) {
 		copied := filepath.Join(t.TempDir(), "copy.db")
-		stop := runUntilStopped(t, "follow", "--server", url, "--stream", "app", "--file", copied)
+		follower := running(t, "follow", "--server", url, "--stream", "app", "--file", copied)
 		var issues int
 		require.NoError(t, db.SQL().QueryRow(`SELECT count(*) FROM issue`).Scan(&issues))
 		awaitCopy(t, copied, issues)
-		status, _, _ := finished(t, "", "uninstall", copied)
+		status, _ := finished(t, "uninstall", copied)
 		require.Equal(t, exitFailure, status, "the follower is running")
-		stop()
-		status, _, stderr := finished(t, "", "uninstall", copied)
+		follower.Interrupt()
+		status, stderr := finished(t, "uninstall", copied)
 		require.Zero(t, status, stderr)
-		assert.False(t, captured(t, copied))
+		assert.False(t, testkit.Captured(t, copied))
 		awaitCopy(t, copied, issues)
 	})
 
-	other := newDatabase(t)
-	var stderr bytes.Buffer
-	assert.Equal(t, exitFailure, run(t.Context(), []string{"publish", "--server", url, "--stream", "app", other}, nil, io.Discard, &stderr))
-	assert.Contains(t, stderr.String(), "belongs to another database")
-	assert.False(t, captured(t, other), "a publisher that is refused leaves nothing behind")
-
-	status, log := stopPublisher()
-	require.Zero(t, status, log)
-	require.NoError(t, db.Close())
-	status, _, log = finished(t, "", "publish", "--unpin", database)
+	other := testkit.NewDatabase(t)
+	status, stderr := finished(t, "publish", "--server", url, "--stream", "app", other)
 	assert.Equal(t, exitFailure, status)
-	assert.Contains(t, log, `no capture for the stream "freshet"`)
-	require.Zero(t, run(t.Context(), []string{"publish", "--unpin", "--stream", "app", database}, nil, io.Discard, io.Discard))
+	assert.Contains(t, stderr, "belongs to another database")
+	assert.False(t, testkit.Captured(t, other), "a publisher that is refused leaves nothing behind")
+
+	require.Zero(t, publisher.Interrupt(), &publisher.Stderr)
+	require.NoError(t, db.Close())
+	status, stderr = finished(t, "publish", "--unpin", database)
+	assert.Equal(t, exitFailure, status)
+	assert.Contains(t, stderr, `no capture for the stream "freshet"`)
+	status, stderr = finished(t, "publish", "--unpin", "--stream", "app", database)
+	require.Zero(t, status, stderr)
 	db, err := ivm.Open(t.Context(), database)
 	require.NoError(t, err)
 	defer db.Close()
@@ -120,7 +88,6 @@ func TestPublishAndFollow(t *testing.T) {
 }
 
 func TestNATSCredentialsAndTLS(t *testing.T) {
-	withoutNATSVariables(t)
 	save := func(content []byte) string {
 		path := filepath.Join(t.TempDir(), "secret")
 		require.NoError(t, os.WriteFile(path, content, 0o600))
@@ -152,23 +119,21 @@ func TestNATSCredentialsAndTLS(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			url := natstest.Start(t, c.demand).ClientURL()
-			database, _, _ := servedFiles(t, "")
-			var stderr bytes.Buffer
-			require.Equal(t, exitFailure, run(t.Context(), []string{"publish", "--server", url, database}, nil, io.Discard, &stderr))
-			assert.Contains(t, stderr.String(), "connecting to NATS")
+			database, _, _ := testkit.ServedFiles(t, "")
+			status, stderr := finished(t, "publish", "--server", url, database)
+			require.Equal(t, exitFailure, status)
+			assert.Contains(t, stderr, "connecting to NATS")
 
 			copied := filepath.Join(t.TempDir(), "copy.db")
-			runUntilStopped(t, append([]string{"publish", "--server", url, database}, c.flags...)...)
-			stop := runUntilStopped(t, append([]string{"follow", "--server", url, "--file", copied}, c.flags...)...)
+			running(t, append([]string{"publish", "--server", url, database}, c.flags...)...)
+			follower := running(t, append([]string{"follow", "--server", url, "--file", copied}, c.flags...)...)
 			awaitCopy(t, copied, 3)
-			status, log := stop()
-			assert.Zero(t, status, log)
+			assert.Zero(t, follower.Interrupt(), &follower.Stderr)
 		})
 	}
 }
 
 func TestFollowFailsAtStartUp(t *testing.T) {
-	withoutNATSVariables(t)
 	url := natstest.Start(t).ClientURL()
 	copied := filepath.Join(t.TempDir(), "copy.db")
 	for want, args := range map[string][]string{
@@ -178,9 +143,9 @@ func TestFollowFailsAtStartUp(t *testing.T) {
 		"stream name":       {"--file", copied, "--stream", "a b"},
 		"positive duration": {"--file", copied, "--report", "0"},
 	} {
-		var stderr bytes.Buffer
-		assert.NotZero(t, run(t.Context(), append([]string{"follow", "--server", url}, args...), nil, io.Discard, &stderr))
-		assert.Contains(t, stderr.String(), want)
+		status, stderr := finished(t, append([]string{"follow", "--server", url}, args...)...)
+		assert.NotZero(t, status)
+		assert.Contains(t, stderr, want)
 	}
 	assert.NoFileExists(t, copied)
 }

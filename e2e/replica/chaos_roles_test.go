@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/freshet-db/freshet/internal/natstest"
+	"github.com/freshet-db/freshet/e2e/internal/natstest"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"
 )

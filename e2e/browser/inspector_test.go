@@ -1,0 +1,74 @@
+package browser
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/freshet-db/freshet/e2e/internal/browsertest"
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/inspect"
+)
+
+const (
+	labelled = `CREATE TABLE issue (id INTEGER PRIMARY KEY, "<img src=x>" TEXT); INSERT INTO issue VALUES (1, 'a'), (2, 'a')`
+	byLabel  = `SELECT id FROM issue WHERE "<img src=x>" = ?`
+)
+
+func watch(t *testing.T, db *ivm.DB, query string, args ...any) {
+	_, err := ivm.Watch[ivm.Row](t.Context(), db, query, args...)
+	require.NoError(t, err)
+}
+
+func TestThePageInChromium(t *testing.T) {
+	browser, texts, db := browsertest.Start(t), browsertest.Texts, open(t, ":memory:", labelled)
+	server := httptest.NewServer(inspect.Handler(db))
+	defer server.Close()
+	tab := browser.Open(server.URL+"/debug/freshet/", 1000, 700)
+	tab.Await(texts("#note"), `["No views are open."]`)
+
+	watch(t, db, byLabel, "<script>alert(1)</script>")
+	watch(t, db, `WITH RECURSIVE r(i) AS (SELECT id FROM issue UNION SELECT i FROM r) SELECT i FROM r`)
+	tab.Await(texts(".badge"), `["incremental", "index", "rerun"]`)
+	tab.Await(texts("#views .sql"), `["'<script>alert(1)</script>'"]`)
+	tab.Await(texts(".advice")+`.map((advice) => advice.startsWith("CREATE INDEX") && advice.includes("<img src=x>"))`, `[true]`)
+	tab.Await(texts("svg .name")+`.includes("Source")`, `true`)
+	tab.Await(texts("body img, body script"), `[]`)
+
+	execute(t, db, `UPDATE issue SET "<img src=x>" = '<script>alert(1)</script>'`)
+	tab.Await(texts("#views td:last-child"), `["2"]`)
+	tab.Await(texts(".box.busy")+`.length > 0`, `true`)
+
+	tab.Click("#queries tr:nth-child(2) td:last-child")
+	tab.Await(texts("#graph")+`[0].startsWith("SQLite runs this query again")`, `true`)
+
+	execute(t, db, `ALTER TABLE issue RENAME COLUMN id TO number`)
+	tab.Await(texts(".badge")+`[0]`, `"failed"`)
+	server.Close()
+	tab.Await(texts("#status"), `["reconnecting"]`)
+}
+
+func TestThePageIsClearedOnceItsUserIsRefused(t *testing.T) {
+	browser, db := browsertest.Start(t), open(t, ":memory:", labelled)
+	watch(t, db, byLabel, "secret")
+	var refusal atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status := refusal.Load(); status != 0 {
+			http.Error(w, "sign in", int(status))
+			return
+		}
+		inspect.Handler(db).ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	tab := browser.Open(server.URL, 1000, 700)
+	const shown = `[document.querySelector("#status").textContent, /secret|issue/.test(document.body.textContent)]`
+	for _, status := range []int64{http.StatusForbidden, http.StatusOK} { // the second is a login page's
+		refusal.Store(0)
+		tab.Await(shown, `["live", true]`)
+		refusal.Store(status)
+		tab.Await(shown, `["refused", false]`)
+	}
+}
