@@ -9,7 +9,7 @@ import (
 // ErrFollowed is the error of a local write to a table that is a copy of another database's.
 var ErrFollowed = errors.New("the table follows a primary database: write to the primary")
 
-// Feed is the two targets through which a copy of a table is kept up.
+// Feed is the targets through which a copy of a table is kept up.
 type Feed struct {
 	Row Target // every column but virtual ones, with a rowid that has no alias
 	Key Target // the columns of the table's locator
@@ -17,7 +17,9 @@ type Feed struct {
 
 // FeedOf returns a table's feed.
 func FeedOf(t *schema.Table) *Feed {
-	feed := &Feed{Target{Table: t.Name}, Target{Table: t.Name}}
+	feed := &Feed{}
+	feed.Row = Target{Table: t.Name, feed: feed}
+	feed.Key = feed.Row
 	for _, column := range t.Columns {
 		if !column.Virtual {
 			feed.Row.Columns = append(feed.Row.Columns, column.Name)
@@ -28,3 +30,9 @@ func FeedOf(t *schema.Table) *Feed {
 	}
 	return feed
 }
+
+// Target returns a further target of the feed, for changes to some columns.
+func (f *Feed) Target(columns []string) *Target { return &Target{f.Row.Table, columns, f} }
+
+// Has reports whether a target is one of the feed's.
+func (f *Feed) Has(target *Target) bool { return target.feed == f }

@@ -25,6 +25,7 @@ const (
 type Target struct {
 	Table   string
 	Columns []string
+	feed    *Feed // that made it, if any
 }
 
 // Change is one row change. Values has a value for each of Target.Columns; a store may keep it.

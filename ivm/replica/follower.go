@@ -13,7 +13,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/ivm"
-	"github.com/freshet-db/freshet/ivm/replica/internal/mirror"
+	"github.com/freshet-db/freshet/storage/mirror"
 )
 
 // FollowOptions are the settings of [Follow]. The zero value has the defaults.
@@ -37,20 +37,20 @@ type Follower struct {
 	snapshotID string // of the newest snapshot that it has heard of
 	reload     bool   // the store needs a snapshot, whatever the stream has
 
-	mu     sync.Mutex  // covers the rest; only the worker writes
-	mark   mirror.Mark // of the last batch applied
-	goal   time.Time   // of the stream's last batch when an empty follower began
-	beat   time.Duration
-	status Status
-	moved  chan struct{} // closed when the mark moves
+	mu        sync.Mutex // covers the rest; only the worker writes
+	at        checkpoint // of the last batch applied
+	goal      time.Time  // of the stream's last batch when an empty follower began
+	heartbeat time.Duration
+	status    Status
+	moved     chan struct{} // closed when at changes
 }
 
 // Status is how a follower is doing.
 type Status struct {
 	// Position is what the follower has reached.
 	Position Position
-	// Lag is how long the last batch took from the primary to here. When the publisher's next sign of
-	// life is overdue, it grows with the clock. It compares two machines' clocks.
+	// Lag is how long the last batch took from the primary to here. When the publisher's next
+	// heartbeat is overdue, it grows with the clock. It compares two machines' clocks.
 	Lag time.Duration
 	// Rows counts the row changes applied from batches since Follow, and Snapshots the snapshots loaded.
 	Rows, Snapshots int64
@@ -70,7 +70,7 @@ func Follow(ctx context.Context, nc *nats.Conn, options FollowOptions) (*Followe
 		return nil, err
 	}
 	f.start(f.db, f.attempt, func() {})
-	if err := f.await(ctx, func() (bool, error) { return f.mark.Seq > 0 && !f.mark.Time.Before(f.goal), nil }); err != nil {
+	if err := f.await(ctx, func() (bool, error) { return f.at.Seq > 0 && !f.at.Time.Before(f.goal), nil }); err != nil {
 		_ = f.Close() // it would repeat err
 		return nil, err
 	}
@@ -83,17 +83,23 @@ func (f *Follower) open(ctx context.Context, options FollowOptions) (err error) 
 		if err != nil {
 			return err
 		}
-		f.store = &mirror.Memory{Engine: engine.Of(f.db)}
+		f.store = mirror.NewMemory(engine.Of(f.db))
 		return nil
 	}
 	guarded := engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 		c.CheckDDL = mirror.CheckDDL
 		return nil
 	})
-	if f.db, err = ivm.Open(ctx, options.Path, append(slices.Clone(options.Options), guarded)...); err != nil {
+	f.db, err = ivm.Open(ctx, options.Path, append(slices.Clone(options.Options), guarded)...)
+	if err != nil {
 		return err
 	}
-	if f.store, f.mark, err = mirror.OpenFile(ctx, engine.Of(f.db).File()); err != nil {
+	var stored mirror.Position
+	f.store, stored, err = mirror.OpenFile(ctx, engine.Of(f.db).File())
+	if err == nil {
+		err = f.at.decode(stored)
+	}
+	if err != nil {
 		return errors.Join(err, f.db.Close())
 	}
 	return nil
@@ -125,7 +131,8 @@ func (f *Follower) Status() Status {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	status := f.status
-	status.Position, status.Lag = positionAt(f.mark.Position), max(0, status.Lag, time.Since(f.mark.Time)-f.beat)
+	status.Position = positionAt(f.at.Position)
+	status.Lag = max(0, status.Lag, time.Since(f.at.Time)-f.heartbeat)
 	select {
 	case <-f.done:
 		status.Err = cmp.Or(f.err, ErrStopped)
@@ -144,12 +151,12 @@ func (f *Follower) WaitFor(ctx context.Context, position Position) error {
 		return nil
 	}
 	return f.await(ctx, func() (bool, error) {
-		at := positionAt(f.mark.Position)
+		at := positionAt(f.at.Position)
 		// A log that has been made anew has another identity, and a higher schema version.
-		if at.log != position.log && position.log != f.mark.Source && at.schema >= position.schema {
+		if at.log != position.log && position.log != f.at.Source && at.schema >= position.schema {
 			return false, fmt.Errorf("position %v is not of the database followed: %w", position, ErrOtherDatabase)
 		}
-		return (at.log == position.log || position.log == f.mark.Source) && at.includes(position), nil
+		return (at.log == position.log || position.log == f.at.Source) && at.includes(position), nil
 	})
 }
 
@@ -176,12 +183,13 @@ func (f *Follower) await(ctx context.Context, reached func() (bool, error)) erro
 	}
 }
 
-// advance records that the store has reached a mark.
-func (f *Follower) advance(to mirror.Mark, beat time.Duration, rows, snapshots int) {
+// advance records that the store has reached a checkpoint.
+func (f *Follower) advance(to checkpoint, heartbeat time.Duration, rows, snapshots int) {
 	f.trouble.Store(nil)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.mark, f.beat, f.status.Lag = to, beat, time.Since(to.Time)
+	f.at, f.heartbeat = to, heartbeat
+	f.status.Lag = time.Since(to.Time)
 	f.status.Rows += int64(rows)
 	f.status.Snapshots += int64(snapshots)
 	close(f.moved)

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
-	"github.com/freshet-db/freshet/ivm/replica/internal/mirror"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
+	"github.com/freshet-db/freshet/storage/mirror"
 )
 
 var (
@@ -28,37 +28,32 @@ func (f *Follower) attempt(ctx context.Context) error {
 		return network(err)
 	case last == nil:
 		return errNoSnapshot
-	case f.mark.Seq == 0:
+	case f.at.Seq == 0:
 		f.mu.Lock()
 		f.goal = last.Time
 		f.mu.Unlock()
 		return f.load(ctx, in, last, 0)
-	case last.Source != f.mark.Source:
+	case last.Source != f.at.Source:
 		return fmt.Errorf("%w than this follower's: follow another stream, or start with a new file", ErrOtherDatabase)
 	case f.reload:
 		return f.load(ctx, in, last, 0)
-	case last.Seq == f.mark.Seq && last.Epoch == f.mark.Epoch && last.To == f.mark.Position:
+	case last.Seq == f.at.Seq && last.Epoch == f.at.Epoch && last.To == f.at.Position:
 		return f.tail(ctx, in, last.Lease)
-	case last.Seq <= f.mark.Seq && !last.Time.After(f.mark.Time):
+	case last.Seq <= f.at.Seq && !last.Time.After(f.at.Time):
 		return errBehind // a deposed leader can still answer for a moment
-	case last.Seq <= f.mark.Seq:
+	case last.Seq <= f.at.Seq:
 		return f.load(ctx, in, last, 0) // the stream has been made anew, or has lost its end
 	}
-	next, err := in.Get(ctx, f.mark.Seq+1)
+	next, err := in.Get(ctx, f.at.Seq+1)
 	switch {
 	case err != nil:
 		return network(err)
 	case next == nil || next.Begins:
-		return f.load(ctx, in, last, f.mark.Seq)
-	case !continues(f.mark, next) || next.Part > 0:
+		return f.load(ctx, in, last, f.at.Seq)
+	case !f.at.precedes(next) || next.Part > 0:
 		return f.load(ctx, in, last, 0)
 	}
 	return f.tail(ctx, in, last.Lease)
-}
-
-// continues reports whether a message's batch starts from the state at a mark.
-func continues(mark mirror.Mark, m *broker.Message) bool {
-	return m.Epoch == mark.Epoch && m.From == mark.Position
 }
 
 // load replaces the store's content with the newest snapshot, provided that it is past a message.
@@ -67,11 +62,11 @@ func (f *Follower) load(ctx context.Context, in *broker.Stream, last *broker.Mes
 	if s.Seq <= past {
 		return errNoSnapshot
 	}
-	shelf, err := in.Shelf(ctx)
+	objects, err := in.Shelf(ctx)
 	if err != nil {
 		return network(err)
 	}
-	first, err := shelf.Piece(ctx, s, 0)
+	first, err := objects.Piece(ctx, s, 0)
 	if err != nil {
 		return network(err)
 	}
@@ -79,20 +74,24 @@ func (f *Follower) load(ctx context.Context, in *broker.Stream, last *broker.Mes
 	if err != nil {
 		return err
 	}
-	pieces := func(each func([]byte) error) error {
+	rows := func(each func(mirror.Change) error) error {
 		for i := 1; i < s.Pieces; i++ {
-			piece, err := shelf.Piece(ctx, s, i)
+			piece, err := objects.Piece(ctx, s, i)
 			if err != nil {
 				return network(err)
 			}
-			if err := each(piece); err != nil {
+			if err := record.Decode(piece, each); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	to := mirror.Mark{Source: last.Source, Epoch: s.Epoch, Seq: s.Seq, Position: s.At, Time: s.Time}
-	if err := f.store.Load(ctx, mirror.Snapshot{Definitions: definitions, Pieces: pieces}, to); err != nil {
+	to := checkpoint{Source: last.Source, Epoch: s.Epoch, Seq: s.Seq, Position: s.At, Time: s.Time}
+	position, err := to.encode()
+	if err != nil {
+		return err
+	}
+	if err := f.store.Load(ctx, definitions, rows, position); err != nil {
 		return err
 	}
 	f.log.Info("freshet: loaded a snapshot", "bytes", s.Bytes)

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
-	"github.com/freshet-db/freshet/ivm/replica/internal/mirror"
+	"github.com/freshet-db/freshet/ivm/replica/internal/record"
+	"github.com/freshet-db/freshet/storage/mirror"
 )
 
 // Batches that are already waiting are applied as one step, up to these limits.
@@ -15,8 +16,8 @@ const (
 	stepBatches = 64
 )
 
-// errBreak ends a tail at a message that does not follow from the one before.
-var errBreak = errors.New("a break in the stream")
+// errGap ends a tail at a message that does not follow from the one before.
+var errGap = errors.New("a gap in the stream")
 
 // tail gathers parts into batches, and batches into steps.
 type tail struct {
@@ -24,16 +25,16 @@ type tail struct {
 	next uint64 // the number of the message expected
 	part int    // of that message, if its batch goes on
 
-	records []byte      // whole batches, then the parts of an unfinished one
-	whole   int         // bytes of records
-	batches int         // in those
-	to      mirror.Mark // after those
+	records []byte     // whole batches, then the parts of an unfinished one
+	whole   int        // bytes of records
+	batches int        // in those
+	to      checkpoint // after those
 	last    *broker.Head
 }
 
 // tail applies batches for as long as each follows from the last.
 func (f *Follower) tail(ctx context.Context, in *broker.Stream, lease time.Duration) error {
-	t := &tail{Follower: f, next: f.mark.Seq + 1, to: f.mark}
+	t := &tail{Follower: f, next: f.at.Seq + 1, to: f.at}
 	var failed error
 	ended := in.Tail(ctx, t.next, max(lease*3/broker.Beats, time.Second), func(m *broker.Message, waiting bool) error {
 		if err := t.take(m); err != nil {
@@ -53,7 +54,7 @@ func (f *Follower) tail(ctx context.Context, in *broker.Stream, lease time.Durat
 		return remote{failed}
 	case failed != nil:
 		return failed
-	case errors.Is(ended, errBreak):
+	case errors.Is(ended, errGap):
 		return nil
 	}
 	return network(ended)
@@ -63,30 +64,37 @@ func (t *tail) take(m *broker.Message) error {
 	if m.Seq < t.next { // a server that is behind starts earlier than asked
 		return nil
 	}
-	if m.Seq > t.next || !continues(t.to, m) || m.Part > 0 && m.Part != t.part {
-		return errBreak
+	if m.Seq > t.next || !t.to.precedes(m) || m.Part > 0 && m.Part != t.part {
+		return errGap
 	}
 	if m.Part == 0 {
 		t.records = t.records[:t.whole] // drop what a publisher left unfinished
 	}
-	t.records, t.next, t.part = append(t.records, m.Data...), t.next+1, m.Part+1
+	t.records = append(t.records, m.Data...)
+	t.next++
+	t.part = m.Part + 1
 	if !m.More {
 		t.to.Seq, t.to.Position, t.to.Time = m.Seq, m.To, m.Time
-		t.whole, t.batches, t.part, t.last = len(t.records), t.batches+1, 0, &m.Head
+		t.whole, t.part, t.last = len(t.records), 0, &m.Head
+		t.batches++
 	}
 	return nil
 }
 
 // apply gives the store the whole batches that have been gathered.
-func (t *tail) apply(ctx context.Context) (err error) {
+func (t *tail) apply(ctx context.Context) error {
 	if t.batches == 0 {
 		return nil
 	}
-	// Signs of life can be read again after a restart, so they cost no write. The stream is trimmed only
-	// up to the snapshot before its newest, so one write for each snapshot keeps the stored mark within it.
+	// Heartbeats can be read again after a restart, so they cost no write. The stream is trimmed only
+	// up to the snapshot before its newest, so one write for each snapshot keeps the stored checkpoint within it.
 	var rows int
 	if t.whole > 0 || t.last.Snapshot.ID != t.snapshotID {
-		if rows, err = t.store.Apply(ctx, t.records[:t.whole], t.to); err != nil {
+		position, err := t.to.encode()
+		if err != nil {
+			return err
+		}
+		if err := t.store.Apply(ctx, counted(t.records[:t.whole], &rows), position); err != nil {
 			return err
 		}
 	}
@@ -96,6 +104,17 @@ func (t *tail) apply(ctx context.Context) (err error) {
 	if cap(room) > 4*stepBytes {
 		room = nil
 	}
-	t.records, t.whole, t.batches = append(room, unfinished...), 0, 0
+	t.records = append(room, unfinished...)
+	t.whole, t.batches = 0, 0
 	return nil
+}
+
+// counted decodes records as a store asks for them, and adds their number to n.
+func counted(records []byte, n *int) mirror.Changes {
+	return func(each func(mirror.Change) error) error {
+		return record.Decode(records, func(c mirror.Change) error {
+			*n++
+			return each(c)
+		})
+	}
 }

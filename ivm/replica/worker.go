@@ -83,7 +83,7 @@ func (w *worker) start(db *ivm.DB, attempt func(context.Context) error, finish f
 func (w *worker) repeat(ctx context.Context, attempt func(context.Context) error) error {
 	for pause := retryAfter; ; {
 		err := attempt(ctx)
-		_, passing := errors.AsType[remote](err)
+		_, transient := errors.AsType[remote](err)
 		switch {
 		case ctx.Err() != nil || errors.Is(err, ivm.ErrClosed):
 			return nil
@@ -92,11 +92,12 @@ func (w *worker) repeat(ctx context.Context, attempt func(context.Context) error
 		case err == nil:
 			pause = retryAfter
 			continue
-		case !passing && !errors.Is(err, ivm.ErrBusy) && !errors.Is(err, ivm.ErrReplaced):
+		case !transient && !errors.Is(err, ivm.ErrBusy) && !errors.Is(err, ivm.ErrReplaced):
 			return err
 		}
 		last := w.trouble.Swap(&err)
-		if pause = min(pause*3/2, 10*retryAfter); last == nil {
+		pause = min(pause*3/2, 10*retryAfter)
+		if last == nil {
 			pause = retryAfter
 		}
 		if last == nil || (*last).Error() != err.Error() {

@@ -25,7 +25,7 @@ func (c *copied) admits(target *mutation.Target) error {
 	if c == nil {
 		return nil
 	}
-	if feed := c.feeds[value.Lower(target.Table)]; feed != nil && target != &feed.Row && target != &feed.Key {
+	if feed := c.feeds[value.Lower(target.Table)]; feed != nil && !feed.Has(target) {
 		return fmt.Errorf("table %q: %w", target.Table, mutation.ErrFollowed)
 	}
 	return nil

@@ -8,9 +8,9 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/mirror"
 )
 
 const (
@@ -58,44 +58,35 @@ func (w *Writer) Rest() []byte {
 	return run
 }
 
-// Decode passes the changes in data to apply, some at a time. The feeds are by table name in lower case.
-// A change's values may be kept, but not the slice of changes.
-func Decode(data []byte, feeds map[string]*mutation.Feed, most int, apply func([]mutation.Change) error) error {
-	var (
-		d       = value.Decoder{Data: data}
-		feed    *mutation.Feed
-		changes []mutation.Change
-	)
-	for len(d.Data) > 0 {
+// Decode passes the changes in data to each.
+func Decode(data []byte, each func(mirror.Change) error) error {
+	d := value.Decoder{Data: data}
+	var change mirror.Change
+	for len(d.Data) > 0 && d.Err == nil {
 		kind := d.Data[0]
-		if d.Data = d.Data[1:]; kind == kindTable {
-			feed = feeds[value.Lower(d.Text())]
+		d.Data = d.Data[1:]
+		switch kind {
+		case kindTable:
+			change.Table = d.Text()
 			continue
-		}
-		change := mutation.Change{Values: d.Row()}
-		switch {
-		case feed == nil:
-			return fmt.Errorf("%w: a row of no known table", value.ErrCorrupt)
-		case kind == kindPut && len(change.Values) == len(feed.Row.Columns):
-			change.Op, change.Target = mutation.Upsert, &feed.Row
-		case kind == kindDelete && len(change.Values) == len(feed.Key.Columns):
-			change.Op, change.Target = mutation.DeleteIfPresent, &feed.Key
-		case kind == kindClear:
-			change.Op, change.Target = mutation.Clear, &feed.Key
+		case kindPut:
+			change.Op = mirror.Put
+		case kindDelete:
+			change.Op = mirror.Delete
+		case kindClear:
+			change.Op = mirror.Clear
 		default:
-			return fmt.Errorf("%w: a record that does not fit table %q", value.ErrCorrupt, feed.Row.Table)
+			return fmt.Errorf("%w: a record of kind %q", value.ErrCorrupt, kind)
 		}
-		if changes = append(changes, change); len(changes) == most && d.Err == nil {
-			if err := apply(changes); err != nil {
-				return err
-			}
-			changes = changes[:0]
+		change.Values = d.Row()
+		if d.Err != nil {
+			break
+		}
+		if err := each(change); err != nil {
+			return err
 		}
 	}
-	if d.Err != nil || len(changes) == 0 {
-		return d.Err
-	}
-	return apply(changes)
+	return d.Err
 }
 
 // EncodeDefinitions returns the first piece of a snapshot.

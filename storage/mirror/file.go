@@ -1,10 +1,12 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
@@ -13,6 +15,7 @@ import (
 )
 
 // format numbers the layout of these tables. Every later one must keep the format column.
+// The column "mark" holds the Position.
 const (
 	format = 1
 	layout = `CREATE TABLE IF NOT EXISTS main._freshet_follower (format INTEGER, mark TEXT, outline TEXT, applying INTEGER);
@@ -25,90 +28,79 @@ var (
 	ErrShared  = errors.New("another follower is writing to the same file")
 )
 
-// File is a Store on a SQLite file. It commits the Mark with the rows.
+// File is a Store on a SQLite file. It commits the Position with the rows, and holds few changes in
+// memory however many a call has.
 type File struct {
-	db      *sqlitedb.DB
-	mark    string // as last read or written
-	version int64  // the schema version at which tables was made
-	tables  *tables
+	db       *sqlitedb.DB
+	position Position // as last read or written
+	writer   *writer  // nil until it is needed
+	version  int64    // the schema version at which writer was made
 }
 
-// OpenFile returns the store in a file, and the place that it has reached.
-func OpenFile(ctx context.Context, db *sqlitedb.DB) (f *File, at Mark, err error) {
-	f = &File{db: db}
-	err = db.Write(ctx, func(conn *sqlite.Conn) error {
-		if f.mark, err = storedMark(conn); err != nil || f.mark == "" {
-			return err
-		}
-		return json.Unmarshal([]byte(f.mark), &at)
-	})
-	return f, at, err
-}
-
-func following(conn *sqlite.Conn) (bool, error) {
-	found, err := conn.Value(`SELECT 1 FROM main.sqlite_schema WHERE name = '_freshet_follower'`)
-	return found.True(), err
-}
-
-func storedMark(conn *sqlite.Conn) (string, error) {
-	if ok, err := following(conn); !ok {
-		return "", err
-	}
-	found, err := conn.Value(`SELECT format FROM main._freshet_follower`)
-	if err != nil {
-		return "", err
-	}
-	if found.Int() > format {
-		return "", fmt.Errorf("%w: its follower format is %d, and this one knows %d", schema.ErrNewerFormat, found.Int(), format)
-	}
-	mark, err := conn.Value(`SELECT mark FROM main._freshet_follower`)
-	return mark.Text(), err
-}
-
-// step runs work in a transaction that ends at a new mark.
-func (f *File) step(ctx context.Context, to Mark, work func(*sqlite.Conn) error) error {
-	mark, err := json.Marshal(to)
-	if err != nil {
+// OpenFile returns the store in a file, and the position that it has reached.
+func OpenFile(ctx context.Context, db *sqlitedb.DB) (*File, Position, error) {
+	f := &File{db: db}
+	err := db.Write(ctx, func(conn *sqlite.Conn) (err error) {
+		f.position, err = storedPosition(conn)
 		return err
+	})
+	return f, f.position, err
+}
+
+// following reports whether a file has followed tables. A newer format is an error.
+func following(conn *sqlite.Conn) (bool, error) {
+	return schema.CheckFormatColumn(conn, "follower", "_freshet_follower", format)
+}
+
+func storedPosition(conn *sqlite.Conn) (Position, error) {
+	if ok, err := following(conn); !ok || err != nil {
+		return "", err
 	}
-	err = f.db.Write(ctx, func(conn *sqlite.Conn) error {
+	stored, err := conn.Value(`SELECT mark FROM main._freshet_follower`)
+	return Position(stored.Text()), err
+}
+
+// step runs work in a transaction that ends at a new position.
+func (f *File) step(ctx context.Context, to Position, work func(*sqlite.Conn) error) error {
+	if to == "" {
+		return errors.New("the position is empty")
+	}
+	err := f.db.Write(ctx, func(conn *sqlite.Conn) error {
 		if err := work(conn); err != nil {
 			return err
 		}
-		return conn.Exec(`UPDATE main._freshet_follower SET mark = ?, applying = 0`, value.Text(string(mark)))
+		return conn.Exec(`UPDATE main._freshet_follower SET mark = ?, applying = 0`, value.Text(string(to)))
 	})
 	if err != nil {
-		f.tables = nil
+		f.writer = nil
 		return err
 	}
-	f.mark = string(mark)
+	f.position = to
 	return nil
 }
 
 // Load implements Store.
-func (f *File) Load(ctx context.Context, snapshot Snapshot, to Mark) error {
+func (f *File) Load(ctx context.Context, definitions []schema.Definition, rows Changes, to Position) error {
+	f.writer = nil
 	return f.step(ctx, to, func(conn *sqlite.Conn) error {
-		if mark, err := storedMark(conn); err != nil {
+		stored, err := storedPosition(conn)
+		if err != nil {
 			return err
-		} else if mark != f.mark && mark != "" {
+		}
+		if stored != f.position && stored != "" {
 			return ErrShared
 		}
-		if err := redefine(conn, snapshot.Definitions); err != nil {
+		if err := redefine(conn, definitions); err != nil {
 			return err
 		}
-		t, err := loadTables(conn)
+		w, err := newWriter(conn)
 		if err != nil {
 			return err
 		}
-		err = snapshot.Pieces(func(piece []byte) error {
-			_, err := t.apply(conn, piece)
-			return err
-		})
-		if err != nil {
+		if err := w.apply(conn, rows); err != nil {
 			return err
 		}
-		f.tables = nil
-		return guard(conn, t)
+		return guard(conn, slices.Sorted(maps.Keys(w.tables)))
 	})
 }
 
@@ -144,35 +136,31 @@ func redefine(conn *sqlite.Conn, definitions []schema.Definition) error {
 }
 
 // Apply implements Store.
-func (f *File) Apply(ctx context.Context, records []byte, to Mark) (n int, err error) {
-	err = f.step(ctx, to, func(conn *sqlite.Conn) error {
+func (f *File) Apply(ctx context.Context, changes Changes, to Position) error {
+	return f.step(ctx, to, func(conn *sqlite.Conn) error {
 		if err := f.refresh(conn); err != nil {
 			return err
 		}
-		if err := conn.Exec(`UPDATE main._freshet_follower SET applying = 1 WHERE mark = ?`, value.Text(f.mark)); err != nil {
+		if err := conn.Exec(`UPDATE main._freshet_follower SET applying = 1 WHERE mark = ?`, value.Text(string(f.position))); err != nil {
 			return err
 		}
 		if conn.Counters().Changes == 0 {
 			return ErrShared
 		}
-		n, err = f.tables.apply(conn, records)
-		return err
+		return f.writer.apply(conn, changes)
 	})
-	return n, err
 }
 
 // refresh checks, whenever the schema has changed, that the followed tables are as Load left them.
 func (f *File) refresh(conn *sqlite.Conn) error {
 	version, err := conn.Value(`PRAGMA main.schema_version`)
-	if err != nil || f.tables != nil && version.Int() == f.version {
+	if err != nil || f.writer != nil && version.Int() == f.version {
 		return err
 	}
-	if same, err := unaltered(conn); err != nil {
-		return err
-	} else if !same {
-		return ErrAltered
+	if same, err := unaltered(conn); !same {
+		return cmp.Or(err, ErrAltered)
 	}
 	f.version = version.Int()
-	f.tables, err = loadTables(conn)
+	f.writer, err = newWriter(conn)
 	return err
 }

@@ -15,10 +15,9 @@ const outlineSQL = `SELECT coalesce(group_concat(sql, ';' ORDER BY name), '') FR
 	WHERE tbl_name COLLATE NOCASE IN (SELECT name FROM main._freshet_followed) AND name NOT GLOB '_freshet_capture_*'`
 
 // guard has the followed tables refuse writes from any program, except inside the follower's own
-// transactions, and notes their outline.
-func guard(conn *sqlite.Conn, t *tables) error {
-	for _, feed := range t.feeds {
-		name := feed.Row.Table
+// transactions, and notes their definitions.
+func guard(conn *sqlite.Conn, tables []string) error {
+	for _, name := range tables {
 		refusal := value.Text(fmt.Sprintf("table %q: %v", name, mutation.ErrFollowed))
 		for _, verb := range []string{"insert", "update", "delete"} {
 			err := conn.Script(fmt.Sprintf(`CREATE TRIGGER main.%s BEFORE %s ON %s
@@ -53,7 +52,7 @@ func refuseReferences(conn *sqlite.Conn) error {
 
 // CheckDDL fails if a statement has just changed the definition of a followed table.
 func CheckDDL(conn *sqlite.Conn) error {
-	if ok, err := following(conn); !ok {
+	if ok, err := following(conn); !ok || err != nil {
 		return err
 	}
 	if same, err := unaltered(conn); !same {
@@ -64,7 +63,7 @@ func CheckDDL(conn *sqlite.Conn) error {
 
 // Release makes the followed tables of a file ordinary ones, inside a write transaction.
 func Release(conn *sqlite.Conn) error {
-	if mark, err := storedMark(conn); mark == "" {
+	if position, err := storedPosition(conn); position == "" {
 		return err
 	}
 	triggers, err := conn.Rows(`SELECT name FROM main.sqlite_schema WHERE type = 'trigger' AND name GLOB '_freshet_follow_*'`)

@@ -1,0 +1,121 @@
+package mirror
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/internal/value"
+)
+
+// writer writes rows to a file's followed tables, at one schema version.
+//
+// Changes may come in key order, so a row may arrive while another still has its unique value. REPLACE
+// removes that one, and loses nothing: it has changed too, so its own Put or Delete is still to come.
+type writer struct {
+	*resolver
+	tables map[string]*schema.Table    // by name as declared
+	sql    map[*mutation.Target]string // for one change
+	group  map[*mutation.Target]string // for groupSize rows
+	args   value.Row
+}
+
+// Rows go in groups, since SQLite copies each page that a statement with triggers touches to a journal
+// of that statement's. A group of the widest rows is still within the limit on parameters.
+const groupSize = 16
+
+func newWriter(conn *sqlite.Conn) (*writer, error) {
+	names, err := conn.Rows(`SELECT name FROM main._freshet_followed WHERE NOT view`)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		resolver: newResolver(map[string]*mutation.Feed{}), tables: map[string]*schema.Table{},
+		sql: map[*mutation.Target]string{}, group: map[*mutation.Target]string{},
+	}
+	for _, name := range names {
+		t, err := schema.Load(conn, name[0].Text())
+		if err != nil {
+			return nil, err
+		}
+		if t == nil {
+			return nil, fmt.Errorf("%w %s", mutation.ErrUnknownTable, name[0])
+		}
+		feed := mutation.FeedOf(t)
+		w.feeds[value.Lower(t.Name)], w.tables[t.Name] = feed, t
+		row := "(?" + strings.Repeat(", ?", len(feed.Row.Columns)-1) + ")"
+		w.sql[&feed.Row] = fmt.Sprintf("REPLACE INTO main.%s (%s) VALUES %s", sqlite.Quote(t.Name), columnList(&feed.Row), row)
+		w.group[&feed.Row] = w.sql[&feed.Row] + strings.Repeat(", "+row, groupSize-1)
+		w.sql[&feed.Key] = fmt.Sprintf("DELETE FROM main.%s WHERE %s", sqlite.Quote(t.Name), byKey(t, &feed.Key))
+	}
+	return w, nil
+}
+
+func columnList(target *mutation.Target) string {
+	quoted := make([]string, len(target.Columns))
+	for i, column := range target.Columns {
+		quoted[i] = sqlite.Quote(column)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// byKey returns the condition that finds a row, with a target's values as the parameters.
+func byKey(t *schema.Table, target *mutation.Target) string {
+	var terms []string
+	for _, term := range t.Locator() {
+		at := slices.Index(target.Columns, t.Columns[term.Column].Name)
+		terms = append(terms, fmt.Sprintf("%s COLLATE %s = ?%d", term.SQL, sqlite.Quote(term.Collation), at+1))
+	}
+	return strings.Join(terms, " AND ")
+}
+
+func (w *writer) apply(conn *sqlite.Conn, changes Changes) error {
+	return w.chunks(changes, chunkSize, func(chunk []mutation.Change) error {
+		for len(chunk) > 0 {
+			used, err := w.write(conn, chunk)
+			if err != nil {
+				return fmt.Errorf("table %q: %w", chunk[0].Target.Table, err)
+			}
+			chunk = chunk[used:]
+		}
+		return nil
+	})
+}
+
+// write runs one statement, and returns how many of the changes it has made.
+func (w *writer) write(conn *sqlite.Conn, changes []mutation.Change) (int, error) {
+	first := changes[0]
+	switch {
+	case first.Op == mutation.Clear:
+		return 1, conn.Exec("DELETE FROM main." + sqlite.Quote(first.Target.Table))
+	case first.Op == mutation.Update:
+		return 1, w.update(conn, first)
+	case first.Op != mutation.Upsert, len(changes) < groupSize,
+		slices.ContainsFunc(changes[:groupSize], func(c mutation.Change) bool { return c.Target != first.Target }):
+		return 1, conn.Exec(w.sql[first.Target], first.Values...)
+	}
+	w.args = w.args[:0]
+	for _, c := range changes[:groupSize] {
+		w.args = append(w.args, c.Values...)
+	}
+	defer clear(w.args)
+	return groupSize, conn.Exec(w.group[first.Target], w.args...)
+}
+
+func (w *writer) update(conn *sqlite.Conn, c mutation.Change) error {
+	if w.sql[c.Target] == "" {
+		t := w.tables[c.Target.Table]
+		w.sql[c.Target] = fmt.Sprintf("UPDATE OR REPLACE main.%s SET (%s) = (?%s) WHERE %s",
+			sqlite.Quote(t.Name), columnList(c.Target), strings.Repeat(", ?", len(c.Values)-1), byKey(t, c.Target))
+	}
+	if err := conn.Exec(w.sql[c.Target], c.Values...); err != nil {
+		return err
+	}
+	if conn.Counters().Changes == 0 {
+		return mutation.ErrMissingRow
+	}
+	return nil
+}
