@@ -2,7 +2,6 @@ package graph
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -18,6 +17,13 @@ type Graph struct {
 	ctx     context.Context // of the step under way
 	err     error           // the sink: the first error of the step
 	damaged bool
+	pushing bool
+
+	owner      Owner
+	rejections []rejection    // of this push, the first for each owner
+	rejected   map[Owner]bool // the owners in rejections
+	catching   bool
+	caught     error
 }
 
 // Node is an operator's place in a Graph, and what it tells of itself.
@@ -70,44 +76,20 @@ func (n *Node) ScheduleSweep() { n.sweepDue = true }
 // Graph returns the node's graph.
 func (n *Node) Graph() *Graph { return n.graph }
 
-// Reject parks an error that spoils what the step computes but leaves the operators' state in order,
-// such as an expression's. Closing the partitions that the step touched removes every trace of it.
-func (g *Graph) Reject(err error) {
-	if g.err == nil {
-		g.err = err
-	}
-}
-
-// Fail parks an error after which the operators' state cannot be trusted.
-func (g *Graph) Fail(err error) {
-	if !g.damaged {
-		g.err, g.damaged = err, true
-	}
-}
-
-// Damaged reports whether Fail has been called. All that is left to do with such a graph is Teardown.
-func (g *Graph) Damaged() bool { return g.damaged }
-
-// Stopped reports whether the step's work is in vain, so that a scan should end at once.
-func (g *Graph) Stopped() bool {
-	if err := g.ctx.Err(); err != nil {
-		g.Reject(err)
-	}
-	return g.err != nil
-}
-
-// ErrPanic wraps a panic in an operator.
-var ErrPanic = errors.New("operator panicked")
-
-// Push runs the scheduled operators and drains the sink. After an error, nothing that the push
-// computed may be published.
+// Push runs the scheduled operators and drains the sink. An error in the data goes to the owners that it
+// reaches, and is not returned. After an error that is, nothing that the push computed may be published.
 func (g *Graph) Push() error {
 	return g.step(func() {
+		g.pushing = true
 		for _, n := range g.nodes {
 			if n.runDue && g.err == nil {
+				g.owner = nil
 				n.Run()
 				n.runDue = false
 			}
+		}
+		if g.rejections != nil {
+			g.tellOwners()
 		}
 		if g.err != nil {
 			g.damaged = true // some operators have not had their turn
@@ -124,17 +106,25 @@ func (g *Graph) Do(ctx context.Context, work func()) error {
 
 func (g *Graph) step(work func()) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover().(type) {
+		case nil:
+		case violation:
+			panic(cause)
+		default:
 			g.Fail(fmt.Errorf("%w: %v\n%s", ErrPanic, cause, debug.Stack()))
 		}
 		err, g.err = g.err, nil
+		g.owner, g.pushing, g.catching = nil, false, false
 	}()
 	work()
 	for i := len(g.nodes) - 1; i >= 0 && !g.damaged; i-- {
 		if n := g.nodes[i]; n.sweepDue {
 			n.sweepDue = false
-			n.Sweep()
+			_ = g.Catch(n.Sweep) // closing a partition may meet its error again
 		}
+	}
+	if Invariants {
+		g.checkCounts()
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func TestSweepsFollowAStepAndCascadeToInputs(t *testing.T) {
 	require.Equal(t, []string{"sweep join"}, c.turns)
 }
 
-func TestAnErrorEndsAPushAndDamagesTheGraph(t *testing.T) {
+func TestAnErrorWithoutAnOwnerEndsAPushAndDamagesTheGraph(t *testing.T) {
 	for name, park := range map[string]func(*graph.Graph, error){"Fail": (*graph.Graph).Fail, "Reject": (*graph.Graph).Reject} {
 		t.Run(name, func(t *testing.T) {
 			c, source, join, _ := newChain()

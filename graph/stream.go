@@ -1,4 +1,5 @@
 // Package graph is the contract between operators, and the order in which they run. It knows no SQL.
+// It is not part of the API for users, which is package ivm, and it may change in any release.
 //
 // An operator serves partitions. A partition is the stream of rows that the operator gives for one
 // tuple of arguments, in the order of their keys. It has one consumer, which pulls the rows that it

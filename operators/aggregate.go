@@ -43,7 +43,7 @@ type AggregateSpec struct {
 // NewAggregate returns an Aggregate.
 func NewAggregate(g *graph.Graph, input graph.Operator, spec AggregateSpec) *Aggregate {
 	a := &Aggregate{stateful: newStateful(g.Add("Aggregate", input)), input: input, spec: spec}
-	a.node.Run = func() { a.mail.deliver((*aggregating).change) }
+	a.node.Run = func() { a.mail.deliver(a.node, (*aggregating).change) }
 	return a
 }
 
@@ -51,6 +51,7 @@ func NewAggregate(g *graph.Graph, input graph.Operator, spec AggregateSpec) *Agg
 func (a *Aggregate) Open(args value.Row, out graph.Consumer) graph.Partition {
 	p := a.spares.get()
 	p.Aggregate, p.args, p.out = a, args, out
+	p.owner = a.node.Graph().Owner()
 	p.id, p.sole = a.soles.take(&a.stateful)
 	p.source = a.input.Open(args, p)
 	a.node.Partitions++
@@ -103,7 +104,8 @@ func (p *aggregating) group(row value.Row, mayBeStored bool) *storage.Group {
 			p.node.Held++
 		}
 	}
-	if p.inHand = append(p.inHand, g); p.byKey != nil {
+	p.inHand = append(p.inHand, g)
+	if p.byKey != nil {
 		p.byKey[g.Key] = g
 	} else if len(p.inHand) > searchedInHand {
 		p.byKey = map[string]*storage.Group{}
@@ -114,20 +116,21 @@ func (p *aggregating) group(row value.Row, mayBeStored bool) *storage.Group {
 	return g
 }
 
-func (a *Aggregate) letGo() { a.inHand, a.byKey = recycle(a.inHand), nil }
+func (a *Aggregate) clearHand() { a.inHand, a.byKey = recycle(a.inHand), nil }
 
 func (p *aggregating) writeBack() {
 	for _, g := range p.inHand {
 		p.save(g)
 	}
-	p.letGo()
+	p.clearHand()
 }
 
 func (p *aggregating) save(g *storage.Group) {
 	if g.Resident() {
 		return
 	}
-	if p.store.Set(g.Key, g); g.Resident() && len(p.spec.Keys) == 0 {
+	p.store.Set(g.Key, g)
+	if g.Resident() && len(p.spec.Keys) == 0 {
 		p.sole = g
 	}
 }
@@ -155,7 +158,7 @@ func (p *aggregating) Read() {
 		for _, g := range p.inHand {
 			give(g)
 		}
-		p.letGo()
+		p.clearHand()
 		return
 	}
 	p.writeBack()
@@ -186,12 +189,15 @@ func (p *aggregating) change(changes []graph.Change) {
 	for _, g := range p.inHand {
 		pushIfChanged(p.out, p.settle(g))
 	}
-	p.letGo()
+	p.clearHand()
 }
 
 // add puts a row into its group, or with a sign of -1 takes it out.
 func (p *aggregating) add(g *storage.Group, key string, row value.Row, sign int64) {
 	g.Rows += sign
+	if graph.Invariants {
+		p.node.Assert(g.Rows >= 0, "a row leaves a group that it is in")
+	}
 	for i := range p.spec.Calls {
 		p.call(g, i, key, row, sign)
 	}
@@ -267,7 +273,8 @@ func (p *aggregating) Close() {
 	}
 	p.entries.cut(&p.stateful, "", nil)
 	p.source.Close()
-	if p.closed(); p.node.Partitions == 0 {
+	p.closed()
+	if p.node.Partitions == 0 {
 		p.soles.purge(&p.stateful)
 	}
 	p.spares.put(p, aggregating{})

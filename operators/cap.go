@@ -27,14 +27,14 @@ var soleKey = string(key.Term{}.Append(nil, value.Null))
 // NewCap returns a Cap.
 func NewCap(g *graph.Graph, input graph.Operator) *Cap {
 	c := &Cap{stateful: newStateful(g.Add("Cap", input)), input: input}
-	c.node.Run = func() { c.mail.deliver((*capping).change) }
+	c.node.Run = func() { c.mail.deliver(c.node, (*capping).change) }
 	return c
 }
 
 // Open implements graph.Operator.
 func (c *Cap) Open(args value.Row, out graph.Consumer) graph.Partition {
 	p := c.spares.get()
-	p.cap, p.out = c, out
+	p.cap, p.out, p.owner = c, out, c.node.Graph().Owner()
 	p.input = c.input.Open(args, p)
 	c.node.Partitions++
 	return p
@@ -76,7 +76,8 @@ func (p *capping) setMember(member string) {
 }
 
 func (p *capping) Read() {
-	if p.setMember(p.readOne()); p.id != "" {
+	p.setMember(p.readOne())
+	if p.id != "" {
 		p.out.Row(soleKey, value.Row{})
 	}
 }
@@ -91,6 +92,9 @@ func (p *capping) change(changes []graph.Change) {
 	}
 	member := old
 	for _, c := range changes {
+		if graph.Invariants {
+			p.cap.node.Assert(old == "" || c.Key <= old, "no change is past the frontier")
+		}
 		if c.New != nil && (member == "" || c.Key < member) {
 			member = c.Key
 		} else if c.New == nil && c.Key == member {
@@ -105,7 +109,8 @@ func (p *capping) change(changes []graph.Change) {
 	if member == old {
 		return
 	}
-	if p.setMember(member); old == "" {
+	p.setMember(member)
+	if old == "" {
 		p.out.Push(graph.Change{Key: soleKey, New: value.Row{}})
 	} else if member == "" {
 		p.out.Push(graph.Change{Key: soleKey, Old: value.Row{}})

@@ -68,8 +68,19 @@ func (c *correlator) removeUser(us *users, u user) {
 		us.first = user{}
 		return
 	}
+	before := us.rest.len
 	us.rest.remove(&c.stateful, key.Borrow(c.userKey(u)))
+	if us.rest.len == before {
+		c.node.Graph().Fail(errUnstable) // the row's true share would keep it as a user
+	}
 	c.node.Held++
+}
+
+// rejectUsers passes the error of a share on to the partitions that use it.
+func (c *correlator) rejectUsers(us *users, err error) {
+	for _, u := range c.appendUsers(nil, us) {
+		c.node.Graph().RejectFor(u.outer.owner, err)
+	}
 }
 
 func (c *correlator) appendUsers(dst []user, us *users) []user {

@@ -1,5 +1,7 @@
 // Package operators holds the operators that queries are wired from, one to a file. Each file opens
 // with its operator's meaning, delta rule, state and cost. The contract between them is in package graph.
+//
+// It is not part of the API for users, which is package ivm, and it may change in any release.
 package operators
 
 import (
@@ -41,7 +43,8 @@ func (s *stateful) newID() string {
 
 // closed counts a partition out.
 func (s *stateful) closed() {
-	if s.node.Partitions--; s.node.Partitions == 0 {
+	s.node.Partitions--
+	if s.node.Partitions == 0 {
 		s.pages.purge(s)
 	}
 }

@@ -11,23 +11,26 @@ import (
 // keptChanges bounds the buffers that an operator keeps between pushes.
 const keptChanges = 1024
 
-// inbox is where a partition's changes wait for its operator's turn: one more than its place in the mail.
-type inbox struct{ slot int }
+// inbox is where a partition's changes wait for its operator's turn.
+type inbox struct {
+	slot  int // one more than its place in the mail
+	owner graph.Owner
+}
 
 // mail holds the changes of one push for an operator's partitions, in buffers that the next push reuses.
 type mail[P any] struct{ boxes []box[P] }
 
 type box[P any] struct {
-	owner   P
+	to      P
 	inbox   *inbox
 	changes []graph.Change
 }
 
-func (m *mail[P]) post(node *graph.Node, owner P, in *inbox, c graph.Change) {
+func (m *mail[P]) post(node *graph.Node, to P, in *inbox, c graph.Change) {
 	if in.slot == 0 {
 		m.boxes = slices.Grow(m.boxes, 1)[:len(m.boxes)+1]
 		in.slot = len(m.boxes)
-		m.boxes[in.slot-1].owner, m.boxes[in.slot-1].inbox = owner, in
+		m.boxes[in.slot-1].to, m.boxes[in.slot-1].inbox = to, in
 		node.Schedule()
 	}
 	b := &m.boxes[in.slot-1]
@@ -36,15 +39,29 @@ func (m *mail[P]) post(node *graph.Node, owner P, in *inbox, c graph.Change) {
 }
 
 // deliver hands each partition its changes, and empties the mail.
-func (m *mail[P]) deliver(to func(P, []graph.Change)) {
+func (m *mail[P]) deliver(node *graph.Node, change func(P, []graph.Change)) {
 	for i := range m.boxes {
 		b := &m.boxes[i]
 		b.inbox.slot = 0
-		to(b.owner, b.changes)
+		if graph.Invariants {
+			checkOnePerKey(node, b.changes)
+		}
+		node.Graph().Enter(b.inbox.owner)
+		change(b.to, b.changes)
 		*b = box[P]{changes: recycle(b.changes)}
 	}
-	if m.boxes = m.boxes[:0]; cap(m.boxes) > keptChanges/16 {
+	m.boxes = m.boxes[:0]
+	if cap(m.boxes) > keptChanges/16 {
 		m.boxes = nil
+	}
+}
+
+func checkOnePerKey(node *graph.Node, changes []graph.Change) {
+	seen := make(map[string]bool, len(changes))
+	for _, c := range changes {
+		node.Assert(!seen[c.Key], "a push brings at most one change for each key")
+		node.Assert(c.Old != nil || c.New != nil, "a change has a row")
+		seen[c.Key] = true
 	}
 }
 

@@ -65,6 +65,8 @@ func (m *matches) Row(key string, row value.Row) bool {
 
 func (m *matches) Push(c graph.Change) { m.join.innerMail.post(m.join.node, m, &m.inbox, c) }
 
+func (m *matches) Rejected(err error) { m.join.rejectUsers(&m.users, err) }
+
 func (m *matches) drop() { m.rows.cut(&m.join.stateful, "", nil) }
 
 // key returns the key of a pair. The inner key of an unmatched row is "".
@@ -83,7 +85,8 @@ func (j *Join) pair(outerRow, innerRow value.Row) value.Row {
 	}
 	row := appendColumns(make(value.Row, 0, width), outerRow, spec.OuterColumns)
 	if innerRow != nil {
-		if row = appendColumns(row, innerRow, spec.InnerColumns); spec.Left {
+		row = appendColumns(row, innerRow, spec.InnerColumns)
+		if spec.Left {
 			row = append(row, value.Int(1))
 		}
 	}
@@ -116,12 +119,15 @@ func (j *Join) emit(o *outer, c graph.Change) bool {
 }
 
 func (j *Join) run() {
+	g := j.node.Graph()
 	for _, b := range j.mail.boxes {
-		j.depart(b.owner, b.changes)
+		g.Enter(b.to.owner)
+		j.depart(b.to, b.changes)
 	}
-	j.innerMail.deliver(j.changeMatches)
-	j.mail.deliver(j.arrive)
+	j.innerMail.deliver(j.node, j.changeMatches)
+	j.mail.deliver(j.node, j.arrive)
 	for _, o := range j.emitting {
+		g.Enter(o.owner)
 		pushNet(o.out, o.emitted)
 		o.emitted = nil
 	}
@@ -195,6 +201,7 @@ func (j *Join) detach(o *outer, key string, row value.Row) *matches {
 // Open implements graph.Operator.
 func (j *Join) Open(args value.Row, out graph.Consumer) graph.Partition {
 	p := &joining{outer{args: args, out: out}, j}
+	p.owner = j.node.Graph().Owner()
 	p.input = j.input.Open(args, p)
 	j.node.Partitions++
 	return p

@@ -56,7 +56,8 @@ func (l *list) save(s *stateful, at int, page *storage.Page) {
 		return
 	}
 	ref := l.ref(at)
-	if s.store.Set(ref.id, page); page.Resident() {
+	s.store.Set(ref.id, page)
+	if page.Resident() {
 		ref.resident = page
 	}
 }
@@ -71,7 +72,8 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 	var page *storage.Page
 	at := l.pageOf(key)
 	if l.len == 0 {
-		if l.first.id, l.first.resident = s.pages.take(s); l.first.resident != nil {
+		l.first.id, l.first.resident = s.pages.take(s)
+		if l.first.resident != nil {
 			page = l.first.resident
 		} else {
 			page = &storage.Page{}
@@ -83,7 +85,8 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 		old, page.Rows[i].Val = page.Rows[i].Val, row
 	} else {
 		l.grow(s, 1)
-		if page.Rows.Insert(i, key, row); len(page.Rows) > pageRows {
+		page.Rows.Insert(i, key, row)
+		if len(page.Rows) > pageRows {
 			upper := &storage.Page{Rows: page.Rows.Split(i)}
 			l.rest.Insert(at, upper.Rows[0].Key, pageRef{id: s.newID()})
 			l.save(s, at+1, upper)
@@ -107,10 +110,14 @@ func (l *list) remove(s *stateful, key string) value.Row {
 }
 
 func (l *list) apply(s *stateful, c graph.Change) {
+	before := l.len
 	if c.New == nil {
 		l.remove(s, c.Key)
 	} else {
 		l.set(s, c.Key, c.New)
+	}
+	if graph.Invariants {
+		s.node.Assert((l.len > before) == (c.Old == nil) && (l.len < before) == (c.New == nil), "a change has an old row just if one is held")
 	}
 }
 
@@ -204,7 +211,8 @@ func (l *list) cut(s *stateful, key string, dropped func(string, value.Row)) {
 		l.grow(s, keep+1-len(page.Rows))
 		clear(page.Rows[keep+1:])
 		page.Rows = page.Rows[:keep+1]
-		if l.take(s, at, page, keep); keep > 0 {
+		l.take(s, at, page, keep)
+		if keep > 0 {
 			return
 		}
 	}

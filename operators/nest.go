@@ -76,10 +76,12 @@ func (c *cell) Push(change graph.Change) {
 	}
 }
 
+func (c *cell) Rejected(err error) { c.nest.rejectUsers(&c.users, err) }
+
 func (c *cell) drop() { c.nest.cells.put(c, cell{}) }
 
 func (n *Nest) run() {
-	n.mail.deliver(n.changeRows)
+	n.mail.deliver(n.node, n.changeRows)
 	// A row that has just changed itself is up to date, and comes out of this unchanged.
 	for _, c := range n.changed {
 		c.changed = false
@@ -134,6 +136,7 @@ func (n *Nest) detach(o *outer, key string, row value.Row) {
 }
 
 func (n *Nest) refresh(u user) {
+	n.node.Graph().Enter(u.outer.owner)
 	_, old := u.outer.rows.seek(&n.stateful, u.key)
 	var row value.Row
 	for i, subquery := range n.subqueries {
@@ -155,6 +158,7 @@ func (n *Nest) refresh(u user) {
 func (n *Nest) Open(args value.Row, out graph.Consumer) graph.Partition {
 	p := n.spares.get()
 	p.nest, p.args, p.out = n, args, out
+	p.owner = n.node.Graph().Owner()
 	p.input = n.input.Open(args, p)
 	n.node.Partitions++
 	return p

@@ -39,7 +39,7 @@ func (o *ordering) Row(key string, row value.Row) bool {
 
 func (o *ordering) Push(c graph.Change) {
 	o.node.Changes++
-	o.rekey(c, o.args, o.out.Push)
+	move(c, o.key(c.Key, c.Old, o.args), o.key(c.Key, c.New, o.args), o.out.Push)
 }
 
 type rekeyer struct {
@@ -55,8 +55,8 @@ func (r *rekeyer) key(key string, row, args value.Row) string {
 	return string(r.buf)
 }
 
-func (r *rekeyer) rekey(c graph.Change, args value.Row, push func(graph.Change)) {
-	from, to := r.key(c.Key, c.Old, args), r.key(c.Key, c.New, args)
+// move pushes a change whose old and new rows have the keys from and to.
+func move(c graph.Change, from, to string, push func(graph.Change)) {
 	if from == to {
 		push(graph.Change{Key: to, Old: c.Old, New: c.New})
 		return

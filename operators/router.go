@@ -27,6 +27,7 @@ type Selection struct {
 // below it. So a changed row finds its partitions without visiting the others.
 type span struct {
 	out             graph.Consumer
+	owner           graph.Owner
 	args            value.Row
 	bucket          string
 	from, to        string
@@ -39,6 +40,7 @@ type span struct {
 // router finds the spans that a changed row belongs to.
 type router struct {
 	Selection
+	graph   *graph.Graph
 	buckets key.Map[*span]
 	buf     []byte
 }
@@ -46,7 +48,7 @@ type router struct {
 // open adds a span to the bucket that args select, among those that start with prefix.
 func (r *router) open(s *span, prefix string, args value.Row, out graph.Consumer) {
 	r.buf = r.Wanted.Append(append(r.buf[:0], prefix...), nil, args)
-	*s = span{out: out, args: args, bucket: string(r.buf), to: key.End, priority: rand.Uint32()}
+	*s = span{out: out, owner: r.graph.Owner(), args: args, bucket: string(r.buf), to: key.End, priority: rand.Uint32()}
 	if r.Bounds != nil {
 		s.from, s.to = r.Bounds(args)
 	}
@@ -124,12 +126,14 @@ func merge(a, b *span) *span {
 // borrowed: it is copied for the first span that takes it.
 func (r *router) route(s *span, c *graph.Change, borrowed *bool) {
 	for ; s != nil && c.Key <= s.reach; s = s.right {
-		if r.route(s.left, c, borrowed); c.Key < s.from {
+		r.route(s.left, c, borrowed)
+		if c.Key < s.from {
 			return
 		}
 		if c.Key > s.frontier {
 			continue
 		}
+		previous := r.graph.Enter(s.owner)
 		if passing, ok := filter(r.Residual, *c, s.args); ok {
 			if *borrowed {
 				c.Key, *borrowed = strings.Clone(c.Key), false
@@ -137,6 +141,7 @@ func (r *router) route(s *span, c *graph.Change, borrowed *bool) {
 			passing.Key = c.Key
 			s.out.Push(passing)
 		}
+		r.graph.Enter(previous)
 	}
 }
 

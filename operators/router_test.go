@@ -26,7 +26,7 @@ func (p *probe) Push(c graph.Change)        { p.pushed = append(p.pushed, c.Key)
 func TestRouterAgreesWithAskingEverySpan(t *testing.T) {
 	anyKey := rapid.Map(rapid.IntRange(0, 30), func(i int) string { return fmt.Sprintf("%02d", i) })
 	rapid.Check(t, func(t *rapid.T) {
-		r := &router{Selection: Selection{
+		r := &router{graph: graph.New(nil), Selection: Selection{
 			Bounds:   func(args value.Row) (string, string) { return args[0].Text(), args[1].Text() },
 			Residual: func(row, args value.Row) bool { return row[0].Text() < args[1].Text() },
 		}}
@@ -104,7 +104,7 @@ func TestRouterStaysShallow(t *testing.T) {
 		"equal bounds":     func(int) string { return "" },
 		"ascending bounds": func(i int) string { return fmt.Sprintf("%05d", i) },
 	} {
-		r := &router{Selection: Selection{Bounds: func(args value.Row) (string, string) { return args[0].Text(), key.End }}}
+		r := &router{graph: graph.New(nil), Selection: Selection{Bounds: func(args value.Row) (string, string) { return args[0].Text(), key.End }}}
 		for i := range 10_000 {
 			r.open(&span{}, "", value.Row{value.Text(from(i))}, nil)
 		}

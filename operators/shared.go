@@ -24,10 +24,11 @@ type share struct {
 
 func (s *share) shared() *share { return s }
 
-// holder consumes a share.
+// holder consumes a share, and passes its errors on to its users.
 type holder interface {
 	comparable
 	graph.Consumer
+	graph.Owner
 	shared() *share
 	drop() // frees what it holds
 }
@@ -69,8 +70,11 @@ func (p *pool[H]) acquire(row, args value.Row) H {
 		s := h.shared()
 		s.name, s.args = string(p.buf), p.Args.Of(row, args)
 		p.open.Set(s.name, h)
+		g := p.node.Graph()
+		user := g.Enter(h)
 		s.input = p.Input.Open(s.args, h)
 		s.input.Read()
+		g.Enter(user)
 	}
 	h.shared().users++
 	return h
@@ -78,7 +82,8 @@ func (p *pool[H]) acquire(row, args value.Row) H {
 
 func (p *pool[H]) release(h H) {
 	s := h.shared()
-	if s.users--; s.users == 0 && !s.idle {
+	s.users--
+	if s.users == 0 && !s.idle {
 		s.idle, p.idle = true, append(p.idle, h)
 		p.node.ScheduleSweep()
 	}
@@ -87,7 +92,8 @@ func (p *pool[H]) release(h H) {
 func (p *pool[H]) sweep() {
 	for _, h := range p.idle {
 		s := h.shared()
-		if s.idle = false; s.users == 0 {
+		s.idle = false
+		if s.users == 0 {
 			p.open.Delete(s.name)
 			s.input.Close()
 			h.drop()

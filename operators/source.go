@@ -39,7 +39,7 @@ type SourceSpec struct {
 
 // NewSource returns a source whose changes bring their old rows.
 func NewSource(g *graph.Graph, spec SourceSpec) *Source {
-	s := &Source{base: base{g.Add("Source")}, router: router{Selection: spec.Selection}, spec: spec}
+	s := &Source{base: base{g.Add("Source")}, router: router{Selection: spec.Selection, graph: g}, spec: spec}
 	s.node.Run = s.run
 	return s
 }
@@ -68,23 +68,34 @@ func (s *Source) run() {
 			s.send(to, newAt, nil, c.New)
 		}
 	}
-	if s.changes = nil; s.recall != nil {
+	s.changes = nil
+	if s.recall != nil {
 		s.recall.completed = recycle(s.recall.completed)
 	}
 }
 
 // locate returns the spans of a row's bucket and, if there are any, its key.
-func (s *Source) locate(buf *[]byte, row value.Row) (*span, []byte) {
-	if !s.spec.Filter.Passes(row, nil) {
+func (s *Source) locate(buf *[]byte, row value.Row) (spans *span, at []byte) {
+	if row == nil {
 		return nil, nil
 	}
-	*buf = s.Bucket.Append((*buf)[:0], row, nil)
-	spans := s.buckets.Get(key.Borrow(*buf))
-	if spans == nil {
+	err := s.graph.Catch(func() {
+		if !s.spec.Filter.Passes(row, nil) {
+			return
+		}
+		*buf = s.Bucket.Append((*buf)[:0], row, nil)
+		spans = s.buckets.Get(key.Borrow(*buf))
+		if spans != nil {
+			*buf = s.Order.Append((*buf)[:0], row, nil)
+			at = *buf
+		}
+	})
+	if err != nil { // a partition that opens later meets it in the table
+		known, whole := s.knownBucket("", row, nil)
+		s.eachSpan(known, whole, func(reached *span) { s.rejectRow(reached, known, row, err) })
 		return nil, nil
 	}
-	*buf = s.Order.Append((*buf)[:0], row, nil)
-	return spans, *buf
+	return spans, at
 }
 
 func (s *Source) send(spans *span, at []byte, old, row value.Row) {
@@ -111,14 +122,16 @@ func (s *Source) Open(args value.Row, out graph.Consumer) graph.Partition {
 
 // Visit implements table.Visitor.
 func (s *Source) Visit(key string, row value.Row) bool {
-	if s.node.Read++; s.node.Graph().Stopped() {
+	s.node.Read++
+	if s.graph.Stopped() {
 		return false
 	}
 	if !s.spec.Filtered {
 		if !s.spec.Filter.Passes(row, nil) { // first, since the bucket may fail on a row that it rejects
 			return key < s.reading.to
 		}
-		if s.buf = s.Bucket.Append(s.buf[:0], row, nil); string(s.buf) != s.reading.bucket {
+		s.buf = s.Bucket.Append(s.buf[:0], row, nil)
+		if string(s.buf) != s.reading.bucket {
 			return key < s.reading.to
 		}
 	}
@@ -138,8 +151,8 @@ func (p *sourcePartition) Read() {
 	}
 	s.reading = &p.span
 	if err := s.spec.Reader.Read(table.Range{Bucket: p.bucket, From: from, After: after}, s); err != nil {
-		if g := s.node.Graph(); !g.Stopped() { // an interrupted read has done no damage
-			g.Fail(err)
+		if !s.graph.Stopped() { // an interrupted read has done no damage
+			s.graph.Fail(err)
 		}
 	}
 	s.reading = nil

@@ -25,7 +25,7 @@ type Take struct {
 // NewTake returns a Take whose window depends on the arguments. A negative limit is none.
 func NewTake(g *graph.Graph, input graph.Operator, window func(args value.Row) (limit, offset int64)) *Take {
 	t := &Take{stateful: newStateful(g.Add("Take", input)), input: input, window: window}
-	t.node.Run = func() { t.mail.deliver((*taking).change) }
+	t.node.Run = func() { t.mail.deliver(t.node, (*taking).change) }
 	return t
 }
 
@@ -40,6 +40,7 @@ func (t *Take) Open(args value.Row, out graph.Consumer) graph.Partition {
 	}
 	p := t.spares.get()
 	p.take, p.out, p.limit, p.offset = t, out, int(min(limit, math.MaxInt)), int(min(max(offset, 0), math.MaxInt))
+	p.owner = t.node.Graph().Owner()
 	p.input = t.input.Open(args, p)
 	t.node.Partitions++
 	return p
@@ -80,6 +81,9 @@ func (p *taking) show(c graph.Change) {
 
 func (p *taking) change(changes []graph.Change) {
 	t, s := p.take, &p.take.stateful
+	if graph.Invariants {
+		p.checkFrontier(changes)
+	}
 	lastSkipped := p.skipped.last(s).Key
 	for _, c := range changes {
 		if c.Key <= lastSkipped {
@@ -108,8 +112,28 @@ func (p *taking) change(changes []graph.Change) {
 		p.input.Read()
 		t.pushing = false
 	}
+	if graph.Invariants {
+		p.checkWindow()
+	}
 	pushNet(p.out, t.emitted)
 	t.emitted = recycle(t.emitted)
+}
+
+func (p *taking) checkFrontier(changes []graph.Change) {
+	last := p.shown.last(&p.take.stateful).Key
+	for _, c := range changes {
+		p.take.node.Assert(p.shown.len < p.limit || c.Key <= last, "no change is past the frontier")
+	}
+}
+
+func (p *taking) checkWindow() {
+	t := p.take
+	t.node.Assert(p.skipped.len <= p.offset && p.shown.len <= p.limit, "the window is within its bounds")
+	if p.shown.len > 0 {
+		first, _ := p.shown.seek(&t.stateful, "")
+		t.node.Assert(p.skipped.len == p.offset, "rows are shown only after the whole offset")
+		t.node.Assert(p.skipped.last(&t.stateful).Key < first, "skipped rows come before those shown")
+	}
 }
 
 func (p *taking) Close() {

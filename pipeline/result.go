@@ -27,6 +27,7 @@ type Result struct {
 	partition graph.Partition
 	listener  Listener
 	pending   []graph.Change
+	rejection error // the error in the data that has reached it
 	openTime  time.Duration
 }
 
@@ -42,6 +43,12 @@ func (r *Result) Push(c graph.Change) {
 		r.shape.changed = append(r.shape.changed, r)
 	}
 	r.pending = append(r.pending, c)
+}
+
+// Rejected implements graph.Owner.
+func (r *Result) Rejected(err error) {
+	r.rejection = err
+	r.shape.rejected = append(r.shape.rejected, r)
 }
 
 func (r *Result) publish() {

@@ -29,6 +29,7 @@ type shape struct {
 
 	results         map[*Result]struct{}
 	changed         []*Result
+	rejected        []*Result // by this push
 	registered, due bool
 	pushes          int64
 	pushTime        time.Duration // of the pushes that were timed
@@ -61,6 +62,7 @@ func (p *Pipeline) newShape(ctx context.Context, q *Query, args value.Row, conn 
 func (s *shape) open(ctx context.Context, args value.Row, listener Listener) (*Result, error) {
 	r, start := &Result{shape: s, listener: listener}, time.Now()
 	err := s.graph.Do(ctx, func() {
+		s.graph.Enter(r)
 		r.partition = s.root.Open(args, r)
 		r.partition.Read()
 	})
@@ -90,12 +92,27 @@ func (s *shape) push() {
 		return
 	}
 	for i, r := range s.changed {
-		r.publish()
+		if r.rejection == nil {
+			r.publish()
+		}
 		s.changed[i] = nil
 	}
 	if s.changed = s.changed[:0]; timed {
 		s.pushTime += time.Since(start)
 	}
+	s.loseRejected()
+}
+
+// loseRejected closes the results that an error in the data has reached. They keep their last good rows.
+func (s *shape) loseRejected() {
+	for _, r := range s.rejected {
+		if r.shape != nil { // or closing another has damaged the shape, and it is lost already
+			r.Close()
+			r.partition, r.pending = nil, nil
+			r.listener.Lost(r.rejection)
+		}
+	}
+	s.rejected = nil
 }
 
 // drop tears the shape down under its results, which keep their last good rows.

@@ -13,7 +13,8 @@ func Compare(op Op, a, b *Expr) *Expr {
 		affinity = value.NoAffinity
 	}
 	e := New(op, convert(a, affinity), convert(b, affinity))
-	if e.By = a.Collation; b.Collated > a.Collated {
+	e.By = a.Collation
+	if b.Collated > a.Collated {
 		e.By = b.Collation
 	}
 	return e

@@ -111,7 +111,8 @@ func (c Compiler) call(e *Expr) function {
 func callSQL(name string, values value.Row) string {
 	marks := make([]string, len(values))
 	for i, v := range values {
-		if marks[i] = "?"; v.IsJSON() {
+		marks[i] = "?"
+		if v.IsJSON() {
 			marks[i] = "json(?)"
 		}
 	}
@@ -145,7 +146,8 @@ func (c Compiler) object(e *Expr) function {
 	return func(row, args value.Row) value.Value {
 		object, values := value.NewObject(e.Names)
 		for i, member := range members {
-			if values[i] = member.Of(row, args); values[i].Kind() == value.KindBlob {
+			values[i] = member.Of(row, args)
+			if values[i].Kind() == value.KindBlob {
 				values[i] = element(values[i])
 			}
 		}

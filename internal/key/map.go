@@ -1,5 +1,7 @@
 package key
 
+import "iter"
+
 // Map is a hash map from keys. A short key, such as a small integer's, is held in the table itself, so
 // finding it follows no pointer. The zero Map is empty.
 type Map[V any] struct {
@@ -61,3 +63,19 @@ func (m *Map[V]) Delete(k string) {
 
 // Len returns the number of keys.
 func (m *Map[V]) Len() int { return len(m.short) + len(m.long) }
+
+// Values yields the values in any order. The map must not change meanwhile.
+func (m *Map[V]) Values() iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, v := range m.short {
+			if !yield(v) {
+				return
+			}
+		}
+		for _, v := range m.long {
+			if !yield(v) {
+				return
+			}
+		}
+	}
+}
