@@ -9,13 +9,13 @@ const none = -1
 
 // entry is one element of one version, or a run of elements that both versions hold untouched.
 type entry[V any] struct {
-	key      string
-	val      V
-	pos      int
-	run      int  // the length of a run, whose key and val are not filled in; 0 for one element
-	mate     int  // the index of the same entry in the other version, or none
-	stays    bool // it has a mate and need not move
-	stranger bool // it has only its place in common with its mate
+	key        string
+	val        V
+	pos        int
+	run        int  // the length of a run, whose key and val are not filled in; 0 for one element
+	partner    int  // the index of the same entry in the other version, or none
+	stays      bool // it has a partner and need not move
+	positional bool // it has only its place in common with its partner
 }
 
 func (e *entry[V]) size() int { return max(e.run, 1) }
@@ -34,19 +34,19 @@ func alignEdits[V any](from *seq.Tree[V], edits []seq.Edit[V]) alignment[V] {
 	oldPos, newPos := 0, 0
 	untouched := func(run int) {
 		if run > 0 {
-			a.old = append(a.old, entry[V]{pos: oldPos, run: run, mate: len(a.new)})
-			a.new = append(a.new, entry[V]{pos: newPos, run: run, mate: len(a.old) - 1})
+			a.old = append(a.old, entry[V]{pos: oldPos, run: run, partner: len(a.new)})
+			a.new = append(a.new, entry[V]{pos: newPos, run: run, partner: len(a.old) - 1})
 			oldPos, newPos = oldPos+run, newPos+run
 		}
 	}
 	for _, e := range edits {
 		untouched(max(e.OldPos-oldPos, e.NewPos-newPos))
 		if e.OldPos != none {
-			a.old = append(a.old, entry[V]{key: e.Key, val: e.Old, pos: oldPos, mate: none})
+			a.old = append(a.old, entry[V]{key: e.Key, val: e.Old, pos: oldPos, partner: none})
 			oldPos++
 		}
 		if e.NewPos != none {
-			a.new = append(a.new, entry[V]{key: e.Key, val: e.New, pos: newPos, mate: none})
+			a.new = append(a.new, entry[V]{key: e.Key, val: e.New, pos: newPos, partner: none})
 			newPos++
 		}
 		if e.OldPos != none && e.NewPos != none {
@@ -61,14 +61,14 @@ func alignEdits[V any](from *seq.Tree[V], edits []seq.Edit[V]) alignment[V] {
 func entries[V any](list *seq.Tree[V]) []entry[V] {
 	all := make([]entry[V], 0, list.Len())
 	for k, v := range list.All() {
-		all = append(all, entry[V]{key: k, val: v, pos: len(all), mate: none})
+		all = append(all, entry[V]{key: k, val: v, pos: len(all), partner: none})
 	}
 	return all
 }
 
-func (a *alignment[V]) pair(i, j int) { a.old[i].mate, a.new[j].mate = j, i }
+func (a *alignment[V]) pair(i, j int) { a.old[i].partner, a.new[j].partner = j, i }
 
-// unpaired returns the indexes of the entries without a mate, or nothing unless both sides have some.
+// unpaired returns the indexes of the entries without a partner, or nothing unless both sides have some.
 func (a *alignment[V]) unpaired() (olds, news []int) {
 	x, y := countUnpaired(a.old), countUnpaired(a.new)
 	if x == 0 || y == 0 {
@@ -80,7 +80,7 @@ func (a *alignment[V]) unpaired() (olds, news []int) {
 
 func countUnpaired[V any](side []entry[V]) (n int) {
 	for i := range side {
-		if side[i].mate == none {
+		if side[i].partner == none {
 			n++
 		}
 	}
@@ -89,7 +89,7 @@ func countUnpaired[V any](side []entry[V]) (n int) {
 
 func appendUnpaired[V any](dst []int, side []entry[V]) []int {
 	for i := range side {
-		if side[i].mate == none {
+		if side[i].partner == none {
 			dst = append(dst, i)
 		}
 	}
@@ -104,20 +104,20 @@ func (a *alignment[V]) pairByIdentity() {
 		byIdentity[key.Identity(a.old[i].key)] = i
 	}
 	for _, j := range news {
-		if i, ok := byIdentity[key.Identity(a.new[j].key)]; ok && a.old[i].mate == none {
+		if i, ok := byIdentity[key.Identity(a.new[j].key)]; ok && a.old[i].partner == none {
 			a.pair(i, j)
 		}
 	}
 }
 
-// pairByPlace pairs what leaves a gap between stayers with what enters it. The pairs stay too.
+// pairByPlace pairs what leaves a gap between entries that stay with what enters it. The pairs stay too.
 func (a *alignment[V]) pairByPlace() {
 	for i, j := 0, 0; i < len(a.old) && j < len(a.new); {
 		switch x, y := &a.old[i], &a.new[j]; {
-		case x.mate == none && y.mate == none:
+		case x.partner == none && y.partner == none:
 			a.pair(i, j)
-			x.stays, y.stays, y.stranger = true, true, true
-		case !x.stays && (y.stays || x.mate != none):
+			x.stays, y.stays, y.positional = true, true, true
+		case !x.stays && (y.stays || x.partner != none):
 			i++
 		case !y.stays:
 			j++

@@ -47,7 +47,7 @@ func Changes(from, to *seq.Tree[value.Row]) []Change {
 	}
 	a := alignEdits(from, edits)
 	a.pairByIdentity()
-	a.chooseStayers(value.SameRow)
+	a.markStaying(value.SameRow)
 	var changes []Change
 	a.script(func(s step[value.Row]) {
 		if s.kind == Changed && value.SameRow(s.old, s.new) {

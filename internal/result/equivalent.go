@@ -77,12 +77,14 @@ func eachMember(a, b value.Value, visit func(name string, x, y *value.Value)) {
 	}
 	inA, inB := lastByName(aNames.List, x), lastByName(bNames.List, y)
 	for i, name := range aNames.List {
-		if name = Readable(name); inA[name] == &x[i] {
+		name = Readable(name)
+		if inA[name] == &x[i] {
 			visit(name, &x[i], inB[name])
 		}
 	}
 	for i, name := range bNames.List {
-		if name = Readable(name); inB[name] == &y[i] && inA[name] == nil {
+		name = Readable(name)
+		if inB[name] == &y[i] && inA[name] == nil {
 			visit(name, nil, &y[i])
 		}
 	}

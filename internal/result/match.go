@@ -66,9 +66,10 @@ func (a *alignment[V]) pairEqual(same func(x, y V) bool, hash func(V) uint64) {
 		commonSubsequence(x, y, func(i, j int) { a.pair(olds[i], news[j]) })
 	}
 	for j, h := range y {
-		for a.new[news[j]].mate == none && first[h] > 0 {
+		for a.new[news[j]].partner == none && first[h] > 0 {
 			i := first[h] - 1
-			if first[h] = next[i]; a.old[olds[i]].mate == none {
+			first[h] = next[i]
+			if a.old[olds[i]].partner == none {
 				a.pair(olds[i], news[j])
 			}
 		}
@@ -111,7 +112,8 @@ func commonSubsequence(x, y []uint64, yield func(i, j int)) {
 			for budget--; i < len(x) && j < len(y) && x[i] == y[j]; budget-- {
 				i, j = i+1, j+1
 			}
-			if rounds[d][n] = i; i < len(x) || j < len(y) {
+			rounds[d][n] = i
+			if i < len(x) || j < len(y) {
 				continue
 			}
 			for ; d >= 0; d-- {

@@ -36,7 +36,8 @@ func ParseJSON(text string) (value.Value, error) {
 	p.decoder.Reset(&p.input, lenient...)
 	v, err := p.value()
 	if err == nil {
-		if _, err = p.decoder.ReadToken(); err == nil {
+		_, err = p.decoder.ReadToken()
+		if err == nil {
 			err = errors.New("more follows the value")
 		} else if errors.Is(err, io.EOF) {
 			parsers.Put(p)
@@ -112,7 +113,8 @@ func (p *parser) text() (string, error) {
 			ascii++
 		}
 		if ascii == 0 {
-			text, rest = append(text, rest[0]), rest[1:]
+			text = append(text, rest[0])
+			rest = rest[1:]
 			continue
 		}
 		piece = append(append(append(piece[:0], '"'), rest[:ascii]...), '"')
@@ -157,7 +159,8 @@ func (p *parser) object() (value.Value, error) {
 		if err != nil {
 			return value.Null, err
 		}
-		p.names, p.members = append(p.names, name), append(p.members, member)
+		p.names = append(p.names, name)
+		p.members = append(p.members, member)
 	}
 	names := &p.recent[p.decoder.StackDepth()%len(p.recent)]
 	if *names == nil || !slices.Equal((*names).List, p.names[start:]) {

@@ -89,7 +89,7 @@ func (p *patcher) unkeyed(from, to *seq.Tree[value.Value]) {
 }
 
 func patchAligned[V any](p *patcher, l *list[V], a *alignment[V]) {
-	a.chooseStayers(l.same)
+	a.markStaying(l.same)
 	a.pairByPlace()
 	base := len(p.path)
 	at := func(i int) { p.path = strconv.AppendInt(append(p.path[:base], '/'), int64(i), 10) }
@@ -111,9 +111,10 @@ func patchAligned[V any](p *patcher, l *list[V], a *alignment[V]) {
 			at(s.to)
 			start := len(p.out)
 			l.patch(p, s.old, s.new)
-			if end := len(p.out); s.stranger && end > start {
+			if end := len(p.out); s.positional && end > start {
 				// Keep the shorter of editing the old element and replacing it.
-				if put(p, l, "replace", s.new); len(p.out)-end < end-start {
+				put(p, l, "replace", s.new)
+				if len(p.out)-end < end-start {
 					p.out = slices.Delete(p.out, start, end)
 				} else {
 					p.out = p.out[:end]

@@ -24,14 +24,14 @@ var identities atomic.Uint64
 func Rekey(previous *seq.Tree[value.Row], rows []value.Row) seq.Tree[value.Row] {
 	a := alignment[value.Row]{old: entries(previous), new: make([]entry[value.Row], len(rows))}
 	for j, row := range rows {
-		a.new[j] = entry[value.Row]{val: row, pos: j, mate: none}
+		a.new[j] = entry[value.Row]{val: row, pos: j, partner: none}
 	}
 	if len(a.old) == 1 && len(a.new) == 1 {
 		a.pair(0, 0)
 	}
 	a.pairEqual(value.SameRow, hashRow)
 	a.pairEdited(func(row value.Row) value.Row { return row })
-	a.chooseStayers(value.SameRow)
+	a.markStaying(value.SameRow)
 
 	result := previous.Freeze()
 	for i := range a.old {
@@ -39,18 +39,18 @@ func Rekey(previous *seq.Tree[value.Row], rows []value.Row) seq.Tree[value.Row] 
 			result.Delete(a.old[i].key)
 		}
 	}
-	if !placeBetweenStayers(&a, &result) {
+	if !placeInGaps(&a, &result) {
 		result = seq.Tree[value.Row]{}
 		place(&a, &result, a.new, 0, spacing)
 	}
 	return result.Freeze()
 }
 
-// placeBetweenStayers puts the new rows in result. It fails if two stayers leave no room between them.
-func placeBetweenStayers(a *alignment[value.Row], result *seq.Tree[value.Row]) bool {
+// placeInGaps puts the new rows in result. It fails if two rows that stay leave no room between them.
+func placeInGaps(a *alignment[value.Row], result *seq.Tree[value.Row]) bool {
 	for j := 0; j < len(a.new); {
 		if e := &a.new[j]; e.stays {
-			if old := &a.old[e.mate]; !value.SameRow(old.val, e.val) {
+			if old := &a.old[e.partner]; !value.SameRow(old.val, e.val) {
 				result.Set(old.key, e.val)
 			}
 			j++
@@ -63,11 +63,12 @@ func placeBetweenStayers(a *alignment[value.Row], result *seq.Tree[value.Row]) b
 		gaps := int64(end-j) + 1
 		low, high, lowOK, highOK := int64(0), gaps*spacing, true, true
 		if j > 0 {
-			low, _, lowOK = cutPlace(a.old[a.new[j-1].mate].key)
+			low, _, lowOK = cutPlace(a.old[a.new[j-1].partner].key)
 			high += low
 		}
 		if end < len(a.new) {
-			if high, _, highOK = cutPlace(a.old[a.new[end].mate].key); j == 0 {
+			high, _, highOK = cutPlace(a.old[a.new[end].partner].key)
+			if j == 0 {
 				low = high - gaps*spacing
 			}
 		}
@@ -85,8 +86,8 @@ func place(a *alignment[value.Row], result *seq.Tree[value.Row], rows []entry[va
 	var k []byte
 	for n := range rows {
 		k = key.Term{}.Append(k[:0], value.Int(after+int64(n+1)*step))
-		if mate := rows[n].mate; mate != none {
-			_, rest, _ := cutPlace(a.old[mate].key)
+		if partner := rows[n].partner; partner != none {
+			_, rest, _ := cutPlace(a.old[partner].key)
 			k = append(k, rest...)
 		} else {
 			// A blob, so as not to be mistaken for a rowid in keys that came from an incremental view.

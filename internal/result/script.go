@@ -2,11 +2,11 @@ package result
 
 // step is a Change of any list. A Changed step is given for every staying pair, equal or not.
 type step[V any] struct {
-	kind     Kind
-	key      string
-	old, new V
-	from, to int
-	stranger bool
+	kind       Kind
+	key        string
+	old, new   V
+	from, to   int
+	positional bool
 }
 
 // script yields the steps that turn the old list into the new: removals, then the rest in new order.
@@ -17,7 +17,7 @@ func (a *alignment[V]) script(yield func(step[V])) {
 	removed, moves := 0, false
 	for i := range a.old {
 		switch e := &a.old[i]; {
-		case e.mate == none:
+		case e.partner == none:
 			yield(step[V]{kind: Left, key: e.key, old: e.val, from: e.pos - removed, to: none})
 			removed++
 		case !e.stays:
@@ -32,7 +32,7 @@ func (a *alignment[V]) script(yield func(step[V])) {
 		room := make([]int, 2*len(a.old)+1)
 		doneThen, unplaced = room[:len(a.old)], room[len(a.old):]
 		for i := range a.old {
-			if a.old[i].mate != none {
+			if a.old[i].partner != none {
 				unplaced.add(i, a.old[i].size())
 			}
 		}
@@ -40,31 +40,32 @@ func (a *alignment[V]) script(yield func(step[V])) {
 	cursor := 0
 	for j := range a.new {
 		e := &a.new[j]
-		for ; e.stays && cursor <= e.mate; cursor++ {
+		for ; e.stays && cursor <= e.partner; cursor++ {
 			if moves {
 				doneThen[cursor] = e.pos
 			}
 		}
 		switch {
-		case e.mate == none:
+		case e.partner == none:
 			yield(step[V]{kind: Entered, key: e.key, new: e.val, from: none, to: e.pos + unplaced.before(cursor)})
 		case e.stays:
-			unplaced.add(e.mate, -e.size())
+			unplaced.add(e.partner, -e.size())
 			if at := e.pos + unplaced.before(cursor); e.run == 0 {
-				yield(step[V]{Changed, e.key, a.old[e.mate].val, e.val, at, at, e.stranger})
+				yield(step[V]{Changed, e.key, a.old[e.partner].val, e.val, at, at, e.positional})
 			}
 		default:
 			for n := range e.size() {
-				s := step[V]{kind: Moved, key: e.key, old: a.old[e.mate].val, new: e.val}
+				s := step[V]{kind: Moved, key: e.key, old: a.old[e.partner].val, new: e.val}
 				if e.run > 0 {
-					s.key, s.old = a.from.At(a.old[e.mate].pos + n)
+					s.key, s.old = a.from.At(a.old[e.partner].pos + n)
 					s.new = s.old
 				}
 				done := e.pos + n
-				if s.from = done + unplaced.before(e.mate); e.mate < cursor {
-					s.from += doneThen[e.mate] - done
+				s.from = done + unplaced.before(e.partner)
+				if e.partner < cursor {
+					s.from += doneThen[e.partner] - done
 				}
-				unplaced.add(e.mate, -1)
+				unplaced.add(e.partner, -1)
 				s.to = done + unplaced.before(cursor)
 				yield(s)
 			}

@@ -1,22 +1,23 @@
 package result
 
-// chooseStayers marks the largest set of paired elements that are in the same order in both versions:
+// markStaying marks the largest set of paired elements that are in the same order in both versions:
 // a heaviest increasing subsequence, in which a run weighs its length. Of sets of one size it takes
 // the one that leaves the moving to elements that were edited.
-func (a *alignment[V]) chooseStayers(same func(x, y V) bool) {
+func (a *alignment[V]) markStaying(same func(x, y V) bool) {
 	if a.inOrder() {
 		for i := range a.old {
-			if a.old[i].mate != none {
+			if a.old[i].partner != none {
 				a.stay(i)
 			}
 		}
 		return
 	}
 	type chain struct {
-		size, calm int // its elements, and how little was done to them
-		last       int // one more than the index of the old entry that ends it
+		size     int // its elements
+		unedited int // a score of how little was done to them
+		last     int // one more than the index of the old entry that ends it
 	}
-	better := func(x, y chain) bool { return x.size > y.size || x.size == y.size && x.calm > y.calm }
+	better := func(x, y chain) bool { return x.size > y.size || x.size == y.size && x.unedited > y.unedited }
 	best := make([]chain, len(a.new)+1) // a Fenwick tree: the best chain that ends before a new index
 	bestBefore := func(j int) (c chain) {
 		for ; j > 0; j &= j - 1 {
@@ -29,18 +30,19 @@ func (a *alignment[V]) chooseStayers(same func(x, y V) bool) {
 	previous := make([]int, len(a.old))
 	for i := range a.old {
 		e := &a.old[i]
-		if e.mate == none {
+		if e.partner == none {
 			continue
 		}
-		c := bestBefore(e.mate)
-		previous[i], c.last = c.last, i+1
+		c := bestBefore(e.partner)
+		previous[i] = c.last
+		c.last = i + 1
 		c.size += e.size()
-		if mate := &a.new[e.mate]; e.run > 0 || e.key == mate.key {
-			c.calm += 2 * e.size()
-		} else if same(e.val, mate.val) {
-			c.calm++
+		if partner := &a.new[e.partner]; e.run > 0 || e.key == partner.key {
+			c.unedited += 2 * e.size()
+		} else if same(e.val, partner.val) {
+			c.unedited++
 		}
-		for j := e.mate + 1; j < len(best); j += j & -j {
+		for j := e.partner + 1; j < len(best); j += j & -j {
 			if better(c, best[j]) {
 				best[j] = c
 			}
@@ -51,16 +53,16 @@ func (a *alignment[V]) chooseStayers(same func(x, y V) bool) {
 	}
 }
 
-func (a *alignment[V]) stay(i int) { a.old[i].stays, a.new[a.old[i].mate].stays = true, true }
+func (a *alignment[V]) stay(i int) { a.old[i].stays, a.new[a.old[i].partner].stays = true, true }
 
 func (a *alignment[V]) inOrder() bool {
 	last := none
 	for i := range a.old {
-		if mate := a.old[i].mate; mate != none {
-			if mate < last {
+		if partner := a.old[i].partner; partner != none {
+			if partner < last {
 				return false
 			}
-			last = mate
+			last = partner
 		}
 	}
 	return true

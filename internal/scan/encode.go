@@ -47,7 +47,8 @@ func encodeStruct(table string, v reflect.Value) (*mutation.Target, value.Row, e
 		if err != nil {
 			return nil, nil, within(c.name, err)
 		}
-		names, values = append(names, c.name), append(values, cell)
+		names = append(names, c.name)
+		values = append(values, cell)
 	}
 	return intern(table, names), values, nil
 }

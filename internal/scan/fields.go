@@ -77,23 +77,23 @@ func fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, 
 
 // find returns the field that matches a name best. Of equal matches, the least deeply embedded wins.
 func (fs fields) find(name string) (*field, error) {
-	var best, rival *field
+	var best, tied *field
 	bestRank, folded := 0, fold(name)
 	for _, f := range fs.list {
 		rank := f.rank(name, folded)
 		switch {
 		case rank == 0 || rank < bestRank:
 		case rank > bestRank || len(f.index) < len(best.index):
-			best, rival, bestRank = f, nil, rank
+			best, tied, bestRank = f, nil, rank
 		case len(f.index) == len(best.index):
-			rival = f
+			tied = f
 		}
 	}
 	switch {
 	case best == nil:
 		return nil, fmt.Errorf("%w in %v", ErrUnmatchedColumn, fs.of)
-	case rival != nil:
-		return nil, fs.ambiguous(best, rival)
+	case tied != nil:
+		return nil, fs.ambiguous(best, tied)
 	}
 	return best, nil
 }

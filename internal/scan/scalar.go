@@ -34,7 +34,8 @@ func setInt(dst reflect.Value, v value.Value) error {
 		if !isNumber {
 			return misfit(ErrConversion, v, dst.Type())
 		}
-		if i = n.Int(); !exact(n, v) || value.Compare(value.Int(i), n, nil) != 0 {
+		i = n.Int()
+		if !exact(n, v) || value.Compare(value.Int(i), n, nil) != 0 {
 			return misfit(ErrRange, v, dst.Type())
 		}
 	}
@@ -137,7 +138,8 @@ func setAny(dst reflect.Value, v value.Value) error {
 
 // untyped returns nil, an int64, float64, string, []byte, []any or map[string]any, or JSON's true or false.
 func untyped(v value.Value) any {
-	switch v = result.Parsed(v); v.Kind() {
+	v = result.Parsed(v)
+	switch v.Kind() {
 	case value.KindObject:
 		names, members := v.Members()
 		return untypedMap(names.List, members)

@@ -30,7 +30,8 @@ func Load(conn *sqlite.Conn, name string) (*Table, error) {
 	case kind == "shadow" || strings.HasPrefix(value.Lower(t.Name), "sqlite_"):
 		t.Kind = Internal
 	}
-	if err = t.loadColumns(conn); err == nil && t.Kind == Ordinary {
+	err = t.loadColumns(conn)
+	if err == nil && t.Kind == Ordinary {
 		err = t.loadKeys(conn, !info[2].True())
 	}
 	if err != nil {
@@ -83,7 +84,8 @@ func (t *Table) loadColumns(conn *sqlite.Conn) error {
 		}
 	}
 	for _, c := range create.Constraints {
-		if t.AutoIncrement = t.AutoIncrement || c.AutoIncrement; c.Kind == ast.TableCheck {
+		t.AutoIncrement = t.AutoIncrement || c.AutoIncrement
+		if c.Kind == ast.TableCheck {
 			t.Checks = append(t.Checks, t.SQL[c.Expr.Pos():c.Expr.End()])
 		}
 	}
@@ -115,7 +117,8 @@ func (t *Table) loadKeys(conn *sqlite.Conn, hasRowid bool) error {
 		if err := t.loadTerms(conn, index, r[3].Text()); err != nil {
 			return err
 		}
-		if t.Indexes = append(t.Indexes, index); index.Primary {
+		t.Indexes = append(t.Indexes, index)
+		if index.Primary {
 			t.PrimaryKey = index.Terms
 		}
 	}

@@ -36,7 +36,8 @@ func (d *Decoder) Next() (Step, error) {
 		case d.line == 1 && isWide(text):
 			d.done, err = true, ErrNotUTF8
 		default:
-			if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); isComment(text) {
+			text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+			if isComment(text) {
 				continue
 			}
 			step, err = d.parser.step(text)
@@ -72,7 +73,8 @@ func (d *Decoder) readLine() ([]byte, error) {
 		case d.done && !errors.Is(err, io.EOF):
 			return nil, err
 		case d.skipRest:
-			if d.skipRest = more; d.done {
+			d.skipRest = more
+			if d.done {
 				return nil, nil
 			}
 		case len(d.long)+len(part) > d.maxLine:
@@ -84,7 +86,8 @@ func (d *Decoder) readLine() ([]byte, error) {
 			if len(d.long)+len(part) > cap(d.long) { // append alone would grow by a quarter at a time
 				d.long = append(make([]byte, 0, min(2*cap(d.long)+len(part), d.maxLine)), d.long...)
 			}
-			if d.long = append(d.long, part...); !more {
+			d.long = append(d.long, part...)
+			if !more {
 				return d.long, nil
 			}
 		}

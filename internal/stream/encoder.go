@@ -28,7 +28,8 @@ func NewEncoder(w io.Writer) *Encoder { return &Encoder{output: w} }
 // Encode writes a step with one Write. It writes nothing of a step that is ErrUnwritable: one with text
 // that is not UTF-8, with a change other than an insert, update or delete, or longer than MaxLine.
 func (e *Encoder) Encode(step Step) error {
-	e.line, e.err = append(e.line[:0], '{'), nil
+	e.line = append(e.line[:0], '{')
+	e.err = nil
 	e.key(step.Kind.String())
 	switch step.Kind {
 	case Exec:
@@ -46,7 +47,8 @@ func (e *Encoder) Encode(step Step) error {
 	default:
 		e.text(step.Name)
 	}
-	if e.line = append(e.line, "}\n"...); len(e.line)-1 > MaxLine {
+	e.line = append(e.line, "}\n"...)
+	if len(e.line)-1 > MaxLine {
 		e.err = ErrLineTooLong
 	}
 	if e.err != nil {

@@ -119,7 +119,8 @@ func (p *parser) change() (change mutation.Change, err error) {
 		if k < len(changeOps) {
 			var table []byte
 			table, err = p.text(changeKeys[k])
-			change.Op, p.table = changeOps[k], append(p.table[:0], table...)
+			change.Op = changeOps[k]
+			p.table = append(p.table[:0], table...)
 		} else {
 			change.Values, err = p.row()
 		}
@@ -134,7 +135,8 @@ func (p *parser) change() (change mutation.Change, err error) {
 	case seen != 1<<op|1<<slices.Index(changeKeys, want):
 		return change, fmt.Errorf("%q needs a %q, and nothing else", changeKeys[op], want)
 	}
-	if change.Target, err = p.target(); err != nil {
+	change.Target, err = p.target()
+	if err != nil {
 		return change, err
 	}
 	return change, p.close()
@@ -227,13 +229,13 @@ func (p *parser) key(keys []string, exclusive int, seen *keySet) (int, error) {
 		return 0, err
 	}
 	k := slices.Index(keys, key.Borrow(name))
-	switch rival := seen.first(exclusive); {
+	switch conflict := seen.first(exclusive); {
 	case k < 0:
 		return 0, fmt.Errorf("unknown key %.60q; the keys are %s", name, strings.Join(keys, ", "))
 	case seen.has(k):
 		return 0, fmt.Errorf("key %q is given twice", name)
-	case k < exclusive && rival >= 0:
-		return 0, fmt.Errorf("keys %q and %q cannot go together", keys[rival], name)
+	case k < exclusive && conflict >= 0:
+		return 0, fmt.Errorf("keys %q and %q cannot go together", keys[conflict], name)
 	}
 	*seen |= 1 << k
 	return k, nil

@@ -20,14 +20,14 @@ import (
 //
 // Closing the database waits for handle, which therefore must not close it.
 func Consume(ctx context.Context, db *ivm.DB, c Consumer, handle func(context.Context, Event) error, options ...Option) error {
-	return consume(ctx, db, c, options, func(r *runner) deliver { return r.outside(handle) })
+	return consume(ctx, db, c, options, func(r *runner) deliver { return r.atLeastOnce(handle) })
 }
 
 // ConsumeTx is Consume for a handler whose effects are writes to tx. They commit together with the offset,
 // so each event takes effect exactly once. Several events may share a transaction, and handle is called
 // again for those whose transaction was rolled back. It must not end tx.
 func ConsumeTx(ctx context.Context, db *ivm.DB, c Consumer, handle func(context.Context, *sql.Tx, Event) error, options ...Option) error {
-	return consume(ctx, db, c, options, func(r *runner) deliver { return r.inside(handle) })
+	return consume(ctx, db, c, options, func(r *runner) deliver { return r.exactlyOnce(handle) })
 }
 
 // runner is a consumer that holds its lease.
@@ -43,19 +43,19 @@ type runner struct {
 	retryAt  time.Time
 }
 
-func consume(ctx context.Context, db *ivm.DB, c Consumer, options []Option, way func(*runner) deliver) error {
+func consume(ctx context.Context, db *ivm.DB, c Consumer, options []Option, delivery func(*runner) deliver) error {
 	config, err := configure(options)
-	if err = errors.Join(c.check(), err); err != nil {
+	if err := errors.Join(c.check(), err); err != nil {
 		return err
 	}
 	return jobs.Run(ctx, engine.Of(db), config.job(c.jobName()), func(ctx context.Context, lease *durable.Lease) error {
 		r := &runner{Consumer: c, config: config, db: db, lease: lease}
-		r.deliver = way(r)
+		r.deliver = delivery(r)
 		if err := lease.Update(ctx, r.resume); err != nil {
 			return err
 		}
-		return whenever(ctx, db, []query{headOf(c.Stream), c.nextRetry()}, func() (bool, error) {
-			retried, err := r.retryLetter(ctx)
+		return onChange(ctx, db, []query{headOf(c.Stream), c.nextRetry()}, func() (bool, error) {
+			retried, err := r.retryDeadLetter(ctx)
 			if err != nil {
 				return false, err
 			}
@@ -92,7 +92,8 @@ func (r *runner) step(ctx context.Context) (bool, error) {
 			return false, err
 		}
 		if handled > 0 {
-			r.offset, r.attempts, batch = batch[handled-1].Seq, 0, batch[handled:]
+			r.offset, r.attempts = batch[handled-1].Seq, 0
+			batch = batch[handled:]
 		}
 		if ctx.Err() != nil { // a handler that was cut short has not failed
 			return false, ctx.Err()
@@ -126,7 +127,7 @@ func (r *runner) fail(ctx context.Context, e Event, failure error) error {
 	attempts := r.attempts
 	r.offset, r.attempts = e.Seq, 0
 	return r.lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := r.bury(ctx, tx, e, attempts, failure); err != nil {
+		if err := r.deadLetter(ctx, tx, e, attempts, failure); err != nil {
 			return err
 		}
 		return r.advance(ctx, tx, e)

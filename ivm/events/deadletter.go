@@ -27,10 +27,10 @@ func DeadLetters(ctx context.Context, db *ivm.DB, c Consumer, after int64, limit
 	if limit < 1 {
 		return nil, fmt.Errorf("cannot list %d dead letters", limit)
 	}
-	return c.letters(ctx, db, `seq > ? ORDER BY seq LIMIT ?`, after, limit)
+	return c.deadLetters(ctx, db, `seq > ? ORDER BY seq LIMIT ?`, after, limit)
 }
 
-func (c Consumer) letters(ctx context.Context, db *ivm.DB, clause string, args ...any) ([]DeadLetter, error) {
+func (c Consumer) deadLetters(ctx context.Context, db *ivm.DB, clause string, args ...any) ([]DeadLetter, error) {
 	return durable.Select(ctx, db.SQL(), durable.Streams, func(rows *sql.Rows, d *DeadLetter) error {
 		return rows.Scan(&d.Seq, (*durable.Millis)(&d.Time), (*[]byte)(&d.Data), &d.Attempts, &d.Error, (*durable.Millis)(&d.Failed), &d.Retrying)
 	}, `SELECT seq, time, data, attempts, error, failed, retry FROM main._freshet_dead_letter
@@ -58,15 +58,15 @@ func (c Consumer) nextRetry() query {
 		[]any{c.Stream, c.Name}}
 }
 
-func (r *runner) bury(ctx context.Context, tx *sql.Tx, e Event, attempts int, failure error) error {
+func (r *runner) deadLetter(ctx context.Context, tx *sql.Tx, e Event, attempts int, failure error) error {
 	_, err := tx.ExecContext(ctx, `REPLACE INTO main._freshet_dead_letter VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)`,
 		r.Stream, r.Name, e.Seq, e.Time.UnixMilli(), string(e.Data), attempts, failure.Error(), r.clock.Now().UnixMilli())
 	return err
 }
 
-// retryLetter makes one attempt that Retry has asked for, and reports whether there was one.
-func (r *runner) retryLetter(ctx context.Context) (bool, error) {
-	letters, err := r.letters(ctx, r.db, `retry = 1 ORDER BY seq LIMIT 1`)
+// retryDeadLetter makes one attempt that Retry has asked for, and reports whether there was one.
+func (r *runner) retryDeadLetter(ctx context.Context) (bool, error) {
+	letters, err := r.deadLetters(ctx, r.db, `retry = 1 ORDER BY seq LIMIT 1`)
 	if len(letters) == 0 {
 		return false, err
 	}
@@ -79,6 +79,6 @@ func (r *runner) retryLetter(ctx context.Context) (bool, error) {
 		return true, err
 	}
 	return true, r.lease.Update(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return r.bury(ctx, tx, letter.Event, letter.Attempts+1, failure)
+		return r.deadLetter(ctx, tx, letter.Event, letter.Attempts+1, failure)
 	})
 }

@@ -27,8 +27,8 @@ type deliver func(ctx context.Context, batch []Event, acknowledge acknowledge) (
 
 type acknowledge func(context.Context, *sql.Tx, Event) error
 
-// outside delivers to a handler whose effects are beyond the database.
-func (r *runner) outside(handle func(context.Context, Event) error) deliver {
+// atLeastOnce delivers to a handler whose effects are beyond the database.
+func (r *runner) atLeastOnce(handle func(context.Context, Event) error) deliver {
 	return func(ctx context.Context, batch []Event, acknowledge acknowledge) (handled int, failure, err error) {
 		if err := r.lease.Check(ctx, r.db.SQL()); err != nil {
 			return 0, nil, err
@@ -40,18 +40,18 @@ func (r *runner) outside(handle func(context.Context, Event) error) deliver {
 			return 0, failure, nil
 		}
 		// What was done is saved even when stopping, so that a clean stop repeats nothing.
-		const patience = 5 * time.Second
+		const grace = 5 * time.Second
 		saving, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, cancel) })()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
 		err = r.lease.Update(saving, func(ctx context.Context, tx *sql.Tx) error { return acknowledge(ctx, tx, batch[handled-1]) })
 		return handled, failure, err
 	}
 }
 
-// inside delivers to a handler that writes in the transaction of its acknowledgement. After a failure,
+// exactlyOnce delivers to a handler that writes in the transaction of its acknowledgement. After a failure,
 // the events before it are handled again, which spares every event a savepoint.
-func (r *runner) inside(handle func(context.Context, *sql.Tx, Event) error) deliver {
+func (r *runner) exactlyOnce(handle func(context.Context, *sql.Tx, Event) error) deliver {
 	var suspect int64 // up to this number, some event's writes break a deferred constraint
 	return func(ctx context.Context, batch []Event, acknowledge acknowledge) (int, error, error) {
 		if batch[0].Seq <= suspect {
@@ -78,7 +78,8 @@ func (r *runner) inside(handle func(context.Context, *sql.Tx, Event) error) deli
 				if own, ok := errors.AsType[handlerError](err); ok {
 					err = own.error
 				}
-				if failure, batch = err, batch[:handled]; handled == 0 {
+				failure, batch = err, batch[:handled]
+				if handled == 0 {
 					return 0, failure, nil
 				}
 			case handled == 1:
@@ -100,7 +101,8 @@ func work(ctx context.Context, batch []Event, timed bool, handled *int, handle f
 		if err := handle(e); err != nil {
 			return err
 		}
-		if *handled++; ctx.Err() != nil || timed && time.Since(began) > batchTime {
+		*handled++
+		if ctx.Err() != nil || timed && time.Since(began) > batchTime {
 			break
 		}
 	}

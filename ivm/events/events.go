@@ -55,9 +55,10 @@ func Append(ctx context.Context, tx *sql.Tx, stream string, data ...json.RawMess
 		texts[i] = string(d)
 	}
 	err = durable.Atomically(ctx, tx, func(ctx context.Context) (err error) {
-		if err = durable.Streams.Ensure(ctx, tx); err == nil {
-			last, err = durable.AppendEvents(ctx, tx, stream, durable.FromApplication, durable.SystemClock.Now(), texts)
+		if err := durable.Streams.Ensure(ctx, tx); err != nil {
+			return err
 		}
+		last, err = durable.AppendEvents(ctx, tx, stream, durable.FromApplication, durable.SystemClock.Now(), texts)
 		return err
 	})
 	if err != nil {
@@ -127,7 +128,8 @@ func Read(ctx context.Context, db *ivm.DB, stream string, after int64, limit int
 		if err := scanEvent(rows, &e); err != nil {
 			return nil, err
 		}
-		events, size = append(events, e), size+len(e.Data)
+		events = append(events, e)
+		size += len(e.Data)
 	}
 	return events, rows.Err()
 }
@@ -153,10 +155,11 @@ func follow(ctx context.Context, db *ivm.DB, stream string, after int64, yield f
 		return fmt.Errorf("stream %q: %w", stream, ErrNotFound)
 	}
 	stopped := errors.New("the loop has ended")
-	err := whenever(ctx, db, []query{headOf(stream)}, func() (more bool, err error) {
+	err := onChange(ctx, db, []query{headOf(stream)}, func() (more bool, err error) {
 		events, err := Read(ctx, db, stream, after, batchSize)
 		for _, e := range events {
-			if after = e.Seq; !yield(e, nil) {
+			after = e.Seq
+			if !yield(e, nil) {
 				return false, stopped
 			}
 		}

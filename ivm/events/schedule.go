@@ -62,7 +62,7 @@ type schedule struct {
 
 func (s schedule) run(ctx context.Context, db *ivm.DB, options []Option) error {
 	config, err := configure(options)
-	if err = errors.Join(durable.CheckName("stream", s.stream), err); err != nil {
+	if err := errors.Join(durable.CheckName("stream", s.stream), err); err != nil {
 		return err
 	}
 	return jobs.Run(ctx, engine.Of(db), config.job("schedule/"+s.stream), func(ctx context.Context, lease *durable.Lease) error {

@@ -17,9 +17,9 @@ func headOf(stream string) query {
 	return query{`SELECT head FROM _freshet_stream WHERE name = ?`, []any{stream}}
 }
 
-// whenever calls work until it has no more to do, and again each time that a query's result changes. The
+// onChange calls work until it has no more to do, and again each time that a query's result changes. The
 // queries are live views, so a commit in this process wakes it at once, and the engine's polling finds the others.
-func whenever(ctx context.Context, db *ivm.DB, queries []query, work func() (more bool, err error)) error {
+func onChange(ctx context.Context, db *ivm.DB, queries []query, work func() (more bool, err error)) error {
 	var views []*engine.View
 	for _, q := range queries {
 		view, err := engine.Of(db).Watch(ctx, q.sql, q.args)

@@ -14,7 +14,7 @@ const unpaired = -1
 // pair returns for each new row the index of the old one that it is. Equal values count for more than
 // identity, which a VACUUM, a REPLACE or another plan can change: an unchanged row is never reported.
 func pair(olds, news []row) []int {
-	mates, taken := slices.Repeat([]int{unpaired}, len(news)), make([]bool, len(olds))
+	partners, taken := slices.Repeat([]int{unpaired}, len(news)), make([]bool, len(olds))
 	for _, by := range []func(row) row{
 		func(r row) row { return row{id: r.id, json: r.json} },
 		func(r row) row { return row{json: r.json} },
@@ -27,19 +27,20 @@ func pair(olds, news []row) []int {
 			}
 		}
 		for j, r := range news {
-			if k := by(r); mates[j] == unpaired && len(waiting[k]) > 0 {
-				mates[j], waiting[k] = waiting[k][0], waiting[k][1:]
-				taken[mates[j]] = true
+			if k := by(r); partners[j] == unpaired && len(waiting[k]) > 0 {
+				partners[j] = waiting[k][0]
+				waiting[k] = waiting[k][1:]
+				taken[partners[j]] = true
 			}
 		}
 	}
-	return mates
+	return partners
 }
 
 // net returns the events that turn olds into news: first the rows that left, then the others in order.
-func net(olds, news []row, mates []int) (events []string) {
+func net(olds, news []row, partners []int) (events []string) {
 	stays := make([]bool, len(olds))
-	for _, i := range mates {
+	for _, i := range partners {
 		if i != unpaired {
 			stays[i] = true
 		}
@@ -50,7 +51,7 @@ func net(olds, news []row, mates []int) (events []string) {
 		}
 	}
 	for j, r := range news {
-		if i := mates[j]; i == unpaired {
+		if i := partners[j]; i == unpaired {
 			events = append(events, `{"kind":"entered","new":`+r.json+`}`)
 		} else if olds[i].json != r.json {
 			events = append(events, `{"kind":"changed","old":`+olds[i].json+`,"new":`+r.json+`}`)

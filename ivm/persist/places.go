@@ -65,7 +65,8 @@ func (k *keys) rewrite(i int, identity string, step int) {
 
 func (k *keys) insert(i int, identity string, step int) {
 	place := between(k.place(i-1), k.place(i))
-	if k.Set(recordKey(place, identity), step); len(place) > maxDepth {
+	k.Set(recordKey(place, identity), step)
+	if len(place) > maxDepth {
 		k.spread(i, step)
 	}
 }
@@ -84,7 +85,8 @@ func between(low, high []uint64) (place []uint64) {
 		}
 		switch half := (to - from) / 2; {
 		case half == 0:
-			if place = append(place, from); from != to {
+			place = append(place, from)
+			if from != to {
 				high = nil
 			}
 		case hasLow == hasHigh:

@@ -103,7 +103,8 @@ func Decode[T any](data json.RawMessage) (change Change[T], err error) {
 	if at < 0 {
 		return change, fmt.Errorf("not a persisted view's event: its kind is %q", event.Kind)
 	}
-	if change.Kind = kinds[at]; change.Kind != ivm.Entered {
+	change.Kind = kinds[at]
+	if change.Kind != ivm.Entered {
 		change.Old, err = decodeRow[T](string(event.Old))
 	}
 	if err == nil && change.Kind != ivm.Left {

@@ -14,7 +14,7 @@ import (
 	"github.com/freshet-db/freshet/internal/value"
 )
 
-// A stored row is the JSON object that wire writes, which SQL and any other reader can use. That loses
+// A stored row is the JSON object that package result writes, which SQL and any other reader can use. That loses
 // some values: text that is not UTF-8, JSON that looks like a blob, the spelling of an escape. The row then
 // ends with one more member, which maps each such column to {"text": HEX} or {"json": HEX}.
 //
@@ -76,7 +76,8 @@ func parseRow(text string) (names []string, cells value.Row, err error) {
 		if name == exactMember {
 			return names, cells, restoreExact(names, cells, cell)
 		}
-		names, cells = append(names, name), append(cells, cell)
+		names = append(names, name)
+		cells = append(cells, cell)
 	}
 	return names, cells, nil
 }

@@ -66,7 +66,8 @@ func (w *writer) store(ctx context.Context, r engine.Reading) error {
 		redefined = !sameQuery || string(before.Args) != w.args() || !slices.Equal(before.Columns, r.Columns.JSON)
 		edits, events = w.reconcile(r, stored, sameQuery)
 	}
-	if w.last = r; len(edits) == 0 && !redefined {
+	w.last = r
+	if len(edits) == 0 && !redefined {
 		return nil
 	}
 	return w.commit(ctx, r, w.apply(edits), events)
@@ -99,7 +100,7 @@ func (w *writer) follow(r engine.Reading, changes []result.Change) (edits []edit
 			return
 		}
 		added := row{id: "=" + identity, json: encodeRow(r.Columns.JSON, cells)} // an aggregate's only row has an empty identity
-		// The engine guesses boldly, and a wrong guess would hide a row that has entered.
+		// The engine only guesses the identities of a rerun, and a wrong guess would hide a row that has entered.
 		if r.Rerun {
 			added.id += firstColumn(added.json)
 		}
@@ -122,16 +123,18 @@ func (w *writer) reconcile(r engine.Reading, olds []row, sameQuery bool) (edits 
 			olds[i].id = identityOf(olds[i].key)
 		}
 	}
-	news, identities := make([]row, 0, r.Rows.Len()), make([]string, 0, r.Rows.Len())
+	news := make([]row, 0, r.Rows.Len())
+	identities := make([]string, 0, r.Rows.Len())
 	for k, cells := range r.Rows.All() {
 		identity := storedIdentity(r, key.Identity(k))
-		news, identities = append(news, row{id: identity, json: encodeRow(r.Columns.JSON, cells)}), append(identities, identity)
+		news = append(news, row{id: identity, json: encodeRow(r.Columns.JSON, cells)})
+		identities = append(identities, identity)
 	}
 	if sameQuery && (r.Rerun || slices.ContainsFunc(olds, func(old row) bool { return old.id == "" })) {
 		identifyByFirstColumn(olds)
 		identifyByFirstColumn(news)
 	}
-	mates := pair(olds, news)
+	partners := pair(olds, news)
 
 	// With each pair given an identity of its own, diff finds the fewest moves.
 	var from, to seq.Tree[value.Row]
@@ -142,11 +145,11 @@ func (w *writer) reconcile(r engine.Reading, olds []row, sameQuery bool) (edits 
 	for i, old := range olds {
 		put(&from, i, i, identityOf(old.key), old.json)
 	}
-	for j, mate := range mates {
-		if mate == unpaired {
-			mate = len(olds) + j
+	for j, partner := range partners {
+		if partner == unpaired {
+			partner = len(olds) + j
 		}
-		put(&to, j, mate, identities[j], news[j].json)
+		put(&to, j, partner, identities[j], news[j].json)
 	}
 	for _, c := range result.Changes(&from, &to) {
 		e := edit{kind: c.Kind, from: c.From, to: c.To}
@@ -155,7 +158,7 @@ func (w *writer) reconcile(r engine.Reading, olds []row, sameQuery bool) (edits 
 		}
 		edits = append(edits, e)
 	}
-	return edits, net(olds, news, mates)
+	return edits, net(olds, news, partners)
 }
 
 // apply makes the edits to the keys, and returns the records that must be deleted or written.

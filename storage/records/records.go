@@ -69,7 +69,8 @@ func (s *Store) reader() durable.Querier {
 
 // locate checks a collection that is to be read, and returns where it is kept.
 func locate(owner, collection string) (part durable.Part, table string, err error) {
-	if err = durable.CheckName("collection", collection); owner == ViewOwner {
+	err = durable.CheckName("collection", collection)
+	if owner == ViewOwner {
 		return durable.Views, "main._freshet_view_record", err
 	}
 	return durable.Records, "main._freshet_record", errors.Join(durable.CheckName("owner", owner), err)
@@ -78,7 +79,7 @@ func locate(owner, collection string) (part durable.Part, table string, err erro
 // Get returns a record's value, byte for byte, or ErrNotFound.
 func (s *Store) Get(ctx context.Context, id ID) (json.RawMessage, error) {
 	part, table, err := locate(id.Owner, id.Collection)
-	if err = errors.Join(err, durable.CheckKey(id.Key)); err != nil {
+	if err := errors.Join(err, durable.CheckKey(id.Key)); err != nil {
 		return nil, err
 	}
 	found, err := durable.Select(ctx, s.reader(), part, scanRecord,
