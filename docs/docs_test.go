@@ -43,7 +43,8 @@ func TestGoSnippetsAreExcerptsOfCompiledCode(t *testing.T) {
 	code, snippets := strings.Join(sources, "\n"), 0
 	for _, page := range pages(t) {
 		for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1) {
-			if snippets++; !strings.Contains(code, words(match[1])) {
+			snippets++
+			if !strings.Contains(code, words(match[1])) {
 				t.Errorf("%s has a snippet that no Go file has:\n%s", page, match[1])
 			}
 		}
