@@ -91,7 +91,8 @@ func printDemo(ctx context.Context, db *ivm.DB, b *board, screen *terminal.Scree
 		if err := screen.Draw(frame); err != nil || i == writes {
 			return err
 		}
-		if heading, err = users.Write(ctx, db); err != nil {
+		heading, err = users.Write(ctx, db)
+		if err != nil {
 			return err
 		}
 	}

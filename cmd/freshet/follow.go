@@ -49,7 +49,8 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) (err error) {
 	case f.report <= 0:
 		return usagef("--report takes a positive duration, such as 10s")
 	case len(args) > 0:
-		if err = f.server.check(); err == nil {
+		err = f.server.check()
+		if err == nil {
 			queries, err = readQueries(cmd, args[0])
 		}
 	case f.file == "":

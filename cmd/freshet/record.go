@@ -48,7 +48,8 @@ The stream holds every row of those tables. Look through it before you share it.
 				return err
 			}
 			began, err := recordView(cmd, file, flags, args[0], query, args[2:])
-			if err = errors.Join(err, file.Close()); !began {
+			err = errors.Join(err, file.Close())
+			if !began {
 				err = errors.Join(err, os.Remove(output))
 			}
 			return err
@@ -78,7 +79,8 @@ func recordView(cmd *cobra.Command, out io.Writer, flags viewFlags, path, query 
 		return nil
 	})}
 	err = flags.withView(cmd, path, options, query, parseArgs(args), func(view *engine.View) error {
-		if began = watching.Load(); healthy.Err() != nil {
+		began = watching.Load()
+		if healthy.Err() != nil {
 			return nil // closing the database returns the recording's error
 		}
 		if !began {

@@ -74,7 +74,8 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	}
 	config := engine.Config{Logger: newLogger(cmd)}
 	if f.verify {
-		if f.Verifier = new(replay.Verifier); f.store == "memory" {
+		f.Verifier = new(replay.Verifier)
+		if f.store == "memory" {
 			config.Record = f.Verifier.Mirror
 		}
 		defer func() { err = errors.Join(err, f.Verifier.Close()) }()
@@ -83,7 +84,8 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(f.play(cmd, e, input, size), e.Close()); err == nil && f.verify {
+	err = errors.Join(f.play(cmd, e, input, size), e.Close())
+	if err == nil && f.verify {
 		cmd.PrintErrln(verdict(f.Verifier))
 	}
 	return err

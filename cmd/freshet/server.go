@@ -49,18 +49,21 @@ func (s *server) addFlags(cmd *cobra.Command) {
 
 // check completes the flags' values, and refuses those that are wrong or unsafe.
 func (s *server) check() (err error) {
-	if s.address, err = net.ResolveTCPAddr("tcp", s.listen); err != nil {
+	s.address, err = net.ResolveTCPAddr("tcp", s.listen)
+	if err != nil {
 		return usagef("--listen takes HOST:PORT: %w", err)
 	}
 	s.rules.Token = strings.TrimSpace(cmp.Or(s.rules.Token, os.Getenv("FRESHET_TOKEN")))
-	if s.rules.Exposed = !s.address.IP.IsLoopback(); s.rules.Exposed && s.rules.Token == "" {
+	s.rules.Exposed = !s.address.IP.IsLoopback()
+	if s.rules.Exposed && s.rules.Token == "" {
 		return usagef("other machines could reach %q: set FRESHET_TOKEN or --token, or listen on 127.0.0.1", s.listen)
 	}
 	if host, _, _ := net.SplitHostPort(s.listen); host != "" {
 		s.rules.Hosts = append(s.rules.Hosts, host)
 	}
 	for i, origin := range s.rules.Origins {
-		if s.rules.Origins[i], err = guard.Origin(origin); err != nil {
+		s.rules.Origins[i], err = guard.Origin(origin)
+		if err != nil {
 			return usagef("--allow-origin: %w", err)
 		}
 	}
@@ -89,7 +92,8 @@ func (s *server) bind() (err error) {
 	if s.listener != nil {
 		return nil
 	}
-	if s.listener, err = net.ListenTCP("tcp", s.address); err != nil {
+	s.listener, err = net.ListenTCP("tcp", s.address)
+	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	return nil

@@ -24,7 +24,8 @@ func newBoard(titles []string, views ...*engine.View) *board {
 }
 
 func (b *board) update(snapshots []*engine.Snapshot, err error) {
-	if b.err = err; err == nil {
+	b.err = err
+	if err == nil {
 		for i, snapshot := range snapshots {
 			b.tables[i].Update(snapshot)
 		}

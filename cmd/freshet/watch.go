@@ -61,7 +61,8 @@ func whileRead(cmd *cobra.Command, fn func(context.Context) error) error {
 	}()
 	err := fn(ctx)
 	cancel(nil)
-	if <-polled; errors.Is(context.Cause(ctx), syscall.EPIPE) {
+	<-polled
+	if errors.Is(context.Cause(ctx), syscall.EPIPE) {
 		return syscall.EPIPE
 	}
 	return err

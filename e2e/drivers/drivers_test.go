@@ -62,7 +62,8 @@ func (l *ledger) write(t *testing.T, each int, pools ...*sql.DB) {
 	for w := range errs {
 		writers.Go(func() {
 			for i := 0; i < each && errs[w] == nil; i++ {
-				if _, errs[w] = pools[w/2].Exec(insert); errs[w] == nil {
+				_, errs[w] = pools[w/2].Exec(insert)
+				if errs[w] == nil {
 					l.rows.Add(1)
 				}
 			}
@@ -128,7 +129,8 @@ func TestEnginesAndConnectionsComeAndGoBesideASecondDriver(t *testing.T) {
 	var writing sync.WaitGroup
 	writing.Go(func() {
 		for ; ctx.Err() == nil && failure == nil; time.Sleep(100 * time.Microsecond) {
-			if _, failure = app.Exec(insert); failure == nil {
+			_, failure = app.Exec(insert)
+			if failure == nil {
 				l.rows.Add(1)
 			}
 		}

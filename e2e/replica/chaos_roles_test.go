@@ -74,7 +74,8 @@ func (r role) serve() {
 	options.Cluster = server.ClusterOpts{Name: r.Token, Host: options.Host, Port: r.RoutePort}
 	options.Routes = server.RoutesFromStr(r.URL)
 	s := must(server.NewServer(options))
-	if s.Start(); !s.ReadyForConnections(natstest.Patience) {
+	s.Start()
+	if !s.ReadyForConnections(natstest.Patience) {
 		log.Fatal("the server has not started")
 	}
 }

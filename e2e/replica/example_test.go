@@ -26,7 +26,8 @@ func startServer() (url string, stop func()) {
 	check(err)
 	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true})
 	check(err)
-	if s.Start(); !s.ReadyForConnections(time.Minute) {
+	s.Start()
+	if !s.ReadyForConnections(time.Minute) {
 		log.Fatal("the server has not started")
 	}
 	return s.ClientURL(), func() {

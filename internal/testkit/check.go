@@ -200,7 +200,8 @@ func (c *checker) compare(ctx context.Context, step stream.Step) error {
 		asked := step.Kind == stream.Exec || step.Kind == stream.Tx || step.Name == view.Opened.Name
 		if asked {
 			var err error
-			if want, err = c.judge.answer(view.Opened); err != nil {
+			want, err = c.judge.answer(view.Opened)
+			if err != nil {
 				return fmt.Errorf("SQLite fails on %s: %w", view.Opened.SQL, err)
 			}
 		}
@@ -223,7 +224,8 @@ func (c *checker) compareView(ctx context.Context, s *subject, view *replay.View
 		return s.fail("an error", "%v\n%s", err, view.Opened.SQL)
 	}
 	before := s.seen[view]
-	if s.seen[view] = now; now != before {
+	s.seen[view] = now
+	if now != before {
 		if err := checkDiffs(before, now); err != nil {
 			return s.fail("a wrong diff", "%v\n%s", err, view.Opened.SQL)
 		}

@@ -44,7 +44,8 @@ func checkChanges(before, now *engine.Snapshot) error {
 		if changed[c.Key] || c.Kind == result.Changed && value.SameRow(c.Old, c.New) {
 			return fmt.Errorf("a row is sent again: %+v", c)
 		}
-		if changed[c.Key] = true; c.Kind != result.Entered {
+		changed[c.Key] = true
+		if c.Kind != result.Entered {
 			if !value.SameRow(rows[c.From], c.Old) {
 				return fmt.Errorf("the old row is not in its place: %+v", c)
 			}
@@ -78,7 +79,8 @@ func checkPatch(before, now *engine.Snapshot) error {
 	)
 	err := errors.Join(decode(before.AppendJSON(nil), &rows), decode(now.AppendJSON(nil), &want))
 	if len(patch) > 0 {
-		if err = errors.Join(err, decode(patch, &operations)); reflect.DeepEqual(rows, want) {
+		err = errors.Join(err, decode(patch, &operations))
+		if reflect.DeepEqual(rows, want) {
 			return fmt.Errorf("a patch changes nothing: %s", patch)
 		}
 	}
@@ -112,7 +114,8 @@ var unescape = strings.NewReplacer("~1", "/", "~0", "~")
 func edit(document any, pointer string, v *any, put bool) any {
 	name, rest, deeper := strings.Cut(pointer[1:], "/")
 	if object, ok := document.(map[string]any); ok {
-		switch name = unescape.Replace(name); {
+		name = unescape.Replace(name)
+		switch {
 		case deeper:
 			object[name] = edit(object[name], "/"+rest, v, put)
 		case put:

@@ -49,7 +49,8 @@ func (g *generator) link(a, b []column) string {
 func (g *generator) join(s scope) from {
 	first, stored := g.item(s)
 	f := from{scope: s, items: first.sql, identity: first.identity}
-	if f.own = first.columns; stored != nil && stored.unique {
+	f.own = first.columns
+	if stored != nil && stored.unique {
 		f.sole = &first
 	}
 	for g.budget > 8 && g.oneIn(3) {
@@ -101,14 +102,16 @@ func (g *generator) item(s scope) (relation, *table) {
 	if t.size > g.budget {
 		t = g.tables[len(g.tables)-1]
 	}
-	if g.budget /= t.size; t.keyed == 0 {
+	g.budget /= t.size
+	if t.keyed == 0 {
 		g.budget /= 8 // it only ever grows
 	}
 	item := relation{sql: t.name + " AS " + name, columns: mapped(t.columns, func(c column) column {
 		c.sql = name + "." + c.sql
 		return c
 	})}
-	if item.identity = settling(item.columns); t.unique {
+	item.identity = settling(item.columns)
+	if t.unique {
 		item.identity = mapped(item.columns[:t.keyed], sqlOf)
 	}
 	return item, t

@@ -33,7 +33,8 @@ func (s *subject) restart(ctx context.Context, tally *Tally) error {
 	}
 	for shape, fresh := range s.holdings() {
 		if held, alike := churned[shape]; alike {
-			if tally.States++; held != fresh {
+			tally.States++
+			if held != fresh {
 				return s.fail("state after churn", "%s\nheld  %s\nfresh %s", shape, held, fresh)
 			}
 		}

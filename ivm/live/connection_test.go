@@ -20,7 +20,8 @@ func TestAQuietStreamHasHeartbeatsAndOutlivesDeadlines(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, tracker, trackerQueries, live.Options{Heartbeat: 1200 * time.Millisecond, WriteTimeout: time.Second})
-			if s.server.EnableHTTP2 = http2; http2 {
+			s.server.EnableHTTP2 = http2
+			if http2 {
 				s.server.StartTLS()
 			}
 			stream := s.get("Total")

@@ -68,7 +68,8 @@ func (s *sender) flush() bool {
 	if s.err != nil || s.pending == 0 {
 		return s.err == nil
 	}
-	if s.err = s.control.Flush(); errors.Is(s.err, http.ErrNotSupported) {
+	s.err = s.control.Flush()
+	if errors.Is(s.err, http.ErrNotSupported) {
 		s.handler.engine.Logger().Error("freshet: events cannot be streamed; a middleware's ResponseWriter lacks an Unwrap method")
 	}
 	// HTTP/2 resets a stream at its deadline even if nothing is being written.

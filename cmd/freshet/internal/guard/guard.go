@@ -38,7 +38,8 @@ func (rules Rules) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header, origin := w.Header(), r.Header.Get("Origin")
 		invited := slices.Contains(rules.Origins, origin)
-		if header.Add("Vary", "Origin"); invited {
+		header.Add("Vary", "Origin")
+		if invited {
 			header.Set("Access-Control-Allow-Origin", origin)
 		}
 		switch {
@@ -51,7 +52,8 @@ func (rules Rules) Wrap(next http.Handler) http.Handler {
 			header.Set("Access-Control-Max-Age", "600")
 			w.WriteHeader(http.StatusNoContent)
 		case rules.Token != "" && r.URL.Path != rules.Public && !rules.borne(r):
-			if header.Set("WWW-Authenticate", "Bearer"); navigates(r) {
+			header.Set("WWW-Authenticate", "Bearer")
+			if navigates(r) {
 				header.Set("WWW-Authenticate", `Basic realm="freshet"`) // the browser then asks for it
 			}
 			refuse(w, http.StatusUnauthorized, "send the token as a bearer token, or as a password")

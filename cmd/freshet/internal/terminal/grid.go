@@ -96,7 +96,8 @@ func (g *grid) spreadColumn(at, depth int) bool {
 		heights[i] = spreaders[i].spread(r.values[at], r.old[at], "", 0, depth)
 		for _, c := range spreaders[i].cells {
 			if isNull := c.member == "" && c.faint; !isNull && !slices.Contains(members, c.member) {
-				if members = append(members, c.member); len(members) > mostMembers {
+				members = append(members, c.member)
+				if len(members) > mostMembers {
 					return false
 				}
 			}
@@ -131,7 +132,8 @@ func (g *grid) measure(widths map[heading]int) {
 				}
 			}
 		}
-		if c.numeric = c.numeric && !text; i+1 == len(g.columns) || g.columns[i+1].at != c.at {
+		c.numeric = c.numeric && !text
+		if i+1 == len(g.columns) || g.columns[i+1].at != c.at {
 			c.width += max(uniseg.StringWidth(Escape(g.names[c.at]))-g.span(c.at), 0)
 		}
 		widths[c.heading] = c.width

@@ -57,7 +57,8 @@ func (l Line) render(width int, colour bool) string {
 	mark := shown[len(rest):]
 	for _, s := range l.spans {
 		text := rest[:min(len(s.text), len(rest))]
-		if rest = rest[len(text):]; s.style == Plain || text == "" {
+		rest = rest[len(text):]
+		if s.style == Plain || text == "" {
 			out.WriteString(text)
 		} else {
 			out.WriteString("\x1b[" + string(s.style) + "m" + text + "\x1b[0m")
@@ -76,7 +77,8 @@ func cut(text string, width int) string {
 	rest, state := text, -1
 	for used := 0; ; {
 		_, after, cells, next := uniseg.FirstGraphemeClusterInString(rest, state)
-		if used += cells; used >= width {
+		used += cells
+		if used >= width {
 			return text[:len(text)-len(rest)] + ellipsis
 		}
 		rest, state = after, next

@@ -26,7 +26,8 @@ type Progress struct {
 func StartProgress(out io.Writer, label string) *Progress {
 	const patience, every = 500 * time.Millisecond, 100 * time.Millisecond
 	p := &Progress{screen: NewScreen(out), label: label, stop: func() {}}
-	if p.Set(math.NaN()); !p.screen.Live() {
+	p.Set(math.NaN())
+	if !p.screen.Live() {
 		return p
 	}
 	quit, start := make(chan struct{}), time.Now()

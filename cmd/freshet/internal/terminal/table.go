@@ -80,11 +80,13 @@ func (t *Table) Lines(room Size) []Line {
 	}
 	shown, stayed := 0, 0
 	for k, values := range t.snapshot.Rows.All() {
-		if addLeft(stayed); room.Height > 0 && shown >= room.Height {
+		addLeft(stayed)
+		if room.Height > 0 && shown >= room.Height {
 			break
 		}
 		r := t.marked(key.Identity(k), values)
-		if g.add(r); r.mark != entered {
+		g.add(r)
+		if r.mark != entered {
 			stayed++
 		}
 		shown++

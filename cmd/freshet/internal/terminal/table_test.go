@@ -26,7 +26,8 @@ func show(table *Table, columns []string, rows ...[]any) {
 	for _, row := range rows {
 		converted := make(value.Row, len(row))
 		for i, x := range row {
-			if converted[i], _ = value.Of(x); strings.IndexAny(converted[i].Text(), "[{") == 0 {
+			converted[i], _ = value.Of(x)
+			if strings.IndexAny(converted[i].Text(), "[{") == 0 {
 				converted[i] = value.JSON(converted[i].Text())
 			}
 		}
