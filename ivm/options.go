@@ -21,9 +21,13 @@ type Option struct{ setting }
 
 type setting = engine.Setting
 
-func configure(options []Option) (engine.Config, error) {
-	config, err := engine.ConfigOf(options)
-	if err == nil && config.Driver != nil {
+func configure(options []Option) (config engine.Config, err error) {
+	for _, option := range options {
+		if err := config.Apply(option.setting); err != nil {
+			return config, err
+		}
+	}
+	if config.Driver != nil {
 		err = sqlite.Inherit(config.Driver)
 	}
 	return config, err

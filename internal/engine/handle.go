@@ -19,7 +19,8 @@ type Setting struct{ change func(*Config) error }
 
 func (s *Setting) set(change func(*Config) error) { s.change = change }
 
-func (s Setting) apply(c *Config) error {
+// Apply makes a setting's change.
+func (c *Config) Apply(s Setting) error {
 	if s.change == nil {
 		return nil
 	}
@@ -34,15 +35,4 @@ func OptionOf[O any, P interface {
 	var option O
 	P(&option).set(change)
 	return option
-}
-
-// ConfigOf returns the Config that options make of the default.
-func ConfigOf[O interface{ apply(*Config) error }](options []O) (Config, error) {
-	var config Config
-	for _, option := range options {
-		if err := option.apply(&config); err != nil {
-			return Config{}, err
-		}
-	}
-	return config, nil
 }

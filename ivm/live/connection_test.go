@@ -19,7 +19,7 @@ func TestAQuietStreamHasHeartbeatsAndOutlivesDeadlines(t *testing.T) {
 	for name, http2 := range map[string]bool{"HTTP 1.1": false, "HTTP 2": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, tracker, trackerQueries, live.Options{Heartbeat: 1200 * time.Millisecond, WriteTimeout: time.Second})
+			s := newSite(t, trackerQueries, live.Options{Heartbeat: 1200 * time.Millisecond, WriteTimeout: time.Second})
 			s.server.EnableHTTP2 = http2
 			if http2 {
 				s.server.StartTLS()
@@ -36,7 +36,7 @@ func TestAQuietStreamHasHeartbeatsAndOutlivesDeadlines(t *testing.T) {
 }
 
 func TestAGoneClientFreesItsViewsAndItsPlace(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{MaxConnections: 1})
+	s := newSite(t, trackerQueries, live.Options{MaxConnections: 1})
 	stream := s.get(several("Total", "Board?project=1"))
 	s.awaitViews(2)
 	refused := s.get("Total")
@@ -53,7 +53,7 @@ func TestAGoneClientFreesItsViewsAndItsPlace(t *testing.T) {
 }
 
 func TestAStalledClientIsDropped(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{WriteTimeout: 50 * time.Millisecond})
+	s := newSite(t, trackerQueries, live.Options{WriteTimeout: 50 * time.Millisecond})
 	s.get("Board?project=1") // and never read
 	for i := 0; len(s.db.Stats().Views) > 0; i++ {
 		require.Less(t, i, 2000, "the socket's buffers should have filled")
@@ -67,7 +67,7 @@ func TestClosingEndsStreams(t *testing.T) {
 		"the database": func(s *site) { require.NoError(t, s.db.Close()) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, tracker, trackerQueries, live.Options{})
+			s := newSite(t, trackerQueries, live.Options{})
 			open, empty := s.get("Total"), s.get(several("Nothing"))
 			open.Next()
 			empty.Next()
@@ -104,7 +104,7 @@ func (s *site) tap(target string) *tap {
 }
 
 func TestASlowClientSkipsVersions(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{})
+	s := newSite(t, trackerQueries, live.Options{})
 	slow, quick := s.tap("/Total"), s.get("Total")
 	<-slow.waiting
 	quick.Next()
@@ -118,7 +118,7 @@ func TestASlowClientSkipsVersions(t *testing.T) {
 }
 
 func TestClientsShareOneEncoding(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{})
+	s := newSite(t, trackerQueries, live.Options{})
 	one, two := s.tap("/Total"), s.tap("/"+several("Total"))
 	assert.Same(t, &(<-one.bodies)[0], &(<-two.bodies)[0], "of the result")
 	s.exec(`DELETE FROM issue`)

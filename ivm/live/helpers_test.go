@@ -45,14 +45,14 @@ type site struct {
 }
 
 // newSite returns a site whose server starts with the first request.
-func newSite(t *testing.T, schema string, queries live.Queries, options live.Options) *site {
+func newSite(t *testing.T, queries live.Queries, options live.Options) *site {
 	s := &site{t: t, mux: http.NewServeMux()}
 	var err error
 	s.db, err = ivm.Open(t.Context(), filepath.Join(t.TempDir(), "app.db"),
 		ivm.Synchronous("OFF"), ivm.Logger(slog.New(slog.NewTextHandler(&s.log, nil))))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.db.Close()) })
-	s.exec(schema)
+	s.exec(tracker)
 	s.handler, err = live.New(t.Context(), s.db, queries, options)
 	require.NoError(t, err)
 	s.mux.Handle("/live/", s.handler)

@@ -22,7 +22,7 @@ import (
 const failed = `{"error":"the view has failed; the server's log says why","status":500}`
 
 func TestRowsThenPatches(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{})
+	s := newSite(t, trackerQueries, live.Options{})
 	stream := s.get("Board?project=1")
 	assert.Equal(t, "text/event-stream", stream.Header.Get("Content-Type"))
 	assert.Equal(t, `{"rows":[{"id":1,"title":"one"}]}`, stream.Next())
@@ -33,7 +33,7 @@ func TestRowsThenPatches(t *testing.T) {
 }
 
 func TestAReconnectGetsTheWholeResult(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{})
+	s := newSite(t, trackerQueries, live.Options{})
 	stream := s.get("Total")
 	stream.Next()
 	require.NoError(t, stream.Body.Close())
@@ -42,7 +42,7 @@ func TestAReconnectGetsTheWholeResult(t *testing.T) {
 }
 
 func TestViewsOfOneConnectionShowOneVersion(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{})
+	s := newSite(t, trackerQueries, live.Options{})
 	stream := s.get(several("Board?project=1", "Total", "Board?project=9"))
 	assert.Equal(t, `{"0":{"rows":[{"id":1,"title":"one"}]},"1":{"rows":[{"n":2}]},"2":{"rows":[]}}`, stream.Next())
 
@@ -61,7 +61,7 @@ func TestViewsOfOneConnectionShowOneVersion(t *testing.T) {
 
 func TestMiddlewareDecidesWhoSeesWhat(t *testing.T) {
 	type projectKey struct{}
-	s := newSite(t, tracker, live.Queries{"Total": trackerQueries["Total"], "Mine": {
+	s := newSite(t, live.Queries{"Total": trackerQueries["Total"], "Mine": {
 		SQL: trackerQueries["Board"].SQL,
 		Args: func(r *http.Request, _ url.Values) ([]any, error) {
 			if project := r.Context().Value(projectKey{}); project != "" {
@@ -80,7 +80,7 @@ func TestMiddlewareDecidesWhoSeesWhat(t *testing.T) {
 }
 
 func TestBadRequests(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{MaxViews: 2})
+	s := newSite(t, trackerQueries, live.Options{MaxViews: 2})
 	for target, want := range map[string]string{
 		"Nothing":                          `{"error":"no query is named \"Nothing\"","status":404}`,
 		"SELECT%201":                       `{"error":"no query is named \"SELECT 1\"","status":404}`,
@@ -128,7 +128,7 @@ func TestALimitThatIsNoIntegerIsTheClientsFault(t *testing.T) {
 	}
 	inMemory, err := live.New(t.Context(), db, queries, live.Options{})
 	require.NoError(t, err)
-	for _, handler := range []http.Handler{inMemory, newSite(t, tracker, queries, live.Options{}).handler} {
+	for _, handler := range []http.Handler{inMemory, newSite(t, queries, live.Options{}).handler} {
 		assert.HTTPStatusCode(t, handler.ServeHTTP, http.MethodGet, "/Page", url.Values{"n": {"ten"}}, http.StatusBadRequest)
 		// Another failure that happens to quote the same words.
 		assert.HTTPStatusCode(t, handler.ServeHTTP, http.MethodGet, "/Path", url.Values{"p": {"datatype mismatch"}}, http.StatusInternalServerError)
@@ -136,7 +136,7 @@ func TestALimitThatIsNoIntegerIsTheClientsFault(t *testing.T) {
 }
 
 func TestAFailedViewHidesWhyAndRecovers(t *testing.T) {
-	s := newSite(t, tracker, trackerQueries, live.Options{})
+	s := newSite(t, trackerQueries, live.Options{})
 	stream := s.get(several("Board?project=1", "Total"))
 	stream.Next()
 
@@ -153,7 +153,7 @@ func TestAFailedViewHidesWhyAndRecovers(t *testing.T) {
 
 func TestAViewThatCouldNotBeOpenedGetsAnotherChance(t *testing.T) {
 	var tried atomic.Bool
-	s := newSite(t, tracker, live.Queries{"Total": {SQL: trackerQueries["Total"].SQL, Args: func(*http.Request, url.Values) ([]any, error) {
+	s := newSite(t, live.Queries{"Total": {SQL: trackerQueries["Total"].SQL, Args: func(*http.Request, url.Values) ([]any, error) {
 		if !tried.Swap(true) {
 			return nil, errors.New("the session store is down")
 		}
@@ -168,7 +168,7 @@ func TestAViewThatCouldNotBeOpenedGetsAnotherChance(t *testing.T) {
 
 func TestRowTextStaysTextInAStream(t *testing.T) {
 	const text = "</script>\n\ndata: {}\r\nevent: x\x1b[2J\u009b\u2028"
-	s := newSite(t, tracker, live.Queries{"Odd": {SQL: `SELECT title AS "` + text + `" FROM issue WHERE id = 1`}}, live.Options{})
+	s := newSite(t, live.Queries{"Odd": {SQL: `SELECT title AS "` + text + `" FROM issue WHERE id = 1`}}, live.Options{})
 	stream := s.get("Odd")
 	assert.Equal(t, "nosniff", stream.Header.Get("X-Content-Type-Options"))
 	first := stream.Next()
@@ -198,7 +198,7 @@ func fold(t testing.TB, rows, event string) string {
 }
 
 func TestTheClientIsServed(t *testing.T) {
-	s := newSite(t, tracker, nil, live.Options{})
+	s := newSite(t, nil, live.Options{})
 	module := s.get("client.js")
 	assert.Equal(t, "text/javascript; charset=utf-8", module.Header.Get("Content-Type"))
 	assert.Contains(t, module.Rest(), "export function connect(")
