@@ -7,7 +7,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"reflect"
+	"math"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,7 +26,7 @@ type Conn struct {
 	driver driver.Conn
 	tls    *libc.TLS
 	db     uintptr
-	cache  map[string]*Stmt
+	cache  Cache[*Stmt]
 	open   map[*Stmt]struct{}
 
 	guards  []any                  // funcs that only SQLite points to, which the collector must not free
@@ -60,13 +60,27 @@ func OpenWith(own *sqlite.Driver, dsn string) (*Conn, error) {
 
 // Wrap takes over a connection of the SQLite driver, which stays usable as such until Close.
 func Wrap(conn driver.Conn) (*Conn, error) {
-	handle := reflect.ValueOf(conn).Elem().FieldByName("db") // the driver has no accessor for it
-	if handle.Kind() != reflect.Uintptr {
-		return nil, errors.Join(errDriverVersion, conn.Close())
+	if err := checkDriver(); err != nil {
+		return nil, errors.Join(err, conn.Close())
 	}
-	c := &Conn{driver: conn, tls: libc.NewTLS(), db: uintptr(handle.Uint()), cache: map[string]*Stmt{}, open: map[*Stmt]struct{}{}, failure: new(atomic.Pointer[error])}
+	c, err := newConn(conn)
+	if err != nil {
+		return nil, unsupportedDriver(err)
+	}
 	c.guardCollations()
 	return c, nil
+}
+
+// newConn closes conn if it fails.
+func newConn(conn driver.Conn) (*Conn, error) {
+	db, err := handleOf(conn)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return &Conn{
+		driver: conn, tls: libc.NewTLS(), db: db, open: map[*Stmt]struct{}{}, failure: new(atomic.Pointer[error]),
+		cache: Cache[*Stmt]{MaxLen: maxCached, MaxText: math.MaxInt},
+	}, nil
 }
 
 // Driver returns the driver's connection.
@@ -184,24 +198,15 @@ const maxCached = 512
 // Cached returns a statement that stays prepared on the connection. The caller must not close it,
 // and must have reset it, or be in the middle of running it, by its next call of Cached.
 func (c *Conn) Cached(sql string) (*Stmt, error) {
-	if stmt := c.cache[sql]; stmt != nil {
-		if !stmt.running() {
+	if stmt, ok := c.cache.Get(sql); ok {
+		if !stmt.InUse() {
 			return stmt, nil
 		}
 		return c.Cached(sql + " ") // a nested use gets its own
 	}
-	for text, stmt := range c.cache {
-		if len(c.cache) < maxCached {
-			break
-		}
-		if !stmt.running() {
-			stmt.Close()
-			delete(c.cache, text)
-		}
-	}
 	stmt, err := c.Prepare(sql)
 	if err == nil {
-		c.cache[sql] = stmt
+		c.cache.Add(sql, stmt)
 	}
 	return stmt, err
 }
@@ -254,7 +259,7 @@ func (c *Conn) Prepare(sql string) (*Stmt, error) {
 	if err := c.check(sqlite3.Xsqlite3_prepare_v3(c.tls, c.db, text, -1, 0, out, out+8)); err != nil {
 		return nil, err
 	}
-	stmt := &Stmt{conn: c, handle: libc.AtomicLoadPUintptr(out), Tail: sql[libc.AtomicLoadPUintptr(out+8)-text:]}
+	stmt := &Stmt{conn: c, handle: *At[uintptr](out), Tail: sql[*At[uintptr](out + 8)-text:]}
 	if stmt.handle == 0 {
 		return nil, ErrEmpty
 	}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -59,4 +60,17 @@ func TestAStatementTellsWhetherItReadTheClock(t *testing.T) {
 		require.NoError(t, stmt.Each(value.Row{value.Text(day)}, nil))
 		require.Equal(t, len(day) == 3, stmt.Clock, day)
 	}
+}
+
+func TestTheCacheKeepsAStatementThatIsRunning(t *testing.T) {
+	conn, seen := open(t), 0
+	require.NoError(t, conn.Each(`VALUES (1), (2)`, nil, func(*Stmt) bool {
+		for i := range maxCached + 10 {
+			require.NoError(t, conn.Exec(fmt.Sprint("SELECT ", i)))
+		}
+		seen++
+		return true
+	}))
+	require.Equal(t, 2, seen)
+	require.Len(t, conn.open, maxCached)
 }

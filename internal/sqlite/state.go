@@ -1,11 +1,8 @@
 package sqlite
 
 import (
-	"database/sql/driver"
-	"reflect"
 	"sync"
 	"time"
-	"unsafe"
 
 	"modernc.org/libc"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -26,15 +23,15 @@ func (c *Conn) Counters() Counters {
 
 // SetCounters puts the connection's counters back.
 func (c *Conn) SetCounters(to Counters) {
-	libc.AssignPtrInt64(c.db+unsafe.Offsetof(sqlite3.Tsqlite3{}.FnChange), to.Changes) // SQLite has no setter
+	c.setChanges(to.Changes) // SQLite has no setter
 	sqlite3.Xsqlite3_set_last_insert_rowid(c.tls, c.db, to.LastRowid)
 }
 
 // SwapBusyTimeout sets how long SQLite waits for a lock, and returns the setting before.
 func (c *Conn) SwapBusyTimeout(wait time.Duration) time.Duration {
-	before := libc.AtomicLoadPInt32(c.db + unsafe.Offsetof(sqlite3.Tsqlite3{}.FbusyTimeout)) // SQLite has no getter
+	before := c.busyTimeout() // SQLite has no getter
 	sqlite3.Xsqlite3_busy_timeout(c.tls, c.db, int32(min(wait.Milliseconds(), 1<<31-1)))
-	return time.Duration(before) * time.Millisecond
+	return before
 }
 
 // FixPlans sets whether plans are made without regard to the values bound. Otherwise, in a file with
@@ -73,14 +70,5 @@ func (c *Conn) InterruptWhen(stop func() bool) {
 	}
 	interrupters.Store(c.db, stop)
 	const instructions = 1000
-	callback := progress
-	sqlite3.Xsqlite3_progress_handler(c.tls, c.db, instructions, *(*uintptr)(unsafe.Pointer(&callback)), c.db)
-}
-
-// ReadOnly reports whether a statement that the driver prepared is a single one that makes no direct
-// change to a file.
-func (c *Conn) ReadOnly(stmt driver.Stmt) bool {
-	handle := reflect.ValueOf(stmt).Elem().FieldByName("pstmt") // the driver has no accessor for it
-	return handle.Kind() == reflect.Uintptr && handle.Uint() != 0 &&
-		sqlite3.Xsqlite3_stmt_readonly(c.tls, uintptr(handle.Uint())) != 0
+	sqlite3.Xsqlite3_progress_handler(c.tls, c.db, instructions, Address(progress), c.db)
 }

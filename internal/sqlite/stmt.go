@@ -1,8 +1,6 @@
 package sqlite
 
 import (
-	"unsafe"
-
 	"modernc.org/libc"
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -24,7 +22,8 @@ func (s *Stmt) Close() {
 	s.handle = 0
 }
 
-func (s *Stmt) running() bool { return sqlite3.Xsqlite3_stmt_busy(s.conn.tls, s.handle) != 0 }
+// InUse reports whether the statement is in the middle of a run.
+func (s *Stmt) InUse() bool { return sqlite3.Xsqlite3_stmt_busy(s.conn.tls, s.handle) != 0 }
 
 // ReadOnly reports whether the statement makes no direct change to the file.
 func (s *Stmt) ReadOnly() bool { return sqlite3.Xsqlite3_stmt_readonly(s.conn.tls, s.handle) != 0 }
@@ -64,10 +63,10 @@ func (s *Stmt) Each(args value.Row, row func(*Stmt) bool) error {
 		}
 	}
 	defer sqlite3.Xsqlite3_reset(s.conn.tls, s.handle)
-	for s.Clock = false; ; {
+	s.Clock = false
+	for {
 		rc := sqlite3.Xsqlite3_step(s.conn.tls, s.handle)
-		// SQLite notes the time here when a step first asks for it, however 'now' reached the function.
-		s.Clock = s.Clock || libc.AtomicLoadPInt64(s.handle+unsafe.Offsetof(sqlite3.TVdbe{}.FiCurrentTime)) != 0
+		s.Clock = s.Clock || s.readClock()
 		switch {
 		case s.conn.Failed():
 			sqlite3.Xsqlite3_reset(s.conn.tls, s.handle) // which would commit, once the failure is taken
