@@ -27,7 +27,8 @@ func (db *DB) Apply(ctx context.Context, changes []mutation.Change) (err error) 
 			change := changes[i]
 			var err error
 			if change.Target != target || p == nil {
-				if p, err = db.plans.find(conn, change.Target); err != nil {
+				p, err = db.plans.find(conn, change.Target)
+				if err != nil {
 					return err
 				}
 				target = change.Target

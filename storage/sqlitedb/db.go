@@ -88,7 +88,8 @@ func (db *DB) Follow(ctx context.Context) error { return db.follow(scope{call: c
 
 // enter admits a call that Close then waits for, until leave.
 func (db *DB) enter() error {
-	if db.calls.Add(1); db.closing.Load() {
+	db.calls.Add(1)
+	if db.closing.Load() {
 		db.leave()
 		return ErrClosed
 	}

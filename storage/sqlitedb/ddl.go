@@ -11,7 +11,7 @@ func (s *session) runDDL(in scope, st statement, r *request) error {
 	}
 	l := s.link
 	if s.tx == nil {
-		err := s.patiently(in, l.lock)
+		err := s.retryBusy(in, l.lock)
 		if err == nil {
 			err = s.betweenHooks(in, st, r)
 		}

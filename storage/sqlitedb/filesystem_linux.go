@@ -64,7 +64,8 @@ func remoteFUSE(mounts, device string) string {
 			continue
 		}
 		for _, name := range strings.Fields(filesystem) { // the type, or the source where the type is plain "fuse"
-			if name = strings.TrimPrefix(name, "fuse."); slices.Contains(remoteFUSETypes, name) {
+			name = strings.TrimPrefix(name, "fuse.")
+			if slices.Contains(remoteFUSETypes, name) {
 				return name
 			}
 		}

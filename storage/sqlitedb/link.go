@@ -20,8 +20,7 @@ type link struct {
 	in      scope     // interrupts the running statement
 	writes  bool      // the running statement does
 
-	cache      map[string]*compiled // those not in use
-	cachedText int                  // bytes
+	cache sqlite.Cache[*compiled]
 }
 
 // compiled is a statement that the driver has prepared.
@@ -30,7 +29,15 @@ type compiled struct {
 	text   string
 	verb   verb
 	writes bool
+
+	cached, inUse bool
 }
+
+// InUse implements sqlite.Cacheable.
+func (c *compiled) InUse() bool { return c.inUse }
+
+// Close implements sqlite.Cacheable. Closing only repeats the error of the last run.
+func (c *compiled) Close() { _ = c.driverStmt.Close() }
 
 // The driver is always given a context that never ends. With another it would start a goroutine for
 // each statement, and could report a write as cancelled after committing it.
@@ -45,7 +52,7 @@ func (db *DB) newLink(ctx context.Context, f *file) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Conn: conn, cache: map[string]*compiled{}}
+	l := &link{Conn: conn, cache: sqlite.Cache[*compiled]{MaxLen: maxCached, MaxText: maxCachedText}}
 	if err := l.readForeignKeys(); err != nil {
 		return nil, also(err, conn.Close())
 	}
@@ -66,9 +73,7 @@ func (l *link) close() error {
 		l.Driver().(modernc.HookRegisterer).RegisterCommitHook(func() int32 { return 1 })
 		l.running.Close()
 	}
-	for _, c := range l.cache {
-		c.Close()
-	}
+	l.cache.Clear()
 	l.InterruptWhen(nil)
 	return l.Close()
 }
@@ -82,12 +87,18 @@ func (l *link) lock() error {
 	return err
 }
 
-// compile returns a prepared statement, which the caller hands to recycle after use.
-func (l *link) compile(s statement) (*compiled, error) {
-	if c := l.cache[s.text]; c != nil {
-		l.uncache(c)
-		return c, nil
+// reuse returns a statement that was compiled before, or nil. The caller hands it to recycle after use.
+func (l *link) reuse(s statement) *compiled {
+	c, ok := l.cache.Get(s.text)
+	if !ok || c.inUse {
+		return nil
 	}
+	c.inUse = true
+	return c
+}
+
+// compile prepares a statement. The caller hands it to recycle after use.
+func (l *link) compile(s statement) (*compiled, error) {
 	stmt, err := l.Driver().Prepare(s.text)
 	if err != nil && sqlite.Code(err) == sqlite3.SQLITE_ERROR && !s.verb.controls() && l.ReloadSchema() == nil {
 		// Another link may have changed the schema. SQLite checks for that on some errors only.
@@ -111,23 +122,16 @@ const (
 // recycle keeps a statement for next time. Compiling a write means compiling its table's triggers
 // too, which costs more than running them.
 func (l *link) recycle(c *compiled) {
+	c.inUse = false
+	if c.cached {
+		return
+	}
+	_, taken := l.cache.Get(c.text)
 	reusable := c.verb == verbSelect || c.verb == verbChange || c.verb.controls()
-	if !reusable || len(c.text) > maxCachedText || l.cache[c.text] != nil {
+	if taken || !reusable || len(c.text) > maxCachedText {
 		c.Close()
 		return
 	}
-	for len(l.cache) >= maxCached || l.cachedText+len(c.text) > maxCachedText {
-		for _, victim := range l.cache {
-			l.uncache(victim)
-			victim.Close()
-			break
-		}
-	}
-	l.cache[c.text] = c
-	l.cachedText += len(c.text)
-}
-
-func (l *link) uncache(c *compiled) {
-	delete(l.cache, c.text)
-	l.cachedText -= len(c.text)
+	c.cached = true
+	l.cache.Add(c.text, c)
 }

@@ -33,7 +33,8 @@ func (db *DB) open(ctx context.Context, path string) (err error) {
 		return err
 	}
 	if path == Memory {
-		if db.tempDir, err = os.MkdirTemp("", "freshet-"); err != nil {
+		db.tempDir, err = os.MkdirTemp("", "freshet-")
+		if err != nil {
 			return err
 		}
 		path, db.options.Synchronous = filepath.Join(db.tempDir, "memory.db"), "OFF"
@@ -41,15 +42,18 @@ func (db *DB) open(ctx context.Context, path string) (err error) {
 			return err
 		}
 	}
-	if db.settings, err = db.options.settings(); err != nil {
+	db.settings, err = db.options.settings()
+	if err != nil {
 		return err
 	}
-	if db.userPath, err = absolute(path); err != nil {
+	db.userPath, err = absolute(path)
+	if err != nil {
 		return err
 	}
 	const attempts = 100
 	for range attempts { // a file that is read without locks may change as it is opened
-		if err = db.openFile(ctx, db.options.MustExist || db.options.ReadOnly); !errors.Is(err, ErrReplaced) {
+		err = db.openFile(ctx, db.options.MustExist || db.options.ReadOnly)
+		if !errors.Is(err, ErrReplaced) {
 			break
 		}
 	}
@@ -58,7 +62,8 @@ func (db *DB) open(ctx context.Context, path string) (err error) {
 	}
 	db.pool.foreignKeysAtOpen = db.writer.foreignKeys
 	db.pool.foreignKeys.Store(db.writer.foreignKeys)
-	if db.keeper, err = db.newKeeper(); err != nil {
+	db.keeper, err = db.newKeeper()
+	if err != nil {
 		return also(err, db.closeFile())
 	}
 	db.slot = joinSlot(db.Path())
@@ -74,7 +79,8 @@ func (db *DB) openFile(ctx context.Context, mustExist bool) error {
 	}
 	f := &file{path: path, main: stat(path), readOnly: db.options.ReadOnly}
 	creates := vfs.MayCreate(path, db.options.ReadOnly || db.options.KeepJournalMode)
-	if f.guard, err = vfs.NewGuard(path, creates); err != nil {
+	f.guard, err = vfs.NewGuard(path, creates)
+	if err != nil {
 		return err
 	}
 	l, err := db.openFirst(ctx, f, creates)
@@ -175,7 +181,7 @@ func (db *DB) prepareFile(ctx context.Context, f *file, l *link) error {
 	if !l.canWrite() {
 		return ErrReadOnly
 	}
-	return patiently(scope{call: ctx}, l.Conn, func() error {
+	return retryBusy(scope{call: ctx}, l.Conn, func() error {
 		if err := db.accept(l); err != nil {
 			return err
 		}
@@ -255,7 +261,7 @@ func (db *DB) connect(ctx context.Context, f *file, extra ...pragma) (*sqlite.Co
 		return nil, also(err, conn.Close())
 	}
 	conn.SwapBusyTimeout(db.busyTimeout)
-	err = patiently(scope{call: ctx}, conn, func() error {
+	err = retryBusy(scope{call: ctx}, conn, func() error {
 		if err := insist(conn, db.defaults...); err != nil {
 			return err
 		}

@@ -35,7 +35,8 @@ func locate(path string, mustExist bool) (string, error) {
 	case err == nil && (!info.Mode().IsRegular() || info.Size() == 1): // SQLite would take one byte for an empty database
 		return "", ErrNotDatabase
 	}
-	if path, err = resolve(path); err != nil {
+	path, err = resolve(path)
+	if err != nil {
 		return "", err
 	}
 	places := []string{filepath.Dir(path)} // the WAL goes here

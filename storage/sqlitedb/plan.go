@@ -135,7 +135,8 @@ func (p *plan) write() {
 	var names, params, sets, resets, byValues, byKey []string
 	for i, column := range p.columns {
 		names, params = append(names, sqlite.Quote(p.table.Columns[column].Name)), append(params, fmt.Sprintf("?%d", i+1))
-		if resets = append(resets, names[i]+" = "+params[i]); !slices.Contains(p.key, i) {
+		resets = append(resets, names[i]+" = "+params[i])
+		if !slices.Contains(p.key, i) {
 			sets = append(sets, resets[i])
 		}
 	}
@@ -163,7 +164,8 @@ func (p *plan) write() {
 	update := func(sets []string) string {
 		return fmt.Sprintf("UPDATE %s%s SET %s WHERE %s", or, p.name, strings.Join(sets, ", "), strings.Join(byValues, " AND "))
 	}
-	if p.overwrite = update(resets); len(sets) > 0 {
+	p.overwrite = update(resets)
+	if len(sets) > 0 {
 		p.update = update(sets)
 	}
 	from := " FROM " + p.name + " WHERE " + strings.Join(byKey, " AND ")

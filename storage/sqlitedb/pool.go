@@ -52,8 +52,10 @@ func (p *pool) forget(s *session) {
 
 // borrow returns the link that was given back last, or a new one.
 func (db *DB) borrow(ctx context.Context) (l *link, err error) {
-	if l = db.pool.take(); l == nil {
-		if l, err = db.newLink(ctx, db.file.Load()); err != nil {
+	l = db.pool.take()
+	if l == nil {
+		l, err = db.newLink(ctx, db.file.Load())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -79,7 +81,8 @@ func (p *pool) take() (l *link) {
 func (p *pool) giveBack(l *link) {
 	var spare *link
 	p.mu.Lock()
-	if p.idle = append(p.idle, l); len(p.idle) > maxIdleLinks {
+	p.idle = append(p.idle, l)
+	if len(p.idle) > maxIdleLinks {
 		spare = p.idle[0]
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}

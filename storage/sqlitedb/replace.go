@@ -39,7 +39,8 @@ func (ps *plans) replace(conn *sqlite.Conn, cleared *plan, following []mutation.
 		if err != nil {
 			return 0, err
 		}
-		if steps = append(steps, step{p, p.insert}); stays {
+		steps = append(steps, step{p, p.insert})
+		if stays {
 			steps[len(steps)-1].sql = p.overwrite
 		}
 	}

@@ -77,7 +77,8 @@ func (r *rows) buffer() {
 	var err error
 	for err == nil {
 		row := make([]driver.Value, len(r.columns))
-		if err = r.step(row); err == nil {
+		err = r.step(row)
+		if err == nil {
 			r.buffered = append(r.buffered, row)
 		}
 	}
@@ -100,10 +101,12 @@ func (r *rows) detach(err error) {
 	if err != nil && r.types == nil {
 		r.keepTypes()
 	}
-	if closed := r.source.Close(); err == nil {
+	closed := r.source.Close()
+	if err == nil {
 		err = closed
 	}
-	if r.source, r.err = nil, err; r.stmt != nil {
+	r.source, r.err = nil, err
+	if r.stmt != nil {
 		s.link.recycle(r.stmt)
 		s.reading = slices.DeleteFunc(s.reading, func(other *rows) bool { return other == r })
 	}

@@ -24,7 +24,8 @@ func (s *session) runScript(in scope, script string, r *request) error {
 	list, err := split(make([]statement, 0, 1), script)
 	for i := 0; i < len(list) && err == nil; i++ {
 		r.last = i == len(list)-1
-		if err = in.err(); err == nil {
+		err = in.err()
+		if err == nil {
 			err = s.run(s.scope(in.call), list[i], r)
 		}
 	}
@@ -45,7 +46,8 @@ func (s *session) run(in scope, st statement, r *request) error {
 	s.setForeignKeys = s.setForeignKeys || st.verb == verbPragma && is(st.name, "foreign_keys") && st.sets
 
 	var err error
-	if r.wrote = false; st.verb == verbDDL && s.writer {
+	r.wrote = false
+	if st.verb == verbDDL && s.writer {
 		err = s.runDDL(in, st, r)
 	} else {
 		err = s.execute(in, st, r)
@@ -102,10 +104,10 @@ func (s *session) release(committed bool) {
 	}
 }
 
-// patiently is the function of that name for a session, whose own rows may be in the way: they pin a
+// retryBusy is the function of that name for a session, whose own rows may be in the way: they pin a
 // snapshot that no wait will make current again.
-func (s *session) patiently(in scope, try func() error) error {
-	return patiently(in, s.link.Conn, func() error {
+func (s *session) retryBusy(in scope, try func() error) error {
+	return retryBusy(in, s.link.Conn, func() error {
 		err := try()
 		if err != nil && s.writer && len(s.reading) > 0 && sqlite.Code(err) == sqlite3.SQLITE_BUSY {
 			for len(s.reading) > 0 {
@@ -123,11 +125,14 @@ func (st statement) waitsItself() bool {
 }
 
 func (s *session) compile(in scope, st statement) (c *compiled, err error) {
-	if st.waitsItself() || s.link.cache[st.text] != nil {
+	if c := s.link.reuse(st); c != nil {
+		return c, nil
+	}
+	if st.waitsItself() {
 		c, err = s.link.compile(st)
 		return c, typed(err)
 	}
-	err = s.patiently(in, func() error {
+	err = s.retryBusy(in, func() error {
 		c, err = s.link.compile(st)
 		return err
 	})
@@ -160,9 +165,10 @@ func (s *session) execute(in scope, st statement, r *request) error {
 	if err == nil && st.waitsItself() {
 		err = in.explain(try())
 	} else if err == nil {
-		err = s.patiently(in, try)
+		err = s.retryBusy(in, try)
 	}
-	if l.running = nil; !streaming {
+	l.running = nil
+	if !streaming {
 		l.recycle(c)
 	}
 	return err
@@ -179,11 +185,15 @@ func (s *session) query(in scope, c *compiled, r *request) (streaming bool, err 
 		return false, source.Close() // the caller takes the failure
 	}
 	found := newRows(s, in, source.(driverRows))
-	if streaming = r.last && c.verb == verbSelect && !c.writes; streaming {
+	streaming = r.last && c.verb == verbSelect && !c.writes
+	if streaming {
 		found.stmt = c
 		s.reading = append(s.reading, found)
-	} else if found.buffer(); found.err != nil {
-		return false, found.err
+	} else {
+		found.buffer()
+		if found.err != nil {
+			return false, found.err
+		}
 	}
 	if len(found.columns) > 0 {
 		r.rows = found

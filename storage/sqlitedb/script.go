@@ -43,7 +43,8 @@ func split(list []statement, script string) ([]statement, error) {
 	if at := strings.IndexByte(script, 0); at >= 0 { // SQLite would ignore the rest
 		return nil, fmt.Errorf("the SQL has a NUL at byte %d", at)
 	}
-	for rest := (tokens{script}); ; {
+	rest := tokens{text: script}
+	for {
 		first := rest.next()
 		if first == "" {
 			return list, nil
@@ -51,13 +52,13 @@ func split(list []statement, script string) ([]statement, error) {
 		if first == ";" {
 			continue
 		}
-		from := script[len(script)-len(rest.text)-len(first):]
+		from := rest.at - len(first)
 		s, trigger := classify(first, rest)
 		if err := s.refused(); err != nil {
 			return nil, err
 		}
 		rest.skipStatement(trigger)
-		s.text = from[:len(from)-len(rest.text)]
+		s.text = script[from:rest.at]
 		list = append(list, s)
 	}
 }
@@ -77,15 +78,16 @@ func classify(first string, rest tokens) (s statement, trigger bool) {
 			rest.skip("NOT")
 			rest.skip("EXISTS")
 		}
-		if schema := rest.name(); !temporary && (!rest.skip(".") || is(schema, "main")) {
+		schema := rest.name()
+		if !temporary && (!rest.skip(".") || is(schema, "main")) {
 			s.verb = verbDDL
 		}
 	case is(first, "PRAGMA"):
-		if s.verb, s.name = verbPragma, rest.name(); rest.skip(".") {
+		s.verb, s.name = verbPragma, rest.name()
+		if rest.skip(".") {
 			s.name = rest.name()
 		}
-		if rest.skip("=", "(") {
-			rest.skip("=") // SQLite reads == as =
+		if rest.skip("=", "==", "(") {
 			s.sets, s.value = true, rest.name()
 		} else if is(s.name, "journal_mode") {
 			s.verb = verbInspect
@@ -93,7 +95,8 @@ func classify(first string, rest tokens) (s statement, trigger bool) {
 	case is(first, "EXPLAIN"):
 		rest.skip("QUERY")
 		rest.skip("PLAN")
-		if explained := rest.next(); is(explained, "CREATE", "PRAGMA") {
+		explained := rest.next()
+		if is(explained, "CREATE", "PRAGMA") {
 			s, trigger = classify(explained, rest) // explaining a pragma compiles it, and so applies it
 		}
 		s.verb = verbInspect
@@ -102,7 +105,8 @@ func classify(first string, rest tokens) (s statement, trigger bool) {
 			s.verb = verbInspect
 		}
 	case is(first, "BEGIN"):
-		if s.verb = verbBegin; rest.skip("IMMEDIATE", "EXCLUSIVE") {
+		s.verb = verbBegin
+		if rest.skip("IMMEDIATE", "EXCLUSIVE") {
 			s.verb = verbBeginLocked
 		}
 	case is(first, "SAVEPOINT"):
@@ -114,7 +118,8 @@ func classify(first string, rest tokens) (s statement, trigger bool) {
 		s.verb = verbCommit
 	case is(first, "ROLLBACK"):
 		rest.skip("TRANSACTION")
-		if s.verb = verbRollback; rest.skip("TO") {
+		s.verb = verbRollback
+		if rest.skip("TO") {
 			s.verb = verbRollbackTo
 		}
 	}
@@ -128,81 +133,4 @@ func is(token string, words ...string) bool {
 		}
 	}
 	return false
-}
-
-// tokens is SQL text that has not been read yet.
-type tokens struct{ text string }
-
-// next returns a word, a quoted text or one other character, and "" at the end.
-func (t *tokens) next() string {
-	for t.text != "" {
-		text, size, blank := t.text, 1, false
-		switch c := text[0]; {
-		case c == ' ' || c >= '\t' && c <= '\r':
-			blank = true
-		case strings.HasPrefix(text, "\ufeff"):
-			size, blank = len("\ufeff"), true
-		case inWord(c):
-			for size < len(text) && inWord(text[size]) {
-				size++
-			}
-		case c == '\'' || c == '"' || c == '`': // a doubled quote reads as two texts, which end at the same place
-			size = through(text, 1, text[:1])
-		case c == '[':
-			size = through(text, 1, "]")
-		case strings.HasPrefix(text, "--"):
-			size, blank = through(text, 2, "\n"), true
-		case strings.HasPrefix(text, "/*"):
-			size, blank = through(text, 2, "*/"), true
-		}
-		if t.text = text[size:]; !blank {
-			return text[:size]
-		}
-	}
-	return ""
-}
-
-func inWord(c byte) bool {
-	return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' || c == '_' || c == '$' || c >= 0x80
-}
-
-// through returns the length of text up to and including the first end at or after from.
-func through(text string, from int, end string) int {
-	if at := strings.Index(text[from:], end); at >= 0 {
-		return from + at + len(end)
-	}
-	return len(text)
-}
-
-// skip reads the next token if it is one of words.
-func (t *tokens) skip(words ...string) bool {
-	ahead := *t
-	if !is(ahead.next(), words...) {
-		return false
-	}
-	*t = ahead
-	return true
-}
-
-func (t *tokens) name() string { return strings.Trim(t.next(), "\"'`[]") }
-
-// skipStatement reads through the semicolon that ends a statement. A trigger ends at "; END;".
-func (t *tokens) skipStatement(trigger bool) {
-	if !strings.Contains(t.text, ";") {
-		t.text = ""
-	}
-	depth := 0 // a virtual table's arguments may hold semicolons
-	for token := t.next(); token != ""; token = t.next() {
-		switch {
-		case token == "(":
-			depth++
-		case token == ")":
-			depth--
-		case token != ";" || depth > 0:
-		case !trigger:
-			return
-		case t.skip("END"):
-			trigger = false
-		}
-	}
 }

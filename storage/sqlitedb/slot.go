@@ -39,7 +39,8 @@ func joinSlot(path string) *slot {
 func (s *slot) leave() {
 	slots.mu.Lock()
 	defer slots.mu.Unlock()
-	if s.users--; s.users == 0 {
+	s.users--
+	if s.users == 0 {
 		slots.all = slices.DeleteFunc(slots.all, func(other *slot) bool { return other == s })
 	}
 }

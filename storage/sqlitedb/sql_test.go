@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sqlc-dev/meyer/lexer"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -41,6 +42,20 @@ func TestScriptsSplitWhereSQLiteSplitsThem(t *testing.T) {
 		}
 		_, err = conn.Prepare(script)
 		require.ErrorIs(t, err, sqlite.ErrEmpty)
+	})
+}
+
+func TestTokensAreTheSameWhereverAWindowEnds(t *testing.T) {
+	pieces := []string{
+		"SELECT", " ", "1e+5", "1e", "+", "/*", "*/", "/", "*", "--", "-", "->>", "\n", "'", "'it''s;'", "x'3b'", "[", "]", ";", "$a::b(;)", "$a", ":",
+		"\ufeff", ".5", "0x", "==", strings.Repeat("w", longWindow),
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 40).Draw(t, "pieces"), "")
+		rest := tokens{text: text}
+		for _, want := range lexer.Lex(text) {
+			require.Equal(t, want.Text(text), rest.next())
+		}
 	})
 }
 
@@ -240,7 +255,9 @@ func TestTheStatementCacheIsBounded(t *testing.T) {
 	for i := range maxCached + 10 {
 		exec(t, db.SQL(), fmt.Sprintf(`SELECT %d`, i))
 	}
-	require.Len(t, db.pool.idle[0].cache, maxCached)
+	statements, _ := db.pool.idle[0].cache.Size()
+	require.Equal(t, maxCached, statements)
 	exec(t, db.SQL(), `SELECT '`+strings.Repeat("x", maxCachedText-100)+`'`)
-	require.LessOrEqual(t, db.pool.idle[0].cachedText, maxCachedText)
+	_, text := db.pool.idle[0].cache.Size()
+	require.LessOrEqual(t, text, maxCachedText)
 }

@@ -56,7 +56,8 @@ func (s *session) join(in scope) error {
 	err := s.begin(in)
 	if err != nil {
 		s.release(false)
-		if err = wrap(ErrBegin, err); t.update != nil {
+		err = wrap(ErrBegin, err)
+		if t.update != nil {
 			t.update.beginErr = err
 		}
 	}
@@ -76,7 +77,7 @@ func (s *session) begin(in scope) (err error) {
 	if s.tx.readOnly {
 		err = s.link.Exec(`BEGIN`)
 	} else {
-		err = s.patiently(in, s.link.lock)
+		err = s.retryBusy(in, s.link.lock)
 	}
 	s.tx.begun = s.tx.begun || err == nil
 	return err
@@ -98,7 +99,8 @@ func (s *session) settle(v verb, err error) error {
 		s.release(false)
 	default:
 		t.end(sql.ErrTxDone)
-		if t.committed = v != verbRollback; t.ctx == nil {
+		t.committed = v != verbRollback
+		if t.ctx == nil {
 			s.tx = nil
 		}
 		s.release(t.committed)
@@ -156,7 +158,8 @@ var commit = statement{text: "COMMIT", verb: verbCommit}
 
 func (t *transaction) Commit() error {
 	return t.finish(func(s *session) (err error) {
-		if err = t.ended; err == nil && t.begun {
+		err = t.ended
+		if err == nil && t.begun {
 			err = s.run(scope{call: context.Background()}, commit, &request{})
 		}
 		return also(err, s.rollBack()) // a failed COMMIT may leave the transaction open
@@ -178,7 +181,8 @@ func (t *transaction) finish(fn func(*session) error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer func() {
-		if s.tx = nil; t.update != nil {
+		s.tx = nil
+		if t.update != nil {
 			t.update.finished <- err
 		}
 	}()

@@ -58,7 +58,8 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context, tx *sql.T
 		_ = tx.Rollback() // if ctx has ended, database/sql is at it already; the outcome comes either way
 		rollback := <-u.finished
 		if !errors.Is(rollback, ErrRollback) {
-			if rollback = nil; u.tx.committed {
+			rollback = nil
+			if u.tx.committed {
 				rollback = wrap(ErrRollback, sql.ErrTxDone)
 			}
 		}
@@ -68,8 +69,10 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context, tx *sql.T
 		return also(err, rollback)
 	}
 	err = tx.Commit()
-	if outcome := <-u.finished; err != nil && ctx.Err() != nil && !u.tx.committed && !errors.Is(outcome, err) {
-		if err = ctx.Err(); errors.Is(outcome, ErrRollback) { // database/sql has rolled back instead
+	outcome := <-u.finished
+	if err != nil && ctx.Err() != nil && !u.tx.committed && !errors.Is(outcome, err) {
+		err = ctx.Err()
+		if errors.Is(outcome, ErrRollback) { // database/sql has rolled back instead
 			err = also(err, outcome)
 		}
 	}

@@ -40,10 +40,10 @@ func (s scope) explain(err error) error {
 
 const retryInterval = time.Millisecond
 
-// patiently calls try until it finds no lock in its way, for at most the connection's busy timeout.
+// retryBusy calls try until it finds no lock in its way, for at most the connection's busy timeout.
 // SQLite's own wait ignores contexts, is skipped when switching to WAL mode, and backs off to ten
 // tries a second, which rarely hit the gaps that a busy process leaves.
-func patiently(in scope, conn *sqlite.Conn, try func() error) error {
+func retryBusy(in scope, conn *sqlite.Conn, try func() error) error {
 	wait := conn.SwapBusyTimeout(0)
 	defer conn.SwapBusyTimeout(wait)
 	var deadline time.Time

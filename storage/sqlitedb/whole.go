@@ -21,7 +21,8 @@ func ExecWhole(ctx context.Context, conn *sql.Conn, script string) (open bool, e
 		}
 		nested := s.inTransaction()
 		guarded, failed := s.runGuarded(ctx, list)
-		switch err = failed; {
+		err = failed
+		switch {
 		case err == nil:
 		case nested && s.inTransaction() && !slices.ContainsFunc(list, func(st statement) bool { return st.verb.controls() }):
 			if guarded {
@@ -50,14 +51,16 @@ func (s *session) runGuarded(ctx context.Context, list []statement) (guarded boo
 			if want {
 				text = "SAVEPOINT freshet_whole"
 			}
-			if _, err = s.ExecContext(ctx, text, nil); err == nil {
+			_, err = s.ExecContext(ctx, text, nil)
+			if err == nil {
 				guarded = want
 			}
 		}
 		return err
 	}
 	for _, st := range list {
-		if err = guard(!st.standsAlone()); err == nil {
+		err = guard(!st.standsAlone())
+		if err == nil {
 			_, err = s.ExecContext(ctx, st.text, nil)
 		}
 		if err != nil {
@@ -73,7 +76,7 @@ func (st statement) standsAlone() bool {
 	if st.verb == verbPragma || st.verb == verbInspect && st.name != "" {
 		return is(st.name, "foreign_keys", "journal_mode", "synchronous", "temp_store", "wal_checkpoint")
 	}
-	return st.verb.controls() || is((&tokens{st.text}).next(), "VACUUM", "ATTACH", "DETACH")
+	return st.verb.controls() || is((&tokens{text: st.text}).next(), "VACUUM", "ATTACH", "DETACH")
 }
 
 func (s *session) inTransaction() bool {

@@ -31,7 +31,7 @@ func (u Upkeep) Write(ctx context.Context, fn func(conn *sqlite.Conn) error) err
 	if err := db.takeSlot(in, nil, func() error { return nil }); err != nil {
 		return err
 	}
-	return db.write(in, func(l *link) error { return patiently(in, l.Conn, l.lock) }, fn)
+	return db.write(in, func(l *link) error { return retryBusy(in, l.Conn, l.lock) }, fn)
 }
 
 // TryWrite is Write, but fails at once with ErrBusy if a writer in any process is in the way.
@@ -73,12 +73,14 @@ func (db *DB) write(in scope, lock func(*link) error, fn func(*sqlite.Conn) erro
 		db.release(committed)
 	}()
 	if db.writer == nil {
-		if db.writer, err = db.newLink(in.call, db.file.Load()); err != nil {
+		db.writer, err = db.newLink(in.call, db.file.Load())
+		if err != nil {
 			return wrap(ErrBegin, err)
 		}
 	}
 	l := db.writer
-	if err = wrap(ErrBegin, lock(l)); err == nil {
+	err = wrap(ErrBegin, lock(l))
+	if err == nil {
 		l.in = in
 		err = in.explain(fn(l.Conn))
 		l.in = scope{}

@@ -61,7 +61,8 @@ func Parse(text string) ([]Query, error) {
 		if parts == nil {
 			return nil, fmt.Errorf(`line %d: a name is one word, as in "-- name: Board" or "-- name: Board :many"`, q.Line)
 		}
-		if q.Name = parts[1]; lines[q.Name] != 0 {
+		q.Name = parts[1]
+		if lines[q.Name] != 0 {
 			return nil, fmt.Errorf("line %d: query %q is also on line %d", q.Line, q.Name, lines[q.Name])
 		}
 		lines[q.Name] = q.Line
@@ -74,7 +75,8 @@ func Parse(text string) ([]Query, error) {
 		if len(body) == 0 {
 			return nil, fmt.Errorf("line %d: query %q is empty", q.Line, q.Name)
 		}
-		if q.Writes = strings.HasPrefix(parts[2], "exec") || writes(body); q.Writes {
+		q.Writes = strings.HasPrefix(parts[2], "exec") || writes(body)
+		if q.Writes {
 			continue
 		}
 		if err := q.respell(text, body); err != nil {
