@@ -87,6 +87,20 @@ func TestPublishAndFollow(t *testing.T) {
 	assert.Zero(t, left)
 }
 
+func TestPublishAndFollowOnALeafNodeThatRequiresMaxBytes(t *testing.T) {
+	url := natstest.StartLeaf(t, natstest.Account("max_file: 10M, max_bytes_required: true")).ClientURL()
+	database, _, db := testkit.ServedFiles(t, "")
+	copied := filepath.Join(t.TempDir(), "copy.db")
+	publisher := running(t, "publish", "--server", url, database)
+	follower := running(t, "follow", "--server", url, "--file", copied)
+	awaitCopy(t, copied, 3)
+	_, err := db.SQL().Exec(`INSERT INTO issue VALUES (4, 8, NULL)`)
+	require.NoError(t, err)
+	awaitCopy(t, copied, 4)
+	assert.Zero(t, follower.Interrupt(), &follower.Stderr)
+	assert.Zero(t, publisher.Interrupt(), &publisher.Stderr)
+}
+
 func TestNATSCredentialsAndTLS(t *testing.T) {
 	save := func(content []byte) string {
 		path := filepath.Join(t.TempDir(), "secret")

@@ -21,6 +21,7 @@ const subject = "freshet." + replica.DefaultStream
 // message is one of the stream's, with the fields of its head that tests read.
 type message struct {
 	Seq      uint64 `json:"-"`
+	Epoch    string
 	To       capture.Position
 	Snapshot struct {
 		ID     string

@@ -48,7 +48,10 @@ type Publisher struct {
 	id      string
 	resumed bool // the file had this stream's pin already
 	active  atomic.Bool
-	latest  *term // the worker's
+
+	// These are the worker's.
+	latest   *term
+	shortage shortage
 }
 
 // Publish has the chosen tables captured from now until [Unpin], and starts a publisher, which carries on
@@ -161,7 +164,14 @@ func (p *Publisher) attempt(ctx context.Context) error {
 		return err
 	}
 	p.latest = t
-	return t.run(ctx)
+	if err := t.makeRoom(ctx); err != nil {
+		return err
+	}
+	err = t.run(ctx)
+	if isFull(err) {
+		t.noteShortage(ctx)
+	}
+	return err
 }
 
 // finish undoes what a stopped publisher no longer needs.

@@ -57,7 +57,10 @@ func (t *term) await(ctx context.Context) error {
 		if err := t.checkSource(); err != nil || time.Since(since) >= last.Lease {
 			return err
 		}
-		t.trouble.Store(nil)
+		// Publishers that have no room take turns, so another's turn is no sign of recovery.
+		if last := t.trouble.Load(); last != nil && !isFull(*last) {
+			t.trouble.Store(nil)
+		}
 		if err := sleep(ctx, min(retryAfter, last.Lease)); err != nil {
 			return err
 		}
@@ -180,9 +183,7 @@ func (t *term) publish(ctx context.Context, batch capture.Batch, now time.Time) 
 	if err := t.send(ctx, t.records.Rest(), func() { h.To, h.Time = batch.To, now }); err != nil {
 		return err
 	}
-	if t.trouble.Store(nil); !t.active.Swap(true) {
-		t.Publisher.log.Info("freshet: publishing")
-	}
+	t.active.Store(true)
 	return nil
 }
 

@@ -16,6 +16,7 @@ type upkeep struct {
 	finished chan outcome // nil unless a chore is running
 	cancel   context.CancelFunc
 
+	healthy  bool // a new follower has been able to start in this term
 	surveyed time.Time
 	unusable bool  // something that the newest snapshot needs is gone
 	since    int64 // bytes in the stream after the newest snapshot
@@ -46,6 +47,7 @@ func (t *term) abandon() {
 	if t.finished != nil {
 		t.cancel()
 		<-t.finished
+		t.finished = nil
 	}
 }
 
@@ -105,18 +107,26 @@ func (t *term) startSurvey(ctx context.Context) {
 // one before it stays, for followers that are loading it or are a little behind.
 func (t *term) conclude(ctx context.Context, done outcome) error {
 	t.cancel()
-	if t.finished = nil; done.err != nil {
+	t.finished = nil
+	if done.err != nil {
 		return done.err
 	}
 	if done.made == nil {
 		t.unusable, t.since = done.unusable, max(t.since, done.since)
+		if !t.wantsSnapshot() {
+			t.markHealthy()
+		}
 		return nil
 	}
 	previous := t.head.Snapshot
 	t.head.Snapshot = *done.made
 	t.head.From, t.head.Part, t.head.Begins = t.head.To, 0, false
-	if err := t.send(ctx, nil, func() {}); err != nil || previous.ID == "" {
+	if err := t.send(ctx, nil, func() {}); err != nil {
 		return err
+	}
+	t.markHealthy()
+	if previous.ID == "" {
+		return nil
 	}
 	t.startChore(ctx, func(ctx context.Context) outcome {
 		shelf, err := t.to.Shelf(ctx)
@@ -126,4 +136,49 @@ func (t *term) conclude(ctx context.Context, done outcome) error {
 		return outcome{err: network(err)}
 	})
 	return nil
+}
+
+// markHealthy ends the backoff. A stored batch does not, since the snapshot after it may fail every time.
+func (t *term) markHealthy() {
+	if !t.healthy {
+		t.healthy = true
+		t.trouble.Store(nil)
+		t.Publisher.log.Info("freshet: publishing")
+	}
+}
+
+// shortage is where a publisher last ran out of room.
+type shortage struct {
+	seq      uint64 // of the stream's last message
+	snapshot string // the ID of the newest
+	again    bool   // it had run out before with the same snapshot, so nothing older is left to remove
+}
+
+// noteShortage follows a term that ran out of room, and frees what a new follower does not need.
+func (t *term) noteShortage(ctx context.Context) {
+	t.abandon()
+	// The term's own head may name a snapshot that it failed to announce.
+	last, _, err := t.to.Last(ctx)
+	if err != nil {
+		return // the next term meets the same failure, and reports it
+	}
+	_ = t.to.Reclaim(ctx, t.seq, false) // if it fails, makeRoom comes to try, and reports why
+	var newest string
+	if last != nil {
+		newest = last.Snapshot.ID
+	}
+	t.shortage = shortage{seq: t.seq, snapshot: newest, again: newest == "" || newest == t.shortage.snapshot}
+}
+
+// makeRoom gives up the newest snapshot and its batches for a new snapshot, if freeing less did not help.
+// It comes at the start of a term, so that followers have had the pause in which to read those batches.
+func (t *term) makeRoom(ctx context.Context) error {
+	if !t.shortage.again || t.shortage.seq != t.seq {
+		return nil
+	}
+	t.head.Snapshot = broker.Snapshot{}
+	if t.head.More {
+		t.head.Schema = "" // the unfinished batch may never fit, so begin an epoch in its place
+	}
+	return network(t.to.Reclaim(ctx, t.seq, true))
 }

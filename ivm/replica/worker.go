@@ -19,8 +19,12 @@ import (
 // DefaultStream is the stream's name unless an option gives another.
 const DefaultStream = "freshet"
 
-// retryAfter is the pause before looking at the stream again.
-const retryAfter = 100 * time.Millisecond
+// The pause before looking at the stream again starts at retryAfter, and doubles while attempts fail.
+const (
+	retryAfter   = 100 * time.Millisecond
+	maxPause     = time.Second
+	maxFullPause = 30 * time.Second // an attempt that runs out of room may have sent most of a snapshot
+)
 
 // worker is the goroutine of a publisher or a follower.
 type worker struct {
@@ -96,11 +100,15 @@ func (w *worker) repeat(ctx context.Context, attempt func(context.Context) error
 			return err
 		}
 		last := w.trouble.Swap(&err)
-		pause = min(pause*3/2, 10*retryAfter)
-		if last == nil {
+		switch {
+		case last == nil:
 			pause = retryAfter
+		case isFull(err):
+			pause = min(2*pause, maxFullPause)
+		default:
+			pause = min(2*pause, maxPause)
 		}
-		if last == nil || (*last).Error() != err.Error() {
+		if last == nil || !sameCause(*last, err) {
 			w.log.Warn("freshet: replication is held up, and will go on when it can", "cause", err)
 		}
 		if sleep(ctx, pause) != nil {
@@ -108,6 +116,11 @@ func (w *worker) repeat(ctx context.Context, attempt func(context.Context) error
 		}
 	}
 }
+
+func isFull(err error) bool { return errors.Is(err, broker.ErrFull) }
+
+// sameCause takes every lack of room as one, since the server's words depend on which write it refused.
+func sameCause(a, b error) bool { return a.Error() == b.Error() || isFull(a) && isFull(b) }
 
 func sleep(ctx context.Context, d time.Duration) error {
 	select {

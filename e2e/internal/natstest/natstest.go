@@ -2,6 +2,9 @@
 package natstest
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -34,6 +37,33 @@ func Start(t testing.TB, adjust ...func(*server.Options)) *server.Server {
 	})
 	require.True(t, s.ReadyForConnections(Patience))
 	return s
+}
+
+// Config applies the text of a configuration file to a server's options.
+func Config(t testing.TB, text string) func(*server.Options) {
+	return func(o *server.Options) {
+		path := filepath.Join(t.TempDir(), "nats.conf")
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		require.NoError(t, o.ProcessConfigFile(path))
+	}
+}
+
+// Account returns the configuration that puts every client in an account with these JetStream limits.
+func Account(limits string) string {
+	return fmt.Sprintf("accounts {APP {jetstream {%s}, users [{user: app, password: app}]}}\nno_auth_user: app\n", limits)
+}
+
+// StartLeaf runs a hub, and returns a single leaf node of it that has its own JetStream domain.
+// The configuration must come from Account.
+func StartLeaf(t testing.TB, account string) *server.Server {
+	t.Helper()
+	hub := Start(t, Config(t, `jetstream {domain: hub}, leafnodes {listen: "127.0.0.1:-1"}`))
+	about, err := hub.Varz(nil)
+	require.NoError(t, err)
+	leaf := Start(t, Config(t, account+fmt.Sprintf(
+		`server_name: edge, jetstream {domain: edge}, leafnodes {remotes [{url: "nats://127.0.0.1:%d", account: APP}]}`, about.LeafNode.Port)))
+	require.Eventually(t, func() bool { return leaf.NumLeafNodes() == 1 }, Patience, 10*time.Millisecond)
+	return leaf
 }
 
 // Connect returns a connection that lasts until the test ends.

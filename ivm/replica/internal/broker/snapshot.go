@@ -44,9 +44,11 @@ func (s *Stream) Shelf(ctx context.Context) (*Shelf, error) {
 	return &Shelf{s, objects}, err
 }
 
-// backing returns the stream in which the object store keeps everything.
+// backingOf names the stream in which an object store keeps everything.
+func backingOf(name string) string { return "OBJ_" + name }
+
 func (s *Shelf) backing(ctx context.Context) (jetstream.Stream, error) {
-	return s.of.js.Stream(ctx, "OBJ_"+s.of.name)
+	return s.of.js.Stream(ctx, backingOf(s.of.name))
 }
 
 // Begin starts a snapshot of the state as of a message that ends a batch.
@@ -64,7 +66,11 @@ func (s *Shelf) Begin(ctx context.Context, seq uint64, head *Head) (Snapshot, er
 func (s *Shelf) Add(ctx context.Context, to *Snapshot, piece []byte) error {
 	meta := jetstream.ObjectMeta{Name: to.object(to.Pieces), Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(s.of.PartSize)}}
 	err := transfer(ctx, len(piece), func(ctx context.Context) error {
-		if _, err := s.objects.Put(ctx, meta, bytes.NewReader(piece)); err != nil {
+		err := s.of.store(ctx, backingOf(s.of.name), len(piece), func() error {
+			_, err := s.objects.Put(ctx, meta, bytes.NewReader(piece))
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		// During an election Put resends chunks out of order, and still succeeds. Reading checks the digest.
@@ -103,7 +109,8 @@ func transfer(ctx context.Context, size int, try func(context.Context) error) (e
 	for attempt := range 3 {
 		limited, cancel := context.WithTimeout(ctx, requestTimeout*time.Duration(2+size/PieceSize)<<attempt)
 		err = try(limited)
-		if cancel(); err == nil || ctx.Err() != nil {
+		cancel()
+		if err == nil || ctx.Err() != nil || errors.Is(err, ErrFull) {
 			break
 		}
 	}
@@ -129,19 +136,4 @@ func (s *Shelf) Survey(ctx context.Context, snapshot *Snapshot) (usable bool, si
 		return false, 0, nil
 	}
 	return err == nil, since, err
-}
-
-// Trim removes the messages and objects from before a snapshot, with whatever a dead publisher left half stored.
-func (s *Shelf) Trim(ctx context.Context, keep *Snapshot) error {
-	backing, err := s.backing(ctx)
-	if err != nil {
-		return err
-	}
-	// The store may have been made anew since, with other numbers.
-	if _, err := s.objects.GetInfo(ctx, keep.object(0)); err == nil && keep.Start > 1 {
-		if err := backing.Purge(ctx, jetstream.WithPurgeSequence(keep.Start)); err != nil {
-			return err
-		}
-	}
-	return s.of.stream.Purge(ctx, jetstream.WithPurgeSequence(keep.Seq+1))
 }

@@ -68,33 +68,6 @@ func Open(ctx context.Context, nc *nats.Conn, name string) (*Stream, error) {
 	return s, nil
 }
 
-// Create opens a stream, and makes it and its object store if they are missing. Replicas of 0 means
-// three on a cluster, and otherwise one.
-func Create(ctx context.Context, nc *nats.Conn, name string, replicas int) (*Stream, error) {
-	s, err := Open(ctx, nc, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if replicas == 0 && nc.ConnectedClusterName() != "" {
-			replicas = 3
-		}
-		// It has no limits. The publisher trims it, since only that knows what a snapshot has made needless.
-		_, err = s.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{subjectOf(name)}, Replicas: replicas})
-		if err == nil {
-			s, err = Open(ctx, nc, name)
-		}
-	}
-	if err == nil {
-		if _, err = s.js.ObjectStore(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
-			_, err = s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: s.stream.CachedInfo().Config.Replicas})
-		}
-	}
-	const invalidConfig, subjectsOverlap, notClustered = 10052, 10065, 10074
-	if failure, ok := errors.AsType[*jetstream.APIError](err); ok &&
-		slices.Contains([]jetstream.ErrorCode{invalidConfig, subjectsOverlap, notClustered}, failure.ErrorCode) {
-		err = fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return s, err
-}
-
 // Last returns the newest message and its number. If that message is gone, it returns only the number.
 func (s *Stream) Last(ctx context.Context) (*Message, uint64, error) {
 	info, err := s.stream.Info(ctx)
@@ -126,11 +99,14 @@ func found(m *jetstream.RawStreamMsg, err error) (*Message, error) {
 // what fences off a publisher that has been replaced. After an error, the message may be stored or not.
 func (s *Stream) Append(ctx context.Context, after uint64, head *Head, data []byte) error {
 	header, err := head.header()
-	if err == nil {
-		_, err = s.js.PublishMsg(ctx, &nats.Msg{Subject: subjectOf(s.name), Header: header, Data: data},
-			jetstream.WithExpectLastSequence(after))
+	if err != nil {
+		return err
 	}
-	return err
+	return s.store(ctx, s.name, len(data), func() error {
+		_, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: subjectOf(s.name), Header: header, Data: data},
+			jetstream.WithExpectLastSequence(after))
+		return err
+	})
 }
 
 // ErrQuiet ends a Tail that has had no message for too long.
