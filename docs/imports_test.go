@@ -18,12 +18,47 @@ func dependencies(t *testing.T, pattern string) []string {
 	return strings.Fields(string(out))
 }
 
+// layers has every package of the library, lowest first. Each may import only from the lines above its own.
+var layers = []string{
+	"internal/seq internal/web",
+	"internal/value",
+	"internal/key internal/sqlite",
+	"internal/expr internal/schema internal/result storage/sqlitedb/internal/vfs",
+	"internal/mutation storage",
+	"internal/scan storage/table storage/sqlitedb",
+	"internal/durable internal/stream storage/capture storage/memtable storage/mirror",
+	"storage/filetable storage/records",
+	"graph",
+	"operators pipeline/plan",
+	"pipeline/physical",
+	"pipeline",
+	"internal/engine",
+	"internal/stream/replay ivm",
+	"internal/testkit ivm/internal/jobs ivm/replica/internal/broker ivm/replica/internal/record",
+	"ivm/replica/internal/primary",
+	"ivm/events ivm/inspect ivm/live ivm/persist ivm/replica",
+}
+
 func TestImportsPointDown(t *testing.T) {
-	layers := []string{"ivm", "pipeline/...", "operators", "graph", "storage/..."}
+	heights := map[string]int{}
 	for i, layer := range layers {
-		for _, dependency := range dependencies(t, layer) {
-			for _, above := range layers[:i] {
-				require.False(t, strings.HasPrefix(dependency, module+strings.TrimSuffix(above, "/...")), "%s imports %s", layer, dependency)
+		for _, name := range strings.Fields(layer) {
+			heights[module+name] = i + 1
+		}
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
+	require.NoError(t, err)
+	for line := range strings.Lines(string(out)) {
+		names := strings.Fields(line)
+		top, _, _ := strings.Cut(strings.TrimPrefix(names[0], module), "/")
+		if slices.Contains([]string{"bench", "cmd", "docs", "examples"}, top) { // programs, which nothing imports
+			continue
+		}
+		require.Contains(t, heights, names[0])
+		for _, imported := range names[1:] {
+			if strings.HasPrefix(imported, module) {
+				require.Contains(t, heights, imported)
+				require.Less(t, heights[imported], heights[names[0]], "%s imports %s", names[0], imported)
 			}
 		}
 	}

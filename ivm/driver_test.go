@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/replay"
+	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/ivm"
 )
 

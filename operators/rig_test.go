@@ -56,13 +56,13 @@ func newTables(t testing.TB) tables {
 }
 
 func (ts tables) create(t testing.TB, name string, columns []string, rows []value.Row) {
-	require.NoError(t, ts.Define(fmt.Sprintf("CREATE TABLE %s (%s INTEGER PRIMARY KEY, %s)", name, columns[0], strings.Join(columns[1:], ", "))))
+	require.NoError(t, ts.Define(context.Background(), fmt.Sprintf("CREATE TABLE %s (%s INTEGER PRIMARY KEY, %s)", name, columns[0], strings.Join(columns[1:], ", "))))
 	ts.rows[name], ts.keys[name] = &mutation.Target{Table: name, Columns: columns}, &mutation.Target{Table: name, Columns: columns[:1]}
 	var changes []mutation.Change
 	for _, row := range rows {
 		changes = append(changes, ts.set(name, row))
 	}
-	_, err := ts.Apply(changes)
+	err := ts.Apply(context.Background(), changes)
 	require.NoError(t, err)
 }
 
@@ -118,11 +118,14 @@ func (r *rig) close(name string) error {
 }
 
 func (r *rig) push(changes []mutation.Change) error {
-	touched, err := r.tables.Apply(changes)
+	if err := r.tables.Apply(context.Background(), changes); err != nil {
+		return err
+	}
+	batch, err := r.tables.Advance(nil)
 	if err != nil {
 		return err
 	}
-	for _, t := range touched {
+	for _, t := range batch.Deltas {
 		fed := t.Changes
 		if r.recall {
 			fed = make([]table.Change, len(fed))
@@ -134,7 +137,7 @@ func (r *rig) push(changes []mutation.Change) error {
 				fed[i] = table.Change{New: c.New, Locator: string(key.Term{}.Append(nil, row[0]))}
 			}
 		}
-		for _, source := range r.sources[t] {
+		for _, source := range r.sources[r.tables.Named(t.Table)] {
 			source.Feed(fed)
 		}
 	}

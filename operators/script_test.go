@@ -176,9 +176,9 @@ func (s *script) unwire() {
 	var restore []mutation.Change
 	for name, target := range s.tables.rows {
 		restore = append(restore, mutation.Change{Op: mutation.Clear, Target: target})
-		for row := range s.tables.Named(name).Rows() {
+		require.NoError(s.t, s.tables.Scan(s.tables.Named(name).Schema, func(row value.Row) {
 			restore = append(restore, s.tables.set(name, row))
-		}
+		}))
 	}
 	steps := 40
 	if os.Getenv("FRESHET_LONG") != "" {
@@ -189,7 +189,7 @@ func (s *script) unwire() {
 	}
 	s.rig.finish()
 	s.rig = nil
-	_, err := s.tables.Apply(restore)
+	err := s.tables.Apply(s.t.Context(), restore)
 	require.NoError(s.t, err)
 }
 

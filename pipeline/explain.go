@@ -1,12 +1,12 @@
 package pipeline
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/physical"
 )
 
 // Explanation says how a view is kept up. Package ivm has its public form, and draws it.
@@ -32,34 +32,37 @@ type Operator struct {
 }
 
 // Explain plans a query without running it.
-func (p *Pipeline) Explain(ctx context.Context, q *Query, args value.Row) (Explanation, error) {
-	s, err := p.newShape(ctx, q, slices.Concat(args, q.lifted), p.conn)
+func (p *Pipeline) Explain(q *Query, args value.Row) (Explanation, error) {
+	chosen, err := p.Choose(q, args, p.store.Conn())
 	if err != nil {
 		return Explanation{}, err
 	}
-	defer s.teardown()
-	return s.explain(), nil
+	return Explanation{Root: explainNode(chosen.Root, &graph.Node{}), Advice: slices.Clone(chosen.Advice)}, nil
 }
 
-// ShapeID is equal for results that share operators.
-type ShapeID struct{ shape *shape }
-
-// Shape identifies the result's operators.
-func (r *Result) Shape() ShapeID { return ShapeID{r.shape} }
-
-// Explain describes the result's operators.
-func (r *Result) Explain() Explanation { return r.shape.explain() }
-
-func (s *shape) explain() Explanation {
-	e := Explanation{Root: explainNode(s.root.Node()), Advice: slices.Clone(s.advice), Pushes: s.pushes}
+// Explain describes the shape's operators. While it is lent, their counts are those from before.
+func (s *Shape) Explain() Explanation {
+	if s.loan != nil {
+		return s.loan.explanation
+	}
+	e := Explanation{Root: explainNode(s.plan.Root, s.root.Node()), Advice: slices.Clone(s.plan.Advice), Pushes: s.pushes}
 	if s.pushes > 0 {
 		e.PushTime = s.pushTime / time.Duration((s.pushes+timedEvery-1)/timedEvery)
 	}
 	return e
 }
 
-func explainNode(n *graph.Node) *Operator {
-	return &Operator{n.Name, n.Detail, mapped(n.Inputs, explainNode), n.Partitions, n.Held, n.Read, n.Changes}
+// explainNode takes the counts from the node's operator, or from a zero one if it is not wired.
+func explainNode(n physical.Node, wired *graph.Node) *Operator {
+	o := &Operator{n.Name(), n.Detail(), nil, wired.Partitions, wired.Held, wired.Read, wired.Changes}
+	for i, input := range n.Inputs() {
+		below := wired
+		if i < len(wired.Inputs) {
+			below = wired.Inputs[i]
+		}
+		o.Inputs = append(o.Inputs, explainNode(input, below))
+	}
+	return o
 }
 
 // Mode returns "incremental" or "rerun".

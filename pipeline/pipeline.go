@@ -1,8 +1,10 @@
 // Package pipeline wires queries into operators, shares them between views, feeds them changes, and
 // tears them down.
 //
-// The operators of one query are a shape. They are wired once, and each set of arguments is a
+// The operators of one physical plan are a shape. They are wired once, and each set of arguments is a
 // partition of them. A shape has a graph of its own, so one that fails is dropped whole and alone.
+//
+// It is not the user's API, and may change in any release. Programs import package ivm.
 package pipeline
 
 import (
@@ -11,191 +13,167 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/graph"
-	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/physical"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
 // Pipeline is all the shapes on one store. One goroutine may use it at a time, except where a method
-// says otherwise. On a file, its caller keeps a read transaction open on the connection during every
-// call that can read, at the state of the last push.
+// says otherwise. During every call that can read, the store's snapshot is open at the last batch.
 type Pipeline struct {
-	conn    *sqlite.Conn
+	store   table.Store
+	feed    *table.Feed
 	catalog *plan.Catalog
-	tables  table.Tables
 	slots   *graph.Slots
 
 	queries  map[string]*Query
 	families map[string]*family
-	shapes   map[string][]*shape // by Query.shapeKey
-	routes   map[string]*route   // by table
-	due      []*shape
+	shapes   map[physical.Fingerprint]*Shape
+	routes   map[string][]route // by table
+	due      []*Shape
 }
 
-// route is the sources that read one table.
+// route leads a table's changes to one source.
 type route struct {
-	sources []routed
-	fetcher *table.Fetcher // nil when the sources have changed
+	*wiredSource
+	shape *Shape
 }
 
-type routed struct {
-	wiredSource
-	shape *shape
-}
+// Plan is how a query is run.
+type Plan = physical.Plan
 
-// New returns a pipeline on a store's tables, which it reads through conn.
-func New(conn *sqlite.Conn, catalog *plan.Catalog, tables table.Tables, scratch storage.Backend) *Pipeline {
+// New returns a pipeline that asks a feed for the changes that it needs. The caller subscribes it.
+func New(store table.Store, feed *table.Feed, catalog *plan.Catalog, scratch storage.Backend) *Pipeline {
 	return &Pipeline{
-		conn: conn, catalog: catalog, tables: tables, slots: graph.NewSlots(scratch),
-		queries: map[string]*Query{}, families: map[string]*family{}, shapes: map[string][]*shape{}, routes: map[string]*route{},
+		store: store, feed: feed, catalog: catalog, slots: graph.NewSlots(scratch),
+		queries: map[string]*Query{}, families: map[string]*family{}, shapes: map[physical.Fingerprint]*Shape{}, routes: map[string][]route{},
 	}
 }
 
-// Wired reports whether a query has operators already, so that opening it may be cheap.
-func (p *Pipeline) Wired(q *Query) bool { return len(p.shapes[q.shapeKey]) > 0 }
+// Choose plans a query for some arguments, on a snapshot's connection. It may be called at any time.
+func (p *Pipeline) Choose(q *Query, args value.Row, conn *sqlite.Conn) (*Plan, error) {
+	return physical.Choose(q.variant.logical, q.arguments(args), p.seenThrough(&table.Session{Conn: conn}))
+}
 
-// Open computes a query's result, and keeps it up from now on.
-func (p *Pipeline) Open(ctx context.Context, q *Query, args value.Row, listener Listener) (*Result, error) {
-	args = slices.Concat(args, q.lifted)
-	wired := p.shapes[q.shapeKey]
-	if len(wired) > 0 && !wired[0].sensitive {
-		return wired[0].open(ctx, args, listener)
+func (p *Pipeline) seenThrough(session *table.Session) physical.Store {
+	return physical.Store{Catalog: p.catalog, Tables: p.store, Session: session}
+}
+
+// Find returns the shape that runs a plan, or nil.
+func (p *Pipeline) Find(chosen *Plan) *Shape {
+	if chosen == nil {
+		return nil
 	}
-	s, err := p.newShape(ctx, q, args, p.conn)
+	return p.shapes[chosen.Fingerprint]
+}
+
+// Running reports whether a query has operators already, so that opening it may be cheap.
+func (p *Pipeline) Running(q *Query) bool { return p.Find(q.variant.latest) != nil }
+
+// KnownPlan returns the plan of those operators if it suits any arguments, or else nil.
+func (p *Pipeline) KnownPlan(q *Query) *Plan {
+	if p.Running(q) && !q.variant.latest.Sensitive {
+		return q.variant.latest
+	}
+	return nil
+}
+
+// Open computes a query's result, and keeps it up from now on. The plan's shape must not be lent.
+func (p *Pipeline) Open(ctx context.Context, chosen *Plan, q *Query, args value.Row, listener Listener) (*Result, error) {
+	s, err := p.shapeFor(chosen, q)
 	if err != nil {
 		return nil, err
 	}
-	if at := slices.IndexFunc(wired, func(other *shape) bool { return other.choices == s.choices }); at >= 0 {
-		s.teardown()
-		s = wired[at]
-	} else {
-		p.register(s)
-	}
-	return s.open(ctx, args, listener)
+	r := &Result{shape: s, listener: listener}
+	return s.admit(r, r.open(ctx, q.arguments(args)))
 }
 
-// OpenApart computes a result on operators of its own, in the read transaction of another connection.
-// It may run at any time. The result is not kept up until Adopt.
-func (p *Pipeline) OpenApart(ctx context.Context, q *Query, args value.Row, conn *sqlite.Conn, listener Listener) (*Result, error) {
-	args = slices.Concat(args, q.lifted)
-	s, err := p.newShape(ctx, q, args, conn)
-	if err != nil {
+// shapeFor returns the shape of a plan, which it wires if there is none.
+func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
+	q.variant.latest = chosen
+	if s := p.Find(chosen); s != nil {
+		return s, nil
+	}
+	s := &Shape{
+		pipeline: p, plan: chosen, graph: graph.New(p.slots), session: &table.Session{Conn: p.store.Conn()}, results: map[*Result]struct{}{},
+	}
+	if s.wiring, err = wire(s.graph, chosen, p.seenThrough(s.session)); err != nil {
+		s.free()
 		return nil, err
 	}
-	return s.open(ctx, args, listener)
-}
-
-// Adopt starts to keep up a result from OpenApart, given the keys that have changed since its state.
-func (p *Pipeline) Adopt(r *Result, changed map[string][]value.Row) {
-	r.shape.session.Conn = p.conn
-	p.register(r.shape)
-	for name, keys := range changed {
-		p.feedKeys(name, keys, r.shape)
+	p.shapes[chosen.Fingerprint] = s
+	for i := range s.sources {
+		source := &s.sources[i]
+		p.routes[source.table()] = append(p.routes[source.table()], route{source, s})
+		p.feed.Watch(source.table(), source.want())
 	}
-	p.Push()
+	return s, nil
 }
 
-func (p *Pipeline) register(s *shape) {
-	s.registered = true
-	p.shapes[s.key] = append(p.shapes[s.key], s)
+func (p *Pipeline) unregister(s *Shape) {
+	delete(p.shapes, s.plan.Fingerprint)
 	for _, source := range s.sources {
-		name := source.scan.Table.Name
-		if p.routes[name] == nil {
-			p.routes[name] = &route{}
-		}
-		*p.routes[name] = route{sources: append(p.routes[name].sources, routed{source, s})}
-	}
-}
-
-func (p *Pipeline) unregister(s *shape) {
-	s.registered = false
-	if p.shapes[s.key] = slices.DeleteFunc(p.shapes[s.key], func(other *shape) bool { return other == s }); len(p.shapes[s.key]) == 0 {
-		delete(p.shapes, s.key)
-	}
-	for _, source := range s.sources {
-		name := source.scan.Table.Name
-		if r := p.routes[name]; r != nil {
-			*r = route{sources: slices.DeleteFunc(r.sources, func(other routed) bool { return other.shape == s })}
-			if len(r.sources) == 0 {
-				delete(p.routes, name)
-			}
+		name := source.table()
+		p.feed.Unwatch(name, source.want())
+		p.routes[name] = slices.DeleteFunc(p.routes[name], func(r route) bool { return r.shape == s })
+		if len(p.routes[name]) == 0 {
+			delete(p.routes, name)
 		}
 	}
 }
 
-// Feed gives the next push a table's changes.
-func (p *Pipeline) Feed(name string, changes []table.Change) { p.feed(p.routes[name], changes, nil) }
+func (s *wiredSource) table() string    { return s.scan.Table.Name }
+func (s *wiredSource) want() table.Want { return table.Want{Columns: s.columns} }
 
-// FeedKeys gives the next push the rows of a file's table that may have changed.
-func (p *Pipeline) FeedKeys(name string, keys []value.Row) { p.feedKeys(name, keys, nil) }
-
-func (p *Pipeline) feedKeys(name string, keys []value.Row, only *shape) {
-	r := p.routes[name]
-	if r == nil {
-		return
+// Take implements table.Subscriber. It pushes a batch, and tells the listeners of the results that change.
+func (p *Pipeline) Take(batch table.Batch) {
+	if batch.Redefined {
+		p.Forget()
 	}
-	if r.fetcher == nil {
-		var columns []int
-		for _, source := range r.sources {
-			columns = append(columns, source.columns...)
-		}
-		slices.Sort(columns)
-		scan := r.sources[0].scan
-		locator := make([]key.Term, len(scan.Locator))
-		for i, t := range locatorTerms(scan) {
-			locator[i] = t.Term
-		}
-		r.fetcher = table.NewFetcher(scan.Table, slices.Compact(columns), locator)
-	}
-	changes, err := r.fetcher.Fetch(p.conn, keys)
-	if err != nil {
-		p.Drop(name, err)
-		return
-	}
-	p.feed(r, changes, only)
-}
-
-func (p *Pipeline) feed(r *route, changes []table.Change, only *shape) {
-	if r == nil || len(changes) == 0 {
-		return
-	}
-	for i := range r.sources {
-		if s := r.sources[i].shape; only == nil || only == s {
-			if r.sources[i].Feed(changes); !s.due {
-				s.due, p.due = true, append(p.due, s)
-			}
+	if batch.Reset {
+		for _, s := range p.shapes {
+			s.drop(nil)
 		}
 	}
-}
-
-// Push runs the shapes that have been fed, and tells the listeners of the results that change.
-func (p *Pipeline) Push() {
+	for i := range batch.Deltas {
+		p.route(&batch.Deltas[i])
+	}
 	for i, s := range p.due {
-		if s.due, p.due[i] = false, nil; s.registered {
+		s.due, p.due[i] = false, nil
+		switch {
+		case s.dropped:
+		case s.loan == nil:
 			s.push()
+		case s.loan.backlog > mostQueued:
+			s.drop(nil)
 		}
 	}
 	p.due = p.due[:0]
 }
 
-// Drop tears down the shapes that read a table. The cause is nil if they are merely out of date.
-func (p *Pipeline) Drop(name string, cause error) {
-	for p.routes[name] != nil {
-		p.routes[name].sources[0].shape.drop(cause)
+func (p *Pipeline) route(d *table.Delta) {
+	for d.Reload && len(p.routes[d.Table]) > 0 {
+		p.routes[d.Table][0].shape.drop(nil)
 	}
-}
-
-// Reset tears down every shape and forgets every plan, for a schema that has changed.
-func (p *Pipeline) Reset() {
-	for key := range p.shapes {
-		for len(p.shapes[key]) > 0 {
-			p.shapes[key][0].drop(nil)
+	if len(d.Changes)+len(d.Ranges) == 0 {
+		return
+	}
+	var last *Shape // a shape's routes lie together
+	for _, r := range p.routes[d.Table] {
+		s := r.shape
+		if s.loan == nil {
+			r.Feed(d.Changes)
+		} else if s != last {
+			s.loan.queue(d)
+		}
+		last = s
+		if !s.due {
+			s.due, p.due = true, append(p.due, s)
 		}
 	}
-	p.Forget()
 }
 
 // Forget makes later queries be planned anew. Shapes that are running stay as they are.
@@ -206,10 +184,8 @@ func (p *Pipeline) Forget() {
 
 // RebuildCost estimates the time that computing every result afresh would take.
 func (p *Pipeline) RebuildCost() (cost time.Duration) {
-	for _, shapes := range p.shapes {
-		for _, s := range shapes {
-			cost += s.rebuildCost()
-		}
+	for _, s := range p.shapes {
+		cost += s.rebuildCost()
 	}
 	return cost
 }
@@ -222,14 +198,12 @@ type Totals struct {
 
 // Totals counts the state that is held, and the rows that running shapes have read.
 func (p *Pipeline) Totals() Totals {
-	totals := Totals{Stores: p.slots.InUse()}
-	for _, shapes := range p.shapes {
-		for _, s := range shapes {
-			totals.Shapes++
-			for _, n := range s.graph.Nodes() {
-				totals.Partitions, totals.Held, totals.Read = totals.Partitions+n.Partitions, totals.Held+n.Held, totals.Read+n.Read
-			}
-		}
+	totals := Totals{Shapes: len(p.shapes), Stores: p.slots.InUse()}
+	for _, s := range p.shapes {
+		own := s.totals()
+		totals.Partitions += own.Partitions
+		totals.Held += own.Held
+		totals.Read += own.Read
 	}
 	return totals
 }

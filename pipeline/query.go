@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/value"
@@ -15,25 +16,31 @@ type Query struct {
 	// Unsupported says why the query cannot be maintained incrementally, or is nil.
 	Unsupported error
 
-	plan     *plan.Plan
-	shapeKey string    // the same for queries that can share operators
-	lifted   value.Row // its constants that have become arguments
+	variant *variant
+	lifted  value.Row // its constants that have become arguments
 }
 
-// ShapeKey is the same for queries that can share operators.
-func (q *Query) ShapeKey() string { return q.shapeKey }
+// arguments returns what a partition of the query's shape is opened with.
+func (q *Query) arguments(given value.Row) value.Row { return slices.Concat(given, q.lifted) }
+
+// variant is the queries of a family that differ only in constants which have become arguments.
+type variant struct {
+	logical *plan.Plan
+	latest  *Plan // the last to be opened
+}
 
 // family is the queries that differ only in constants compared for equality.
 type family struct {
-	seen  []map[string]bool // the first few values of each constant
-	plans map[string]*plan.Plan
+	seen     []map[string]bool   // the first few values of each constant
+	variants map[string]*variant // by the constants that they keep
 }
 
 const (
 	// A constant that keeps one of a few values, as in open = 1, allows a smaller index. One that takes
 	// more than this is an argument in all but name.
-	fewValues   = 3
-	mostQueries = 1024
+	fewValues    = 3
+	mostQueries  = 1024
+	mostVariants = 64
 )
 
 // Prepare returns a query, which is cached until the schema changes.
@@ -41,7 +48,7 @@ func (p *Pipeline) Prepare(sql string) (*Query, error) {
 	if q := p.queries[sql]; q != nil {
 		return q, nil
 	}
-	statement, err := plan.Parse(p.conn, p.catalog, sql)
+	statement, err := plan.Parse(p.store.Conn(), p.catalog, sql)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +76,7 @@ func (p *Pipeline) bind(q *Query) error {
 		if len(p.families) >= mostQueries {
 			clear(p.families)
 		}
-		f = &family{seen: make([]map[string]bool, len(constants)), plans: map[string]*plan.Plan{}}
+		f = &family{seen: make([]map[string]bool, len(constants)), variants: map[string]*variant{}}
 		p.families[template] = f
 	}
 	var (
@@ -83,7 +90,8 @@ func (p *Pipeline) bind(q *Query) error {
 		if len(f.seen[i]) <= fewValues {
 			f.seen[i][constant.Text] = true
 		}
-		if kept.WriteByte(0); len(f.seen[i]) <= fewValues {
+		kept.WriteByte(0)
+		if len(f.seen[i]) <= fewValues {
 			kept.WriteString(constant.Text)
 			continue
 		}
@@ -93,14 +101,14 @@ func (p *Pipeline) bind(q *Query) error {
 		}
 		lifted, q.lifted = append(lifted, constant), append(q.lifted, v)
 	}
-	q.shapeKey, q.plan = template+kept.String(), f.plans[kept.String()]
-	if q.plan != nil {
+	q.variant = f.variants[kept.String()]
+	if q.variant != nil {
 		return nil
 	}
-	bound, err := q.Bind(p.catalog, lifted, q.Nested)
-	if err == nil && lifted != nil && len(f.plans) < fewValues {
-		f.plans[kept.String()] = bound
+	logical, err := q.Bind(p.catalog, lifted, q.Nested)
+	q.variant = &variant{logical: logical}
+	if err == nil && len(f.variants) < mostVariants {
+		f.variants[kept.String()] = q.variant
 	}
-	q.plan = bound
 	return err
 }

@@ -14,6 +14,9 @@ import (
 type Listener interface {
 	// Changed follows a push that changed Rows. If not visible, only their keys differ.
 	Changed(visible bool)
+	// Behind means that Rows are out of date until CaughtUp, since their shape is lent.
+	Behind()
+	CaughtUp()
 	// Lost means that the result is no longer kept up. The cause is nil if nothing failed.
 	Lost(cause error)
 }
@@ -23,12 +26,38 @@ type Result struct {
 	// Rows only ever holds the outcome of a whole push that had no error.
 	Rows seq.Tree[value.Row]
 
-	shape     *shape // nil once closed or lost
+	shape     *Shape // nil once closed or lost
 	partition graph.Partition
 	listener  Listener
 	pending   []graph.Change
 	rejection error // the error in the data that has reached it
 	openTime  time.Duration
+}
+
+// Shape returns the result's operators.
+func (r *Result) Shape() *Shape { return r.shape }
+
+// open reads the result's partition to its end. It touches nothing of the shape but its graph.
+func (r *Result) open(ctx context.Context, args value.Row) error {
+	s, start := r.shape, time.Now()
+	err := s.graph.Do(ctx, func() {
+		s.graph.Enter(r)
+		r.partition = s.root.Open(args, r)
+		r.partition.Read()
+	})
+	r.openTime = time.Since(start)
+	return err
+}
+
+// Rejected implements graph.Owner.
+func (r *Result) Rejected(err error) {
+	r.rejection = err
+	r.shape.rejected = append(r.shape.rejected, r)
+}
+
+func (r *Result) lose(cause error) {
+	r.shape, r.partition, r.pending = nil, nil, nil
+	r.listener.Lost(cause)
 }
 
 // Row implements graph.Consumer.
@@ -43,12 +72,6 @@ func (r *Result) Push(c graph.Change) {
 		r.shape.changed = append(r.shape.changed, r)
 	}
 	r.pending = append(r.pending, c)
-}
-
-// Rejected implements graph.Owner.
-func (r *Result) Rejected(err error) {
-	r.rejection = err
-	r.shape.rejected = append(r.shape.rejected, r)
 }
 
 func (r *Result) publish() {
@@ -67,7 +90,8 @@ func (r *Result) publish() {
 	visible = visible || r.differsFrom(&before)
 	const kept = 64
 	clear(r.pending)
-	if r.pending = r.pending[:0]; cap(r.pending) > kept {
+	r.pending = r.pending[:0]
+	if cap(r.pending) > kept {
 		r.pending = nil
 	}
 	r.listener.Changed(visible)
@@ -115,9 +139,10 @@ func (r *Result) Close() {
 		return
 	}
 	r.shape = nil
-	if delete(s.results, r); len(s.results) == 0 {
-		s.teardown()
-	} else if err := s.graph.Do(context.Background(), r.partition.Close); s.graph.Damaged() {
-		s.drop(err)
+	delete(s.results, r)
+	if s.loan != nil {
+		s.loan.closing = append(s.loan.closing, r)
+	} else {
+		s.close(r)
 	}
 }

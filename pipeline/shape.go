@@ -6,71 +6,37 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/graph"
-	"github.com/freshet-db/freshet/internal/sqlite"
-	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/operators"
-	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// shape is the operators of one query.
-type shape struct {
+// Shape is the operators of one physical plan.
+type Shape struct {
+	wiring
 	pipeline *Pipeline
-	key      string
+	plan     *Plan
 	graph    *graph.Graph
-	root     graph.Operator
 	session  *table.Session
-	sources  []wiredSource
-	readers  []table.ReadCloser
-	advice   []string
+	loan     *Loan // the shape's lock: while it is set, only its holder touches the graph
 
-	choices   string // the join orders chosen
-	sensitive bool   // other arguments may lead to other choices
-
-	results         map[*Result]struct{}
-	changed         []*Result
-	rejected        []*Result // by this push
-	registered, due bool
-	pushes          int64
-	pushTime        time.Duration // of the pushes that were timed
-}
-
-type wiredSource struct {
-	*operators.Source
-	scan    *plan.Scan
-	columns []int
+	results      map[*Result]struct{}
+	changed      []*Result // by this push
+	rejected     []*Result // likewise
+	due, dropped bool
+	pushes       int64
+	pushTime     time.Duration // of the pushes that were timed
 }
 
 // ErrDamaged marks a failure of scratch storage, of a read or of the engine itself, as opposed to an
 // error that the query's own expressions raise on the present rows.
 var ErrDamaged = errors.New("the view's state was lost")
 
-func (p *Pipeline) newShape(ctx context.Context, q *Query, args value.Row, conn *sqlite.Conn) (*shape, error) {
-	s := &shape{
-		pipeline: p, key: q.shapeKey, graph: graph.New(p.slots), session: &table.Session{Conn: conn}, results: map[*Result]struct{}{},
-	}
-	if err := s.wire(q.plan, args); err != nil {
-		s.teardown()
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *shape) open(ctx context.Context, args value.Row, listener Listener) (*Result, error) {
-	r, start := &Result{shape: s, listener: listener}, time.Now()
-	err := s.graph.Do(ctx, func() {
-		s.graph.Enter(r)
-		r.partition = s.root.Open(args, r)
-		r.partition.Read()
-	})
+// admit keeps up a result that has been opened, unless that has failed with err.
+func (s *Shape) admit(r *Result, err error) (*Result, error) {
 	if s.graph.Damaged() {
 		s.drop(err)
 		return nil, errors.Join(ErrDamaged, err)
 	}
-	s.results[r], r.openTime = struct{}{}, time.Since(start)
+	s.results[r] = struct{}{}
 	if err != nil {
 		r.Close()
 		return nil, err
@@ -78,13 +44,23 @@ func (s *shape) open(ctx context.Context, args value.Row, listener Listener) (*R
 	return r, nil
 }
 
+// close frees a result's partition, and with the last one the shape.
+func (s *Shape) close(r *Result) {
+	if len(s.results) == 0 {
+		s.drop(nil)
+	} else if err := s.graph.Do(context.Background(), r.partition.Close); s.graph.Damaged() {
+		s.drop(err)
+	}
+}
+
 // timedEvery keeps the clock, which costs as much as a small push, off most pushes.
 const timedEvery = 64
 
-func (s *shape) push() {
+func (s *Shape) push() {
 	var start time.Time
 	timed := s.pushes%timedEvery == 0
-	if s.pushes++; timed {
+	s.pushes++
+	if timed {
 		start = time.Now()
 	}
 	if err := s.graph.Push(); err != nil {
@@ -97,51 +73,59 @@ func (s *shape) push() {
 		}
 		s.changed[i] = nil
 	}
-	if s.changed = s.changed[:0]; timed {
+	s.changed = s.changed[:0]
+	if timed {
 		s.pushTime += time.Since(start)
 	}
-	s.loseRejected()
-}
-
-// loseRejected closes the results that an error in the data has reached. They keep their last good rows.
-func (s *shape) loseRejected() {
 	for _, r := range s.rejected {
 		if r.shape != nil { // or closing another has damaged the shape, and it is lost already
 			r.Close()
-			r.partition, r.pending = nil, nil
-			r.listener.Lost(r.rejection)
+			r.lose(r.rejection)
 		}
 	}
 	s.rejected = nil
 }
 
-// drop tears the shape down under its results, which keep their last good rows.
-func (s *shape) drop(cause error) {
-	s.teardown()
+// drop tears the shape down under its results, which keep their last good rows. The cause is nil if
+// nothing has failed.
+func (s *Shape) drop(cause error) {
+	s.dropped = true
+	s.pipeline.unregister(s)
+	if s.loan != nil {
+		s.loan.recall()
+	} else {
+		s.free()
+	}
 	for r := range s.results {
-		r.shape, r.partition, r.pending = nil, nil, nil
-		r.listener.Lost(cause)
+		r.lose(cause)
 	}
 }
 
-func (s *shape) teardown() {
-	if s.registered {
-		s.pipeline.unregister(s)
-	}
+func (s *Shape) free() {
 	s.graph.Teardown()
-	for _, r := range s.readers {
-		r.Close()
+	s.release()
+}
+
+func (s *Shape) totals() (totals Totals) {
+	if s.loan != nil {
+		return s.loan.totals
 	}
+	for _, n := range s.graph.Nodes() {
+		totals.Partitions += n.Partitions
+		totals.Held += n.Held
+		totals.Read += n.Read
+	}
+	return totals
 }
 
 // rebuildCost goes by the state held too, since results that opened on small tables may have grown.
-func (s *shape) rebuildCost() time.Duration {
-	var opened, held time.Duration
+func (s *Shape) rebuildCost() time.Duration {
+	var opened time.Duration
 	for r := range s.results {
 		opened += r.openTime
 	}
-	for _, n := range s.graph.Nodes() {
-		held += time.Duration(n.Held) * time.Microsecond
+	if s.loan != nil {
+		opened += time.Since(s.loan.since)
 	}
-	return max(opened, held)
+	return max(opened, time.Duration(s.totals().Held)*time.Microsecond)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/record"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/ivm"
 )
@@ -84,7 +83,7 @@ func recordView(cmd *cobra.Command, out io.Writer, flags viewFlags, path, query 
 			return nil // closing the database returns the recording's error
 		}
 		if !began {
-			return fmt.Errorf("the query cannot be recorded: %w", record.ErrOpaque)
+			return fmt.Errorf("the query cannot be recorded: %w", stream.ErrOpaque)
 		}
 		cmd.PrintErrln("Recording. Ctrl-C stops.")
 		return whileRead(cmd, func(ctx context.Context) error {

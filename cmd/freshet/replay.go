@@ -14,7 +14,7 @@ import (
 
 	"github.com/freshet-db/freshet/cmd/freshet/internal/terminal"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/replay"
+	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/storage"
 )
 

@@ -12,7 +12,7 @@ func (e *Engine) Check(ctx context.Context, query string) (params int, err error
 		if err != nil {
 			return err
 		}
-		if err := e.unsupported(q); err != nil && !e.mayRerun() {
+		if err := e.unsupportedLocked(q); err != nil && !e.mayRerunLocked() {
 			return fmt.Errorf("%w: %w", ErrNotIncremental, err)
 		}
 		params = len(q.Params)

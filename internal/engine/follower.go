@@ -11,7 +11,7 @@ import (
 type Follower struct {
 	engine    *Engine
 	places    []place
-	results   []*result
+	results   []*Result
 	snapshots []*Snapshot
 	wake      chan struct{}
 }
@@ -20,7 +20,7 @@ type Follower struct {
 type place struct {
 	follower *Follower
 	view     *View
-	on       *result // that it waits for; nil once woken
+	on       *Result // that it waits for; nil once woken
 	at       int     // its index among that result's waiting
 }
 
@@ -33,7 +33,7 @@ func Follow(views ...*View) (*Follower, error) {
 		return nil, ErrMixedViews
 	}
 	n := len(views)
-	f := &Follower{views[0].engine, make([]place, n), make([]*result, n), make([]*Snapshot, n), make(chan struct{}, 1)}
+	f := &Follower{views[0].engine, make([]place, n), make([]*Result, n), make([]*Snapshot, n), make(chan struct{}, 1)}
 	f.engine.mu.Lock()
 	defer f.engine.mu.Unlock()
 	for i, v := range views {
@@ -63,13 +63,20 @@ func (p *place) leaveLocked() {
 	}
 }
 
-// wake signals each waiting follower once. One that does not read again is never signalled again.
-func (r *result) wake() {
+// wakeLocked signals each waiting follower once. One that does not read again is never signalled again.
+func (r *Result) wakeLocked() {
 	for i, p := range r.waiting {
 		p.on, r.waiting[i] = nil, nil
 		signal(p.follower.wake)
 	}
 	r.waiting = r.waiting[:0]
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 // Changed receives once a view may have changed since the last Read, or has been closed.
@@ -95,38 +102,52 @@ func (f *Follower) Read(ctx context.Context, fresh bool) (snapshots []*Snapshot,
 		signal(f.wake)
 		return nil, 0, err
 	}
-	defer e.mu.Unlock()
-	err = e.upToDateLocked(ctx, fresh)
+	err = e.readyLocked(ctx, fresh)
 	for i := range f.places {
 		p := &f.places[i]
 		r := p.view.result
-		if f.results[i] = r; r == nil {
+		f.results[i] = r
+		if r == nil {
 			err = ErrViewClosed
 		} else if p.on == nil {
 			p.on, p.at, r.waiting = r, len(r.waiting), append(r.waiting, p)
 		}
 	}
-	if err == nil {
-		version, err = e.snapshotsLocked(ctx, f.results, f.snapshots, fresh)
+	if err != nil {
+		e.unlock()
+		return f.snapshots, 0, err
+	}
+	version, rd := e.snapshotsLocked(f.results, f.snapshots, fresh)
+	e.unlock()
+	if rd != nil {
+		err = rd.finish(ctx)
+		version = rd.version
 	}
 	return f.snapshots, version, err
 }
 
-func (e *Engine) upToDateLocked(ctx context.Context, fresh bool) error {
-	if fresh || e.behind {
-		return e.currentLocked(ctx, nothing)
+// readyLocked returns why views cannot be read. It advances if fresh, or if that has failed before.
+func (e *Engine) readyLocked(ctx context.Context, fresh bool) error {
+	if err := e.stopped(ctx); err != nil || !fresh && e.failure == nil {
+		return err
 	}
-	return e.usableLocked(ctx)
+	return e.advanceLocked()
 }
 
-// snapshotsLocked fills in a snapshot of each result, all at one version. It may release the mutex meanwhile.
-func (e *Engine) snapshotsLocked(ctx context.Context, results []*result, into []*Snapshot, fresh bool) (uint64, error) {
-	for i, r := range results {
-		r.stale = r.stale || fresh && r.damaged()
-		into[i] = r.snapshotLocked()
+// snapshotsLocked fills in a snapshot of each result if all are current, and otherwise returns a reading that will.
+func (e *Engine) snapshotsLocked(results []*Result, into []*Snapshot, fresh bool) (version uint64, rd *reading) {
+	current := true
+	for _, r := range results {
+		if fresh && r.damaged() {
+			r.expireLocked()
+		}
+		current = current && r.state.current()
 	}
-	if slices.ContainsFunc(results, (*result).unsettled) {
-		return e.refreshLocked(ctx, results, into)
+	if !current {
+		return 0, e.newReadingLocked(results, into)
+	}
+	for i, r := range results {
+		into[i] = r.snapshotLocked()
 	}
 	return e.version, nil
 }
@@ -145,17 +166,22 @@ func (v *View) read(ctx context.Context, fresh bool) (*Snapshot, uint64, error) 
 	if err := e.mu.lock(ctx); err != nil {
 		return nil, 0, err
 	}
-	defer e.mu.Unlock()
-	if v.result == nil {
-		return nil, 0, ErrViewClosed
+	err := ErrViewClosed
+	if v.result != nil {
+		err = e.readyLocked(ctx, fresh)
 	}
-	if err := e.upToDateLocked(ctx, fresh); err != nil {
-		return nil, 0, err
-	}
-	var snapshot [1]*Snapshot
-	version, err := e.snapshotsLocked(ctx, []*result{v.result}, snapshot[:], fresh)
 	if err != nil {
+		e.unlock()
 		return nil, 0, err
+	}
+	snapshot := make([]*Snapshot, 1)
+	version, rd := e.snapshotsLocked([]*Result{v.result}, snapshot, fresh)
+	e.unlock()
+	if rd != nil {
+		if err := rd.finish(ctx); err != nil {
+			return nil, 0, err
+		}
+		version = rd.version
 	}
 	return snapshot[0], version, snapshot[0].Err
 }

@@ -2,84 +2,35 @@ package engine
 
 import (
 	"context"
+	"time"
 
-	res "github.com/freshet-db/freshet/internal/result"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
 )
 
-// run is one rerun of a query by SQLite, and what it gave.
+// run is one run of a result's query by SQLite, and what it gave.
 type run struct {
-	result *result
+	result *Result
 	query  *pipeline.Query
 	before seq.Tree[value.Row]
-	rows   seq.Tree[value.Row]
-	clock  bool
-	err    error
+
+	runStamp
+	rows seq.Tree[value.Row]
+	err  error
 }
 
-func (r *result) needsRun() bool { return r.stale && r.reason != "" }
-
-// rerunLocked reruns those of the results that need it, apart on twin, or if that is nil in the engine's
-// own snapshot. The caller holds their turns.
-func (e *Engine) rerunLocked(ctx context.Context, results []*result, twin *sqlite.Conn) (map[*result]*Snapshot, error) {
-	var runs []*run
-	for _, r := range results {
-		if r.needsRun() {
-			runs = append(runs, &run{result: r, query: r.query, before: r.rows.Freeze()})
-			r.stale, r.inFlight = false, true
-		}
-	}
-	finished := false
-	defer func() {
-		for _, run := range runs {
-			if run.result.inFlight = false; !finished {
-				run.result.expire()
-			}
-		}
-	}()
-	execute := func(conn *sqlite.Conn) {
-		for _, run := range runs {
-			run.execute(conn)
-		}
-	}
-	if twin != nil {
-		twin.FixPlans(false) // a user's query gets the plan that it would on their own connection
-		e.readApartLocked(ctx, twin, func(context.Context) { execute(twin) })
-	} else if len(runs) > 0 {
-		ctx, cancel := e.bound(ctx)
-		defer cancel()
-		defer e.file.conn.InterruptOn(ctx)()
-		execute(e.file.conn)
-	}
-	if err := e.usableLocked(ctx); err != nil {
-		return nil, err
-	}
-	if len(runs) > 0 && e.file.db.Verify() != nil { // a file that is read without locks may have been torn
-		return nil, errOvertaken
-	}
-	finished = true
-	snapshots := make(map[*result]*Snapshot, len(runs))
-	for _, run := range runs {
-		e.reruns++
-		snapshots[run.result] = run.finishLocked()
-	}
-	return snapshots, nil
+// runStamp says what a run has seen.
+type runStamp struct {
+	generation uint64 // of its result, as it began
+	version    uint64
+	clock      bool // it read the clock
 }
 
-func (run *run) finishLocked() *Snapshot {
-	r := run.result
-	if r.reason == "" { // a schema change has overtaken the run, so only its own reader gets it
-		return newSnapshot(run.query, run.rows, run.err)
-	}
-	if r.clock = run.clock; run.err == nil {
-		r.rows = run.rows
-		r.tentative = r.tentative && r.touched // else SQLite has passed the very rows that operators failed on
-	}
-	r.publishLocked(&run.before, run.query, run.err)
-	return r.snapshotLocked()
+func (r *Result) newRunLocked() *run {
+	return &run{result: r, query: r.query, before: r.rows.Freeze(), runStamp: runStamp{generation: r.generation, version: r.engine.version}}
 }
 
 func (run *run) execute(conn *sqlite.Conn) {
@@ -101,7 +52,53 @@ func (run *run) execute(conn *sqlite.Conn) {
 		rows = append(rows, row)
 		return true
 	})
-	if run.clock = stmt.Clock; run.err == nil {
-		run.rows = res.Rekey(&run.before, rows)
+	run.clock = stmt.Clock
+	if run.err == nil {
+		run.rows = result.Rekey(&run.before, rows)
 	}
+}
+
+// finishLocked publishes what the run gave, unless its result has moved on, and returns it for its own reader.
+func (run *run) finishLocked() *Snapshot {
+	r := run.result
+	if r.fallback.kind != interim {
+		r.engine.reruns++
+	}
+	if r.state != due || r.query != run.query || r.lastRun.generation > run.generation {
+		return newSnapshot(run.query, run.rows, run.err)
+	}
+	if r.generation == run.generation {
+		r.moveLocked(ran)
+		if r.fallback.kind == tentative && run.err == nil { // SQLite has passed the very rows that operators failed on
+			r.fallback.kind = lasting
+		}
+	}
+	before := r.rows
+	r.lastRun = run.runStamp
+	if run.err == nil {
+		r.rows = run.rows
+	}
+	r.publishLocked(&before, run.err)
+	return r.snapshotLocked()
+}
+
+func (r *Result) changesWithTime() bool { return r.lastRun.clock || r.damaged() }
+
+// refreshLaterLocked sees to it that the results which time alone can change expire.
+func (e *Engine) refreshLaterLocked() {
+	if e.refresh != nil || e.closed.Load() {
+		return
+	}
+	e.refresh = time.AfterFunc(e.config.Refresh, func() {
+		if e.lock(context.Background()) != nil {
+			return
+		}
+		defer e.unlock()
+		e.refresh = nil
+		for r := range e.notLive {
+			if r.changesWithTime() {
+				r.expireLocked()
+			}
+		}
+	})
 }

@@ -8,139 +8,177 @@ import (
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
+	"github.com/freshet-db/freshet/storage/table"
 )
 
 // resultID is what equal views have in common.
 type resultID struct{ sql, args string }
 
-// result is a query with its arguments, shared by all views of them. It is live, which means that
-// operators keep it up, or else loose: rerun (it has a reason), failed, or yet to be built. The engine's
-// mutex covers it.
-type result struct {
+// Result is a query with its arguments, shared by all views of them. The engine's mutex covers it.
+type Result struct {
 	engine *Engine
 	id     resultID
 	args   value.Row
-	serial uint64 // orders results, and with them their turns
-	users  int    // views, and calls that are computing it
+	serial uint64 // orders results by age
+	users  int    // views, and readings under way
 	views  int
-	built  bool // at least once, if only to fail
-	slow   bool // its last build was long, so trying the next within a push would be in vain
 
-	query   *pipeline.Query // nil if it does not compile
-	tables  []string        // that it is counted on
+	state      state
+	generation uint64        // counts its moves, so that a job can tell whether it has been overtaken
+	fallback   fallback      // in the states due and ran
+	job        chan struct{} // closed when the job that is computing it ends; nil if there is none
+
+	query     *pipeline.Query  // nil if it does not compile
+	tables    []string         // that it has asked the feed for
+	plan      *pipeline.Plan   // from when it is chosen until it is opened
+	partition *pipeline.Result // nil unless it has operators
+	builds    int
+	buildTime buildTime
+
 	columns *Columns
-	live    *pipeline.Result
-	rows    seq.Tree[value.Row] // the last good rows while it is not live
+	rows    seq.Tree[value.Row] // the last good ones, while it is not live
 	err     error
-
-	reason string // why it is rerun
-	// tentative is set if it is rerun only because operators met an error. Until SQLite has passed the
-	// same rows, each change gives operators another chance.
-	tentative bool
-	stale     bool          // it is loose, and must be computed again before it is read
-	touched   bool          // it is loose, and a table has changed since operators last read it
-	clock     bool          // its last run read the clock
-	inFlight  bool          // it is being computed, so its rows are older than the other views'
-	turn      chan struct{} // held by whoever computes it with the mutex released
+	lastRun runStamp
 
 	edition  uint64    // counts the changes that a reader could see
 	snapshot *Snapshot // nil when there is a newer version
 	waiting  []*place  // the followers to wake at its next change
 }
 
-// Changed implements pipeline.Listener.
-func (r *result) Changed(visible bool) {
-	if r.snapshot = nil; visible {
-		r.engine.updates += int64(r.views)
-		r.edition++
-		r.wake()
+// resultLocked returns the result that equal views have, or a new one with no user.
+func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
+	q, err := e.pipeline.Prepare(query)
+	if err != nil {
+		return nil, err
 	}
+	args, err := given.arrange(q.Params)
+	if err != nil {
+		return nil, err
+	}
+	id := resultID{query, string(value.AppendRow(nil, args))}
+	r := e.results[id]
+	if r == nil {
+		e.serial++
+		r = &Result{engine: e, id: id, args: args, serial: e.serial}
+		e.results[id], e.notLive[r] = r, struct{}{}
+	}
+	return r, nil
 }
 
-// Lost implements pipeline.Listener.
-func (r *result) Lost(cause error) {
-	if cause != nil {
-		r.engine.log.Debug("freshet: rebuilding a view", "query", r.id.sql, "cause", cause)
-	}
-	r.rows, r.live = r.live.Rows.Freeze(), nil
-	r.lose()
-}
-
-// lose has r built again.
-func (r *result) lose() {
+// releaseLocked drops one user, and with the last one everything that r holds.
+func (r *Result) releaseLocked() {
 	e := r.engine
-	r.reason, r.tentative, r.stale = "", false, true
-	e.loose[r], e.lost = struct{}{}, append(e.lost, r)
-}
-
-// anyCommit stands for the tables whose changes are not logged.
-const anyCommit = ""
-
-// reads reports whether a change of a table can change r.
-func (r *result) reads(table string) bool {
-	if table == anyCommit {
-		return r.query != nil && r.query.Opaque
+	r.users--
+	if r.users > 0 {
+		return
 	}
-	return slices.Contains(r.tables, table)
+	delete(e.results, r.id)
+	r.moveLocked(closed)
+	if e.closed.Load() {
+		return
+	}
+	if r.partition != nil {
+		r.partition.Close()
+	}
+	r.watchLocked(nil)
+	r.partition, r.rows, r.snapshot = nil, seq.Tree[value.Row]{}, nil
 }
 
-func (r *result) expire() {
-	r.stale = true
-	r.wake()
+// watchLocked has the feed say when the tables change, in place of those before.
+func (r *Result) watchLocked(tables []string) {
+	for _, name := range tables {
+		r.engine.feed.Watch(name, table.Want{})
+	}
+	for _, name := range r.tables {
+		r.engine.feed.Unwatch(name, table.Want{})
+	}
+	r.tables = tables
 }
 
-// unsettled reports whether r must be computed, or waited for, before it is read.
-func (r *result) unsettled() bool { return r.stale || r.inFlight }
-
-// damaged reports whether r's failure may pass with no change to the database.
-func (r *result) damaged() bool {
-	return r.err != nil && (errors.Is(r.err, pipeline.ErrDamaged) || sqlite.Panicked(r.err))
+// readsAny reports whether a batch can have changed r.
+func (r *Result) readsAny(batch table.Batch) bool {
+	return r.opaque() || slices.ContainsFunc(batch.Deltas, func(d table.Delta) bool { return slices.Contains(r.tables, d.Table) })
 }
 
-func (r *result) currentRows() *seq.Tree[value.Row] {
-	if r.live != nil {
-		return &r.live.Rows
+// opaque reports whether r reads something whose changes the feed cannot tell.
+func (r *Result) opaque() bool { return r.query != nil && r.query.Opaque }
+
+// damaged reports whether r has a failure that may pass with no change to the database.
+func (r *Result) damaged() bool {
+	return r.err != nil && r.state.current() && (errors.Is(r.err, pipeline.ErrDamaged) || sqlite.Panicked(r.err))
+}
+
+func (r *Result) currentRows() *seq.Tree[value.Row] {
+	if r.state == live {
+		return &r.partition.Rows
 	}
 	return &r.rows
 }
 
+// The pipeline calls the next four methods, with the mutex held.
+
+// Changed implements pipeline.Listener.
+func (r *Result) Changed(visible bool) {
+	if r.state == live {
+		r.changedLocked(visible)
+	}
+}
+
+// Behind implements pipeline.Listener.
+func (r *Result) Behind() {
+	r.rows = r.partition.Rows.Freeze()
+	r.moveLocked(behind)
+}
+
+// CaughtUp implements pipeline.Listener.
+func (r *Result) CaughtUp() { r.goLiveLocked() }
+
+// Lost implements pipeline.Listener.
+func (r *Result) Lost(cause error) {
+	if cause != nil {
+		r.engine.log.Debug("freshet: rebuilding a view", "query", r.id.sql, "cause", cause)
+	}
+	r.rows, r.partition = r.currentRows().Freeze(), nil
+	r.loseLocked()
+}
+
+func (r *Result) goLiveLocked() {
+	before := r.rows
+	r.rows, r.lastRun = seq.Tree[value.Row]{}, runStamp{}
+	r.moveLocked(live)
+	r.publishLocked(&before, nil)
+}
+
 // publishLocked tells readers of rows or an error that have replaced what was there.
-func (r *result) publishLocked(before *seq.Tree[value.Row], q *pipeline.Query, err error) {
-	failureChanged := (err == nil) != (r.err == nil) || err != nil && err.Error() != r.err.Error()
-	if failureChanged {
-		if r.err, r.snapshot = err, nil; err != nil && r.views > 0 {
-			r.engine.failed.Add(1)
-			r.engine.log.Warn("freshet: a view has failed", "query", r.id.sql, "error", err)
+func (r *Result) publishLocked(before *seq.Tree[value.Row], err error) {
+	e := r.engine
+	if (err == nil) != (r.err == nil) || err != nil && err.Error() != r.err.Error() {
+		r.err, r.snapshot = err, nil
+		r.wakeLocked()
+		if err != nil && r.views > 0 {
+			e.failed.Add(1)
+			e.log.Warn("freshet: a view has failed", "query", r.id.sql, "error", err)
 		}
-		r.wake()
+	}
+	if r.changesWithTime() {
+		e.refreshLaterLocked()
 	}
 	if err != nil {
 		return
 	}
-	redefined := r.columns == nil || !r.columns.describes(q)
+	redefined := r.columns == nil || !r.columns.describes(r.query)
 	if redefined {
-		r.columns = columnsOf(q)
+		r.columns = columnsOf(r.query)
 	}
-	r.Changed(redefined || !seq.Equal(before, r.currentRows(), value.SameRow))
+	r.changedLocked(redefined || !seq.Equal(before, r.currentRows(), value.SameRow))
 }
 
-// releaseLocked drops one user, and with the last one everything that r holds.
-func (r *result) releaseLocked() {
-	e := r.engine
-	if r.users--; r.users > 0 {
-		return
+// changedLocked notes new rows. If they are not visibly so, only their keys differ.
+func (r *Result) changedLocked(visible bool) {
+	r.snapshot = nil
+	if visible {
+		r.engine.updates += int64(r.views)
+		r.edition++
+		r.wakeLocked()
 	}
-	delete(e.results, r.id)
-	delete(e.loose, r)
-	if e.closed.Load() {
-		return
-	}
-	if r.live != nil {
-		r.live.Close()
-	}
-	if e.file != nil {
-		e.file.unwatch(r.tables)
-	}
-	r.live, r.rows, r.snapshot = nil, seq.Tree[value.Row]{}, nil
-	e.rebuildLocked() // closing may have damaged a shape that others use
 }

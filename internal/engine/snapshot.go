@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	res "github.com/freshet-db/freshet/internal/result"
+	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
@@ -20,7 +20,7 @@ type Columns struct {
 }
 
 func columnsOf(q *pipeline.Query) *Columns {
-	c := &Columns{SQL: q.Columns, JSON: res.Names(q.Columns), Times: make([]bool, len(q.Types))}
+	c := &Columns{SQL: q.Columns, JSON: result.Names(q.Columns), Times: make([]bool, len(q.Types))}
 	for i, declared := range q.Types {
 		c.Times[i] = scan.IsTimeType(declared)
 	}
@@ -44,23 +44,25 @@ type Snapshot struct {
 	Rows    seq.Tree[value.Row]
 	Err     error // the view has failed; Rows are not current
 
-	id uint64
+	id          uint64
+	guessedKeys bool // the rows are from a run by SQLite
 	// The serial of its result, and that one's edition. Neighbouring editions need no comparing.
 	result, edition uint64
-	changes         memo[[]res.Change]
+	changes         memo[[]result.Change]
 	patches         memo[[]byte]
 }
 
 var snapshots atomic.Uint64
 
 func newSnapshot(q *pipeline.Query, rows seq.Tree[value.Row], err error) *Snapshot {
-	return &Snapshot{Columns: columnsOf(q), Rows: rows.Freeze(), Err: err, id: snapshots.Add(1)}
+	return &Snapshot{Columns: columnsOf(q), Rows: rows.Freeze(), Err: err, id: snapshots.Add(1), guessedKeys: true}
 }
 
-func (r *result) snapshotLocked() *Snapshot {
+func (r *Result) snapshotLocked() *Snapshot {
 	if r.snapshot == nil {
 		r.snapshot = &Snapshot{Columns: r.columns, Rows: r.currentRows().Freeze(), Err: r.err, id: snapshots.Add(1)}
 		r.snapshot.result, r.snapshot.edition = r.serial, r.edition
+		r.snapshot.guessedKeys = r.state == due || r.state == ran
 	}
 	return r.snapshot
 }
@@ -106,16 +108,16 @@ func (s *Snapshot) Differs(from *Snapshot) bool {
 }
 
 // Changes returns what turns from, or nothing if that is nil, into s. The caller must not change it.
-func (s *Snapshot) Changes(from *Snapshot) []res.Change {
+func (s *Snapshot) Changes(from *Snapshot) []result.Change {
 	if from == nil {
-		return res.Changes(&seq.Tree[value.Row]{}, &s.Rows)
+		return result.Changes(&seq.Tree[value.Row]{}, &s.Rows)
 	}
-	return s.changes.get(from.id, func() []res.Change { return res.Changes(&from.Rows, &s.Rows) })
+	return s.changes.get(from.id, func() []result.Change { return result.Changes(&from.Rows, &s.Rows) })
 }
 
 // AppendJSON appends the rows as a JSON array.
 func (s *Snapshot) AppendJSON(dst []byte) []byte {
-	return res.AppendRows(dst, s.Columns.JSON, &s.Rows)
+	return result.AppendRows(dst, s.Columns.JSON, &s.Rows)
 }
 
 // JSON returns what AppendJSON appends, encoded once for all who ask. The caller must not change it.
@@ -129,13 +131,13 @@ func (s *Snapshot) JSON() []byte {
 func (s *Snapshot) Patch(from *Snapshot) []byte {
 	var none seq.Tree[value.Row]
 	if from == nil {
-		return res.AppendPatch(nil, s.Columns.JSON, &none, &s.Rows)
+		return result.AppendPatch(nil, s.Columns.JSON, &none, &s.Rows)
 	}
 	return s.patches.get(from.id, func() []byte {
 		if s.SameColumns(from) {
-			return res.AppendPatch(nil, s.Columns.JSON, &from.Rows, &s.Rows)
+			return result.AppendPatch(nil, s.Columns.JSON, &from.Rows, &s.Rows)
 		}
-		removed, added := res.AppendPatch(nil, from.Columns.JSON, &from.Rows, &none), s.Patch(nil)
+		removed, added := result.AppendPatch(nil, from.Columns.JSON, &from.Rows, &none), s.Patch(nil)
 		if len(removed) > 0 && len(added) > 0 {
 			removed[len(removed)-1], added = ',', added[1:]
 		}

@@ -46,12 +46,10 @@ func (e *Engine) Stats() Stats {
 	s := Stats{
 		Version: e.version, Updates: e.updates, Rebuilds: e.rebuilds, Reruns: e.reruns,
 		Shapes: totals.Shapes, Stores: totals.Stores, Partitions: totals.Partitions, Held: totals.Held, RowsRead: totals.Read,
-	}
-	if e.memory != nil {
-		s.Indexes = e.memory.Indexes()
+		Indexes: e.store.Indexes(),
 	}
 	results := slices.SortedFunc(maps.Values(e.results), bySerial)
-	explained := map[pipeline.ShapeID]pipeline.Explanation{} // views that share operators share their description
+	explained := map[*pipeline.Shape]pipeline.Explanation{} // views that share operators share their description
 	for _, r := range results {
 		if r.views == 0 {
 			continue
@@ -60,11 +58,14 @@ func (e *Engine) Stats() Stats {
 		for _, arg := range r.args {
 			view.Args = append(view.Args, arg.String())
 		}
-		if r.live == nil {
+		if r.partition != nil {
+			view.Explanation = explained[r.partition.Shape()]
+		}
+		if view.Root == nil {
 			view.Explanation = r.explainLocked()
-		} else if view.Explanation = explained[r.live.Shape()]; view.Root == nil {
-			view.Explanation = r.explainLocked()
-			explained[r.live.Shape()] = view.Explanation
+		}
+		if r.partition != nil {
+			explained[r.partition.Shape()] = view.Explanation
 		}
 		s.Views = append(s.Views, view)
 	}
@@ -81,14 +82,14 @@ func (e *Engine) Updates() int64 {
 	return e.updates
 }
 
-func (r *result) explainLocked() pipeline.Explanation {
-	if r.live != nil {
-		return r.live.Explain()
+func (r *Result) explainLocked() pipeline.Explanation {
+	switch kind := r.fallback.kind; {
+	case r.partition != nil:
+		return r.partition.Shape().Explain()
+	case kind == lasting, kind == tentative && r.err == nil: // with an error, SQLite has met one too
+		return pipeline.Explanation{Rerun: true, Reason: r.fallback.reason}
 	}
-	if r.tentative && r.err != nil { // SQLite has met an error too
-		return pipeline.Explanation{}
-	}
-	return pipeline.Explanation{Rerun: r.reason != "", Reason: r.reason}
+	return pipeline.Explanation{}
 }
 
 // Explain says how the view is kept up. It has no operators while the view has failed or is being rebuilt,
@@ -120,8 +121,9 @@ func (e *Engine) Explain(ctx context.Context, query string, given []any) (explan
 				return err
 			}
 		}
-		if err = e.unsupported(q); err == nil {
-			explanation, err = e.pipeline.Explain(ctx, q, args)
+		err = unsupported(q, e.store.Traits().NoIndexes)
+		if err == nil {
+			explanation, err = e.pipeline.Explain(q, args)
 		}
 		if unsupported := (*plan.Unsupported)(nil); errors.As(err, &unsupported) {
 			explanation, err = pipeline.Explanation{Rerun: true, Reason: unsupported.Reason}, nil

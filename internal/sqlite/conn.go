@@ -98,16 +98,6 @@ func (c *Conn) Close() error {
 	return c.driver.Close()
 }
 
-// Replace closes the connection, and goes on as other, which is not to be used again.
-func (c *Conn) Replace(other *Conn) error {
-	err := c.Close()
-	*c = *other
-	for stmt := range c.open {
-		stmt.conn = c
-	}
-	return err
-}
-
 // Error is a failure reported by SQLite.
 type Error struct {
 	code    int

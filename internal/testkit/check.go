@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/replay"
+	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm"

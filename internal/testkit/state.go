@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/replay"
+	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/ivm"
 )

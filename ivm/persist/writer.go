@@ -203,7 +203,7 @@ func (w *writer) commit(ctx context.Context, r engine.Reading, records []seq.Edi
 		}
 		if err == nil {
 			_, err = tx.ExecContext(ctx, `REPLACE INTO main._freshet_view VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-				w.view.Name, w.view.Query, w.args(), string(columns), r.Rows.Len(), r.Position.String(), head, now.UnixMilli())
+				w.view.Name, w.view.Query, w.args(), string(columns), r.Rows.Len(), r.Position, head, now.UnixMilli())
 		}
 		return err
 	})

@@ -7,13 +7,12 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/operators"
 )
 
-var aggregates = map[string]operators.Function{
-	"count": operators.Count, "sum": operators.Sum, "total": operators.Total, "avg": operators.Avg,
-	"min": operators.First, "max": operators.First, "group_concat": operators.Concat, "string_agg": operators.Concat,
-	"json_group_array": operators.Array, "json_group_object": operators.Object,
+var aggregates = map[string]Function{
+	"count": Count, "sum": Sum, "total": Total, "avg": Avg,
+	"min": First, "max": First, "group_concat": Concat, "string_agg": Concat,
+	"json_group_array": Array, "json_group_object": Object,
 }
 
 func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
@@ -52,19 +51,19 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 		order = b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
 	})
 	traits := expr.New(expr.Call, call.Args...).Traits
-	if e.Distinct && call.Function != operators.First {
+	if e.Distinct && call.Function != First {
 		call.Distinct = terms(call.Args)
 	}
 	switch call.Function {
-	case operators.First:
+	case First:
 		call.Args[0] = expr.Embed(call.Args[0]).With(call.Args[0].Traits)
 		call.Order, traits.JSON = terms(call.Args), call.Args[0].JSON
 		call.Order[0].Desc = name == "max"
-	case operators.Concat:
+	case Concat:
 		if call.Order = order; len(call.Args) == 1 {
 			call.Args = append(call.Args, expr.Constant(value.Text(",")))
 		}
-	case operators.Array, operators.Object:
+	case Array, Object:
 		last := len(call.Args) - 1
 		call.Args[last], call.Order, traits.JSON, traits.Tree = expr.AsElement(call.Args[last]), order, true, true
 	default:

@@ -8,7 +8,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/operators"
 )
 
 // compound binds VALUES or several SELECTs, with the ORDER BY of the last, if that is not nil.
@@ -179,7 +178,7 @@ func (b *binder) intersect(left, right Query, except bool, compared []arm) Query
 	q := b.distinct(collatedBy(compared, Query{both.Rel, both.Outputs[:width]}))
 	groups, join := q.Rel.(*Aggregate), &Join{Items: []Item{b.item(q.Rel)}}
 	for _, side := range []*expr.Expr{expr.New(expr.Not, fromRight), fromRight} {
-		call := Call{ID: b.NewID(), Name: "count", Function: operators.Count, Filter: []*expr.Expr{side}}
+		call := Call{ID: b.NewID(), Name: "count", Function: Count, Filter: []*expr.Expr{side}}
 		groups.Calls, join.Where = append(groups.Calls, call), append(join.Where, expr.Ref(call.ID, "count", expr.Traits{}))
 	}
 	if except {

@@ -36,7 +36,8 @@ func (v *Values) parts() ([]Rel, []*expr.Expr, []expr.ID) {
 func (j *Join) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
 	exprs = slices.Clone(j.Where)
 	for _, item := range j.Items {
-		if inputs = append(inputs, item.Rel); item.Left {
+		inputs = append(inputs, item.Rel)
+		if item.Left {
 			exprs, added = append(exprs, item.On...), append(added, item.Present)
 		}
 	}
@@ -169,7 +170,8 @@ func (p *Plan) Scratch() *Plan {
 func (p *Plan) GroupBy(input Rel, keys []expr.Term) (*Aggregate, []*expr.Expr) {
 	a, columns := &Aggregate{Input: input, Keys: keys}, make([]*expr.Expr, len(keys))
 	for i, key := range keys {
-		if columns[i] = key.Expr; key.Expr.Op != expr.Column || !p.Defines(input).Has(key.Expr.ID) {
+		columns[i] = key.Expr
+		if key.Expr.Op != expr.Column || !p.Defines(input).Has(key.Expr.ID) {
 			columns[i] = expr.Ref(p.NewID(), label(key.Expr), key.Expr.Traits)
 		}
 		a.Columns = append(a.Columns, columns[i].ID)

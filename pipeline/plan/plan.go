@@ -4,12 +4,13 @@
 // There is no projection. A subquery in FROM contributes its relation, and its columns stand in the
 // outer query as the expressions that define them. So such subqueries are flat from the start, and a
 // select list is computed last, after any LIMIT.
+//
+// It is not the user's API, and may change in any release. Programs import package ivm.
 package plan
 
 import (
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
-	"github.com/freshet-db/freshet/operators"
 )
 
 // Plan is a bound query. Its parameters are the IDs below Params.
@@ -92,11 +93,26 @@ type Aggregate struct {
 	Auxiliary bool
 }
 
+// Function is an aggregate function.
+type Function uint8
+
+// First is min or max, according to its order. It and the functions after it depend on order.
+const (
+	Count Function = iota
+	Sum
+	Total
+	Avg
+	First
+	Concat
+	Array
+	Object
+)
+
 // Call is one use of an aggregate function.
 type Call struct {
 	ID       expr.ID
 	Name     string
-	Function operators.Function
+	Function Function
 	Args     []*expr.Expr
 	Filter   []*expr.Expr
 	Order    []expr.Term

@@ -145,13 +145,13 @@ func (r *reader) term(t expr.Term) string {
 	at := r.path.Position(r.schema, t.Expr)
 	if at < 0 {
 		at = slices.IndexFunc(r.path.Keys, func(k expr.Term) bool { return k.Collation == t.Collation && expr.Equal(k.Expr, t.Expr) })
-		return table.Collated(r.path.Index.Terms[at].SQL, t.Collation.String())
+		return collated(r.path.Index.Terms[at].SQL, t.Collation.String())
 	}
 	name := sqlite.Quote(r.schema.Columns[at].Name)
 	if at == r.schema.Rowid {
 		return name
 	}
-	return table.Collated(name, t.Collation.String())
+	return collated(name, t.Collation.String())
 }
 
 // pushDown has SQLite test a condition if it is simple, so that the rows that fail it are never decoded.
@@ -182,7 +182,7 @@ func (r *reader) condition(e *expr.Expr) string {
 			r.constants = append(r.constants, e.Args[1].Value)
 			// The plus keeps SQLite from converting the constant again, and from changing its way.
 			column := "+" + sqlite.Quote(r.schema.Columns[at].Name)
-			return table.Collated(column, e.By.String()) + " " + e.Op.Symbol() + " ?"
+			return collated(column, e.By.String()) + " " + e.Op.Symbol() + " ?"
 		}
 	}
 	return ""

@@ -1,4 +1,5 @@
-// Package filetable reads the tables of a SQLite file, through the indexes that its schema declares.
+// Package filetable is the SQLite store. It reads a file's tables through the indexes that its schema
+// declares, and reports what any process writes there.
 package filetable
 
 import (

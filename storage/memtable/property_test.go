@@ -76,7 +76,7 @@ func TestAgreesWithTheSQLiteStore(t *testing.T) {
 				}
 				context := fmt.Sprint("step ", step, ": ", describeChanges(changes))
 				want := file.Apply(t.Context(), changes)
-				_, got := s.Apply(changes)
+				got := s.Apply(t.Context(), changes)
 				require.Equal(t, kindOf(want), kindOf(got), "%s\nSQLite: %v\nmemory: %v", context, want, got)
 
 				var rows []string
@@ -86,7 +86,7 @@ func TestAgreesWithTheSQLiteStore(t *testing.T) {
 						return true
 					})
 				}))
-				for _, c := range s.Named("t").Changes {
+				for _, c := range s.Named("t").changes {
 					if c.Old != nil {
 						at := slices.Index(mirror, fmt.Sprint(c.Old))
 						mirror = slices.Delete(mirror, at, at+1)

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/table"
 )
 
 // copied is the tables and views that a store keeps as copies of another database's. Such a table
@@ -100,6 +101,6 @@ func (s *Store) Replace(staged *Store) error {
 		t.forget()
 	}
 	clear(s.layouts)
-	s.copied, s.changed = staged.copied, nil
+	s.copied, s.changed, s.written = staged.copied, nil, table.Reset
 	return nil
 }

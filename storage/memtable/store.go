@@ -5,6 +5,7 @@
 package memtable
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/table"
 )
 
 // Store is a set of tables. One goroutine may use it at a time.
@@ -27,7 +29,9 @@ type Store struct {
 	tables  map[string]*Table // by name in lower case
 	layouts map[*mutation.Target]*layout
 	changed []*Table
-	copied  *copied // nil unless the store follows another database
+	deltas  []table.Delta // one for each of changed
+	written table.Batch   // for the next Advance
+	copied  *copied       // nil unless the store follows another database
 }
 
 // New returns an empty store that keeps its schema in conn, an empty database.
@@ -39,8 +43,8 @@ func New(conn *sqlite.Conn) (*Store, error) {
 // ErrDefinition is the error of a statement that the memory store does not take.
 var ErrDefinition = errors.New("the memory store takes only CREATE TABLE, CREATE INDEX and CREATE VIEW")
 
-// Define runs CREATE statements, all or none.
-func (s *Store) Define(sql string) error {
+// Define implements table.Store.
+func (s *Store) Define(_ context.Context, sql string) error {
 	stmts, err := parser.ParseString(sql)
 	if err != nil {
 		return err
@@ -70,6 +74,7 @@ func (s *Store) Define(sql string) error {
 	if err != nil {
 		return errors.Join(err, s.conn.Exec("ROLLBACK"))
 	}
+	s.written = table.Batch{Redefined: true}
 	for name, t := range loaded {
 		if old := s.tables[name]; old != nil {
 			old.Schema = t.Schema
@@ -131,14 +136,18 @@ func (s *Store) Indexes() (n int) {
 	return n
 }
 
-// Apply makes all of the changes or none. It returns the tables that it touched, each with its Changes.
-func (s *Store) Apply(changes []mutation.Change) (touched []*Table, err error) {
-	s.Forget()
-	err = s.applyAll(changes)
+// Apply implements table.Store.
+func (s *Store) Apply(_ context.Context, changes []mutation.Change) error {
+	s.Release()
+	err := s.applyAll(changes)
 	for _, t := range s.changed {
 		t.end(err == nil)
+		s.deltas = append(s.deltas, table.Delta{Table: t.Schema.Name, Changes: t.changes, OldRows: true})
 	}
-	return s.changed, err
+	if err == nil {
+		s.written = table.Batch{Committed: true, Deltas: s.deltas}
+	}
+	return err
 }
 
 func (s *Store) applyAll(changes []mutation.Change) (err error) {
@@ -156,12 +165,4 @@ func (s *Store) applyAll(changes []mutation.Change) (err error) {
 		}
 	}
 	return nil
-}
-
-// Forget lets go of the last transaction's Changes, and with them the rows that it replaced.
-func (s *Store) Forget() {
-	for _, t := range s.changed {
-		t.forget()
-	}
-	s.changed = s.changed[:0]
 }

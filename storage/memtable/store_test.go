@@ -35,7 +35,7 @@ func initial(s string) string { return s[:min(len(s), 1)] }
 func define(t *testing.T, sql string) *Store {
 	s, err := New(openConn(t))
 	require.NoError(t, err)
-	require.NoError(t, s.Define(sql))
+	require.NoError(t, s.Define(t.Context(), sql))
 	return s
 }
 
@@ -61,9 +61,9 @@ func remove(id any) mutation.Change { return change(mutation.Delete, "id", id) }
 // apply returns the net changes of table t.
 func apply(t *testing.T, s *Store, changes ...mutation.Change) (net []string) {
 	t.Helper()
-	_, err := s.Apply(changes)
+	err := s.Apply(t.Context(), changes)
 	require.NoError(t, err)
-	for _, c := range s.Named("t").Changes {
+	for _, c := range s.Named("t").changes {
 		net = append(net, fmt.Sprint(c.Old, " -> ", c.New))
 	}
 	return net
@@ -124,15 +124,15 @@ func TestABadChangeUndoesItsWholeTransaction(t *testing.T) {
 		{change(99, "id", 1), nil, "unknown operation"},
 		{mutation.Change{}, nil, "names no table"},
 	} {
-		touched, err := s.Apply([]mutation.Change{
+		err := s.Apply(t.Context(), []mutation.Change{
 			change(mutation.Update, "id age", 1, 30), remove(2), insert("name id", "cy", 3), on("other", insert("id", 1)), bad.change,
 		})
 		require.ErrorContains(t, err, bad.message)
 		if bad.is != nil {
 			require.ErrorIs(t, err, bad.is)
 		}
-		for _, table := range touched {
-			require.Empty(t, table.Changes)
+		for _, table := range s.changed {
+			require.Empty(t, table.changes)
 		}
 		require.Equal(t, []string{"[1 'ann' NULL]", "[2 'bob' NULL]"}, contents(t, s), bad.message)
 		require.Zero(t, s.Named("other").Len())
@@ -166,7 +166,7 @@ func TestRowidsAreAssignedAsSQLiteDoes(t *testing.T) {
 	} {
 		s := define(t, "CREATE TABLE t ("+declared+")")
 		apply(t, s, insert("id", -5), insert("id", 100), remove(100))
-		_, err := s.Apply([]mutation.Change{insert("id", math.MaxInt64), insert("")})
+		err := s.Apply(t.Context(), []mutation.Change{insert("id", math.MaxInt64), insert("")})
 		require.ErrorIs(t, err, errNoRowid)
 		apply(t, s, insert(""))
 		require.Equal(t, want, contents(t, s), declared)
@@ -176,11 +176,11 @@ func TestRowidsAreAssignedAsSQLiteDoes(t *testing.T) {
 func TestAKeyMayUseTheUsersCollation(t *testing.T) {
 	const definition = "CREATE TABLE t (id TEXT PRIMARY KEY COLLATE initial, n)"
 	s := define(t, "")
-	require.ErrorContains(t, s.Define(definition), "needs collation INITIAL")
+	require.ErrorContains(t, s.Define(t.Context(), definition), "needs collation INITIAL")
 
 	collation := &value.Collation{Name: "INITIAL", Key: initial}
 	s.Collations = map[string]*value.Collation{"INITIAL": collation}
-	require.NoError(t, s.Define(definition))
+	require.NoError(t, s.Define(t.Context(), definition))
 	apply(t, s, insert("id n", "ann", 1), change(mutation.Upsert, "id n", "amy", 2))
 	bucket := key.Term{Collation: collation, Identity: true}.Append(nil, value.Text("al"))
 	require.Equal(t, []string{"['ann' 2]"}, read(t, s.Named("t").ByKey(), table.Range{Bucket: string(bucket)}))
@@ -204,7 +204,7 @@ func TestDefineDoesAllOrNothing(t *testing.T) {
 		"CREATE TABLE u AS SELECT 1":            ErrDefinition.Error(),
 		"CREATE VIRTUAL TABLE u USING fts5(a)":  ErrDefinition.Error(),
 	} {
-		require.ErrorContains(t, s.Define(good+bad), message, bad)
+		require.ErrorContains(t, s.Define(t.Context(), good+bad), message, bad)
 		for _, name := range []string{"fresh", "names", "u"} {
 			described, err := s.Describe(name)
 			require.NoError(t, err)
@@ -213,7 +213,7 @@ func TestDefineDoesAllOrNothing(t *testing.T) {
 		require.Empty(t, s.Named("t").Schema.Indexes)
 	}
 
-	require.NoError(t, s.Define(good+"CREATE TABLE IF NOT EXISTS T (other); CREATE VIEW IF NOT EXISTS t AS SELECT 1"))
+	require.NoError(t, s.Define(t.Context(), good+"CREATE TABLE IF NOT EXISTS T (other); CREATE VIEW IF NOT EXISTS t AS SELECT 1"))
 	require.NotNil(t, s.Named("FRESH"))
 	require.Len(t, s.Named("t").Schema.Indexes, 1)
 	require.Equal(t, []string{"[1 'ann' NULL]"}, contents(t, s))
@@ -294,19 +294,19 @@ func TestMemoryIsReturnedAfterABigTransaction(t *testing.T) {
 		index := s.Named("t").Index(IndexSpec{Bucket: keyer(0), Order: keyer(0)})
 		before := liveHeap()
 		requireReturned := func(err error) {
-			s.Forget()
+			s.Release()
 			require.Less(t, liveHeap()-before, int64(4*rows), "%s, after error %v", declared, err)
 		}
 
-		_, err := s.Apply(append(many(insert("id"), 0), insert("id", 0)))
+		err := s.Apply(t.Context(), append(many(insert("id"), 0), insert("id", 0)))
 		require.ErrorIs(t, err, mutation.ErrDuplicateKey)
 		requireReturned(err)
 
-		_, err = s.Apply(many(insert("id"), 0))
+		err = s.Apply(t.Context(), many(insert("id"), 0))
 		require.NoError(t, err)
-		_, err = s.Apply(append(many(remove(0), 3), remove(0)))
+		err = s.Apply(t.Context(), append(many(remove(0), 3), remove(0)))
 		require.NoError(t, err)
-		require.Len(t, s.Named("t").Changes, rows-2)
+		require.Len(t, s.Named("t").changes, rows-2)
 		requireReturned(err)
 
 		// The rows that are left have moved, and can still be found.

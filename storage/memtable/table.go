@@ -2,7 +2,6 @@ package memtable
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/key"
@@ -14,8 +13,8 @@ import (
 // Table is the rows of one table, by primary key.
 type Table struct {
 	Schema *schema.Table
-	// Changes is the net effect of the last transaction, until the store forgets it.
-	Changes []table.Change
+	// changes is the net effect of the last transaction, until the store forgets it.
+	changes []table.Change
 
 	slots []slot
 	free  []int32
@@ -28,7 +27,7 @@ type Table struct {
 	rowids   rowids
 
 	indexes []*Index
-	touched []int32 // the slot of each of Changes
+	touched []int32 // the slot of each of changes
 	buf     []byte
 }
 
@@ -61,17 +60,6 @@ func newTable(described *schema.Table, own map[string]*value.Collation) (*Table,
 
 // Len returns the number of rows.
 func (t *Table) Len() int { return len(t.slots) - len(t.free) }
-
-// Rows yields every row, in no order.
-func (t *Table) Rows() iter.Seq[value.Row] {
-	return func(yield func(value.Row) bool) {
-		for _, s := range t.slots {
-			if s.row != nil && !yield(s.row) {
-				return
-			}
-		}
-	}
-}
 
 func (t *Table) keyOf(row value.Row) []byte {
 	t.buf = t.buf[:0]
@@ -129,16 +117,16 @@ func (t *Table) put(at int32, row value.Row) {
 	if !s.touched {
 		// Until the end, New holds a row that has the slot's key, whatever becomes of it.
 		s.touched, t.touched = true, append(doubled(t.touched), at)
-		t.Changes = append(doubled(t.Changes), table.Change{Old: s.row, New: row})
+		t.changes = append(doubled(t.changes), table.Change{Old: s.row, New: row})
 	}
 	s.row = row
 }
 
 // end commits or undoes the transaction.
 func (t *Table) end(commit bool) {
-	net := t.Changes[:0]
+	net := t.changes[:0]
 	for i, at := range t.touched {
-		c, s := t.Changes[i], &t.slots[at]
+		c, s := t.changes[i], &t.slots[at]
 		if s.touched = false; !commit {
 			s.row = c.Old
 		}
@@ -157,8 +145,8 @@ func (t *Table) end(commit bool) {
 			}
 		})
 	}
-	clear(t.Changes[len(net):])
-	t.Changes, t.touched = net, t.touched[:0]
+	clear(t.changes[len(net):])
+	t.changes, t.touched = net, t.touched[:0]
 	if t.rowids.end(commit); len(t.free) > keptRows && len(t.free) > 3*t.Len() {
 		t.compact()
 	}
@@ -204,8 +192,8 @@ func (t *Table) vacate(at int32, c table.Change) {
 
 // forget lets go of the last transaction's rows.
 func (t *Table) forget() {
-	clear(t.Changes)
-	if t.Changes = t.Changes[:0]; cap(t.Changes) > keptRows {
-		t.Changes, t.touched = nil, nil
+	clear(t.changes)
+	if t.changes = t.changes[:0]; cap(t.changes) > keptRows {
+		t.changes, t.touched = nil, nil
 	}
 }

@@ -93,8 +93,7 @@ func (e *bareEngine) ReplaceCopies(_ context.Context, definitions []schema.Defin
 	require.NoError(e.t, err)
 	err = fill(feeds, func(changes []mutation.Change) error {
 		e.chunks = append(e.chunks, len(changes))
-		_, err := staged.Apply(changes)
-		return err
+		return staged.Apply(e.t.Context(), changes)
 	})
 	if err != nil {
 		return err
@@ -102,10 +101,9 @@ func (e *bareEngine) ReplaceCopies(_ context.Context, definitions []schema.Defin
 	return e.store.Replace(staged)
 }
 
-func (e *bareEngine) Apply(_ context.Context, changes []mutation.Change) (uint64, error) {
-	defer e.store.Forget()
-	_, err := e.store.Apply(changes)
-	return 0, err
+func (e *bareEngine) Apply(ctx context.Context, changes []mutation.Change) (uint64, error) {
+	defer e.store.Release()
+	return 0, e.store.Apply(ctx, changes)
 }
 
 // subject is a loaded store, with the means to read it and to write to it as its user would.
@@ -124,7 +122,11 @@ func onBothStores(t *testing.T, test func(*testing.T, subject)) {
 		e := newEngine(t)
 		run(t, subject{
 			Store: NewMemory(e),
-			rows:  func(table string) []string { return sorted(slices.Collect(e.store.Named(table).Rows())) },
+			rows: func(table string) []string {
+				var rows []value.Row
+				require.NoError(t, e.store.Scan(e.store.Named(table).Schema, func(row value.Row) { rows = append(rows, row) }))
+				return sorted(rows)
+			},
 			write: func(changes []mutation.Change) error {
 				_, err := e.Apply(t.Context(), changes)
 				return err

@@ -16,5 +16,5 @@ func Run(ctx context.Context, e *engine.Engine, job durable.Job, work func(conte
 		return engine.ErrNoSQL
 	}
 	job.Log = e.Logger()
-	return e.Attend(ctx, func(ctx context.Context) error { return job.Run(ctx, file, work) })
+	return e.RunUntilClosed(ctx, func(ctx context.Context) error { return job.Run(ctx, file, work) })
 }

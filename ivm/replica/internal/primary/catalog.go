@@ -15,7 +15,7 @@ import (
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 	"github.com/freshet-db/freshet/storage/capture"
-	"github.com/freshet-db/freshet/storage/table"
+	"github.com/freshet-db/freshet/storage/filetable"
 )
 
 // ErrUnpublishable is the error of a table whose changes cannot be captured.
@@ -101,7 +101,7 @@ func publish(t *schema.Table) *published {
 		columns = append(columns, sqlite.Quote(name))
 	}
 	all := "SELECT " + strings.Join(columns, ", ") + " FROM main." + sqlite.Quote(t.Name)
-	return &published{t.Name, all, all + " WHERE " + table.ByLocator(t)}
+	return &published{t.Name, all, all + " WHERE " + filetable.ByLocator(t)}
 }
 
 // Uncovered returns a table whose later changes the log would miss, as of its last Read.

@@ -1,0 +1,380 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/pipeline"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// reading is one call's effort to get some results, all at one version, of which not all are current.
+//
+// It goes in steps. Each looks at the results under the mutex, and does what is quick. If more is needed, it
+// leaves a wait or a job, which is run without the mutex before the next step.
+type reading struct {
+	engine    *Engine
+	results   []*Result
+	onlyBuild bool // it wants operators, and no snapshot
+
+	snapshots []*Snapshot // the outcome, once done
+	version   uint64
+	done      bool
+
+	generation uint64    // of a lone result, as the reading began
+	forks      int       // that it has asked for
+	waits      int       // for other readings' runs
+	blocked    time.Time // since when it has waited for lent shapes
+}
+
+// job is work on immutable input and a fork. Its outcome counts only if it is committed as valid.
+type job struct {
+	compute      func(context.Context)
+	commitLocked func(valid bool)
+}
+
+// task is what a step leaves to be done without the mutex.
+type task func(context.Context)
+
+// loanPatience is how long a result waits for a lent shape before SQLite runs its query in the interim.
+const loanPatience = 250 * time.Millisecond
+
+// newReadingLocked keeps the results open until the reading is finished, even if their views move on.
+func (e *Engine) newReadingLocked(results []*Result, into []*Snapshot) *reading {
+	for _, r := range results {
+		r.users++
+	}
+	return &reading{engine: e, results: results, snapshots: into, generation: results[0].generation}
+}
+
+// finish takes steps until the reading is done. The caller does not hold the mutex.
+func (rd *reading) finish(ctx context.Context) (err error) {
+	e := rd.engine
+	for !rd.done && err == nil {
+		var next task
+		next, err = rd.step(ctx)
+		if next != nil {
+			next(ctx)
+		}
+	}
+	e.mu.Lock()
+	defer e.unlock()
+	for _, r := range rd.results {
+		r.releaseLocked()
+	}
+	return err
+}
+
+func (rd *reading) step(ctx context.Context) (next task, err error) {
+	e := rd.engine
+	if err := e.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer e.unlock()
+	var fork table.Fork // of the open snapshot
+	for err == nil && next == nil && !rd.done {
+		if err = cmp.Or(e.stopped(ctx), e.advanceLocked()); err != nil {
+			break
+		}
+		next, err = rd.decideLocked(ctx, &fork)
+		if errors.Is(err, errNeedsFork) {
+			next, err = rd.forkLocked(&fork)
+		}
+	}
+	if fork != nil {
+		e.closeFork(fork)
+	}
+	return next, err
+}
+
+var errNeedsFork = errors.New("the work needs a fork")
+
+// decideLocked does the next thing that is quick, or returns the next that is not. A job takes the fork.
+func (rd *reading) decideLocked(ctx context.Context, fork *table.Fork) (task, error) {
+	if r := rd.first(unbuilt); r != nil {
+		return rd.buildLocked(ctx, r, fork)
+	}
+	if rd.onlyBuild {
+		rd.done = true
+		return nil, nil
+	}
+	if r := rd.first(behind); r != nil {
+		return rd.awaitShapeLocked(r, r.partition.Shape()), nil
+	}
+	if r := rd.first(due); r != nil {
+		return rd.rerunLocked(ctx, r, fork)
+	}
+	rd.takeSnapshotsLocked()
+	rd.done = true
+	return nil, nil
+}
+
+func (rd *reading) first(in state) *Result {
+	for _, r := range rd.results {
+		if r.state == in {
+			return r
+		}
+	}
+	return nil
+}
+
+func (rd *reading) takeSnapshotsLocked() {
+	rd.version = rd.engine.version
+	for i, r := range rd.results {
+		rd.snapshots[i] = r.snapshotLocked()
+	}
+}
+
+// inline reports whether all work is to be done under the mutex: the store has no forks, or commits have
+// overtaken one job after another.
+func (rd *reading) inline() bool {
+	const forksPerResult = 8
+	return !rd.engine.isolated || rd.forks >= forksPerResult*len(rd.results)
+}
+
+// awaitsStoreLocked has the next decision made in a new snapshot, if that will report more of the watched tables.
+func (rd *reading) awaitsStoreLocked(fork table.Fork) bool {
+	if fork != nil || rd.inline() || !rd.engine.store.Unprepared() {
+		return false
+	}
+	rd.forks++
+	rd.engine.releaseSnapshotLocked()
+	return true
+}
+
+func (rd *reading) buildLocked(ctx context.Context, r *Result, fork *table.Fork) (task, error) {
+	e := rd.engine
+	switch {
+	case r.job != nil:
+		return e.await(r.job), nil
+	case !r.compileLocked():
+	case rd.awaitsStoreLocked(*fork):
+	case r.shapeLocked().Lent():
+		return rd.awaitShapeLocked(r, r.shapeLocked()), nil
+	case rd.inline():
+		r.buildInlineLocked(ctx)
+	case r.promisesQuickBuild():
+		brief, cancel := context.WithTimeout(ctx, inlineBudget)
+		defer cancel()
+		r.buildInlineLocked(brief)
+	case *fork == nil:
+		return nil, errNeedsFork
+	case r.plan == nil:
+		return e.startLocked(r.chooseJobLocked(*fork), fork, r), nil
+	default:
+		open, err := r.openJobLocked(*fork)
+		if err == nil {
+			return e.startLocked(open, fork, r), nil
+		}
+		r.finishBuildLocked(err)
+	}
+	return nil, nil
+}
+
+// rerunLocked has SQLite run all the queries that are due, of which first is one, in one snapshot.
+func (rd *reading) rerunLocked(ctx context.Context, first *Result, fork *table.Fork) (task, error) {
+	e := rd.engine
+	const mostWaits = 2 // the first may be for a run that is too old
+	switch {
+	case len(rd.results) == 1 && first.lastRun.generation >= max(rd.generation, 1):
+		// Another reading has run it since this one began.
+		rd.takeSnapshotsLocked()
+		rd.version, rd.done = first.lastRun.version, true
+		return nil, nil
+	case first.job != nil && rd.waits < mostWaits:
+		rd.waits++
+		return e.await(first.job), nil
+	case rd.awaitsStoreLocked(*fork):
+		return nil, nil
+	case *fork == nil && !rd.inline():
+		return nil, errNeedsFork
+	}
+
+	rd.takeSnapshotsLocked()
+	var (
+		runs    []*run
+		running []*Result
+	)
+	for _, r := range rd.results {
+		if r.state == due && !slices.Contains(running, r) {
+			runs, running = append(runs, r.newRunLocked()), append(running, r)
+		}
+	}
+	commitLocked := func(valid bool) {
+		rd.done = valid
+		for i := 0; valid && i < len(runs); i++ {
+			rd.replace(running[i], runs[i].finishLocked())
+		}
+	}
+	if *fork == nil {
+		ctx, cancel := e.untilClosed(ctx)
+		defer cancel()
+		defer e.store.Conn().InterruptOn(ctx)()
+		for _, run := range runs {
+			run.execute(e.store.Conn())
+		}
+		commitLocked(ctx.Err() == nil)
+		return nil, nil
+	}
+	conn := (*fork).Conn()
+	compute := func(context.Context) {
+		conn.FixPlans(false) // a user's query gets the plan that it would on their own connection
+		for _, run := range runs {
+			run.execute(conn)
+		}
+	}
+	return e.startLocked(job{compute, commitLocked}, fork, running...), nil
+}
+
+func (rd *reading) replace(r *Result, snapshot *Snapshot) {
+	for i := range rd.results {
+		if rd.results[i] == r {
+			rd.snapshots[i] = snapshot
+		}
+	}
+}
+
+// forkLocked gets a fork, which moves the views on, or returns the wait for leave to.
+func (rd *reading) forkLocked(fork *table.Fork) (_ task, err error) {
+	e := rd.engine
+	select {
+	case e.forks <- struct{}{}:
+	default:
+		return e.awaitFork, nil
+	}
+	rd.forks++
+	if *fork, err = e.forkLocked(); err != nil {
+		<-e.forks
+	}
+	if errors.Is(err, table.ErrOvertaken) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+func (e *Engine) awaitFork(ctx context.Context) {
+	select {
+	case e.forks <- struct{}{}:
+		<-e.forks
+	case <-ctx.Done():
+	case <-e.life.Done():
+	}
+}
+
+// closeFork reports whether what was read on a fork can be trusted.
+func (e *Engine) closeFork(fork table.Fork) bool {
+	err := fork.Close()
+	<-e.forks
+	return err == nil
+}
+
+// startLocked gives a job the fork, and has other readings of its results wait for it.
+func (e *Engine) startLocked(j job, taken *table.Fork, results ...*Result) task {
+	fork, ended := *taken, make(chan struct{})
+	*taken = nil
+	for _, r := range results {
+		if r.job == nil {
+			r.job = ended
+		}
+	}
+	e.work.Add(1)
+	return func(ctx context.Context) {
+		defer e.work.Done()
+		ctx, cancel := e.untilClosed(ctx)
+		defer cancel()
+		stop := fork.Conn().InterruptOn(ctx)
+		j.compute(ctx)
+		stop()
+		valid := e.closeFork(fork) && ctx.Err() == nil
+
+		e.mu.Lock()
+		defer e.unlock()
+		j.commitLocked(valid && !e.closed.Load())
+		for _, r := range results {
+			if r.job == ended {
+				r.job = nil
+			}
+		}
+		close(ended)
+	}
+}
+
+func (e *Engine) await(ended <-chan struct{}) task {
+	return func(ctx context.Context) {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		case <-e.life.Done():
+		}
+	}
+}
+
+// awaitShapeLocked waits for a shape that is lent. Opening its new partition may take long, which must not
+// hold up the others, so after a while SQLite stands in for it.
+func (rd *reading) awaitShapeLocked(r *Result, shape *pipeline.Shape) task {
+	returned, since := shape.Loan()
+	if rd.blocked.IsZero() {
+		rd.blocked = since
+	}
+	wait, left := rd.engine.await(returned), loanPatience-time.Since(rd.blocked)
+	switch {
+	case rd.onlyBuild:
+		return wait
+	case left <= 0:
+		r.fallBackLocked(interim, "its operators are opening another view")
+		return nil
+	}
+	return func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, left)
+		defer cancel()
+		wait(ctx)
+	}
+}
+
+// Sync brings every view up to date with every commit that has finished.
+func (e *Engine) Sync(ctx context.Context) error {
+	if err := e.current(ctx, nothing); err != nil {
+		return err
+	}
+	return e.Settle(ctx)
+}
+
+// Settle computes the views that are waiting for a reader to do so.
+func (e *Engine) Settle(ctx context.Context) error { return e.settle(ctx, false) }
+
+func (e *Engine) settle(ctx context.Context, onlyBuild bool) error {
+	if err := e.lock(ctx); err != nil {
+		return err
+	}
+	var results []*Result
+	if len(e.notLive) > 0 {
+		for r := range e.notLive {
+			if r.views > 0 && (r.state == unbuilt || !onlyBuild && !r.state.current()) {
+				results = append(results, r)
+			}
+		}
+	}
+	e.unlock()
+	slices.SortFunc(results, bySerial)
+	for i, r := range results {
+		if err := e.lock(ctx); err != nil {
+			return err
+		}
+		if r.state == closed {
+			e.unlock()
+			continue
+		}
+		rd := e.newReadingLocked(results[i:i+1], make([]*Snapshot, 1))
+		rd.onlyBuild = onlyBuild
+		e.unlock()
+		if err := rd.finish(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func bySerial(a, b *Result) int { return cmp.Compare(a.serial, b.serial) }

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/freshet-db/freshet/graph"
+)
+
+// state is where a result is in its life. docs/architecture.md has a diagram.
+type state uint8
+
+const (
+	// unbuilt: it has no operators, and its query is to be compiled and opened.
+	unbuilt state = iota
+	// live: operators keep its rows current.
+	live
+	// behind: changes are waiting for its operators, which are lent to a job that opens another partition.
+	behind
+	// due: SQLite is to run its query.
+	due
+	// ran: SQLite has run its query, and nothing has changed since.
+	ran
+	// failed: it could not be built, and nothing has changed since.
+	failed
+	// closed: it has no user left.
+	closed
+)
+
+var stateNames = [...]string{"unbuilt", "live", "behind", "due", "ran", "failed", "closed"}
+
+func (s state) String() string { return stateNames[s] }
+
+// current reports whether a result in this state can be read as it is.
+func (s state) current() bool { return s == live || s == ran || s == failed }
+
+// moves lists the states that can follow each. A move to the same state notes that a table has changed.
+var moves = [...][]state{
+	unbuilt: {unbuilt, live, due, failed, closed},
+	live:    {unbuilt, behind, closed},
+	behind:  {unbuilt, live, behind, due, closed},
+	due:     {unbuilt, live, due, ran, closed},
+	ran:     {unbuilt, live, due, closed},
+	failed:  {unbuilt, closed},
+	closed:  {},
+}
+
+// moveLocked is the only way in which a result's state changes.
+func (r *Result) moveLocked(to state) {
+	e, from := r.engine, r.state
+	if graph.Invariants && !slices.Contains(moves[from], to) {
+		panic(fmt.Sprintf("a result cannot move from %v to %v", from, to))
+	}
+	r.state = to
+	r.generation++
+	if to == live || to == closed {
+		delete(e.notLive, r)
+	} else if from == live {
+		e.notLive[r] = struct{}{}
+	}
+	if to != due && to != ran {
+		r.fallback = fallback{}
+	}
+	if !to.current() {
+		r.wakeLocked()
+	}
+}
+
+// fallback is why SQLite runs a result's query.
+type fallback struct {
+	kind   fallbackKind
+	reason string
+}
+
+type fallbackKind uint8
+
+const (
+	// lasting: operators cannot keep it up, until the schema changes.
+	lasting fallbackKind = iota + 1
+	// tentative: operators met an error in the data. They evaluate some expressions on rows that SQLite would
+	// skip, so SQLite has the last word. Until it has passed the same rows, each change gives them another chance.
+	tentative
+	// interim: its operators have been lent for too long.
+	interim
+)
+
+func (r *Result) fallBackLocked(kind fallbackKind, reason string) {
+	r.moveLocked(due)
+	r.fallback = fallback{kind, reason}
+}
+
+// expireLocked notes that a result which is not live may have changed. Its next reader computes it, so a
+// write only marks it, and one that nobody reads costs nothing.
+func (r *Result) expireLocked() {
+	switch {
+	case r.state == failed || r.fallback.kind == tentative:
+		r.moveLocked(unbuilt)
+	case r.state == ran:
+		r.moveLocked(due)
+	default:
+		r.moveLocked(r.state)
+	}
+}
+
+// loseLocked has a result built again, whether or not anybody reads it.
+func (r *Result) loseLocked() {
+	r.moveLocked(unbuilt)
+	r.plan = nil
+	r.engine.lost = append(r.engine.lost, r)
+}

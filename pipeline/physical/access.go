@@ -1,0 +1,163 @@
+package physical
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/pipeline/plan"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// access is a way to read a table through one of its declared indexes, or in its own order.
+type access struct {
+	index   *plan.Index  // nil for the rowid
+	seek    []comparison // the equalities on the index's first terms
+	rest    []expr.Term  // the order of the rows that they leave, down to the locator
+	unique  bool         // they leave one row at most
+	seeksBy bool         // an argument is among them
+	ranged  bool         // a condition bounds the first of rest
+	served  int          // how many terms of the wanted order are those of rest
+	sorts   bool         // that is all of them
+}
+
+// path returns the way along an access, for rows that have the given columns and are in the given order.
+func (a access) path(scan *plan.Scan, columns []int, order []expr.Term) table.Path {
+	path := table.Path{First: scan.Columns[0].ID, Columns: columns, Equal: rowTerms(a.seek), Order: order, Sought: len(order)}
+	if a.index != nil {
+		path.Index, path.Keys = a.index.Index, a.index.Keys
+	}
+	return path
+}
+
+// nullable reports whether an expression over a table can be NULL.
+func nullable(scan *plan.Scan, e *expr.Expr) bool {
+	at := position(scan, e)
+	return at < 0 || !scan.Table.Columns[at].NotNull
+}
+
+// position returns the table's column that e is, or -1.
+func position(scan *plan.Scan, e *expr.Expr) int {
+	if at := int(e.ID - scan.Columns[0].ID); e.Op == expr.Column && at >= 0 && at < len(scan.Columns) {
+		return at
+	}
+	return -1
+}
+
+// accesses lists the ways to read the rows that pass c, given an order without fixed terms.
+func accesses(scan *plan.Scan, c conditions, order []expr.Term) []access {
+	var list []access
+	if scan.Table.Rowid >= 0 {
+		list = append(list, newAccess(scan, nil, c, order))
+	}
+	for i, index := range scan.Indexes {
+		implied := func(e *expr.Expr) bool {
+			return slices.ContainsFunc(c.constant, func(given *expr.Expr) bool { return expr.Equal(given, e) })
+		}
+		if slices.ContainsFunc(index.Condition, func(e *expr.Expr) bool { return !implied(e) }) {
+			continue
+		}
+		a := newAccess(scan, &scan.Indexes[i], c, order)
+		if own := index.Primary && scan.Table.Rowid < 0; own {
+			list = slices.Insert(list, 0, a)
+		} else if len(a.seek) > 0 || a.ranged || a.served > 0 {
+			list = append(list, a)
+		}
+	}
+	return list
+}
+
+func newAccess(scan *plan.Scan, index *plan.Index, c conditions, order []expr.Term) access {
+	a, keys := access{index: index, unique: index == nil || index.Unique}, scan.Locator
+	if index != nil {
+		keys = index.Keys
+	}
+	for _, t := range keys {
+		compared, ok := c.pins(t)
+		if !ok {
+			break
+		}
+		a.seek = append(a.seek, compared)
+		a.seeksBy = a.seeksBy || compared.other.Op != expr.Const
+		a.unique = a.unique && (compared.op == expr.Eq || !nullable(scan, t.Expr))
+	}
+	a.unique = a.unique && len(a.seek) == len(keys)
+	if a.unique {
+		a.sorts = true
+		return a
+	}
+	a.rest = c.varying(slices.Concat(keys[len(a.seek):], scan.Locator))
+	if len(order) > 0 && len(a.rest) > 0 && sameTerm(order[0], a.rest[0]) && order[0].Desc != a.rest[0].Desc {
+		for i := range a.rest {
+			a.rest[i].Desc = !a.rest[i].Desc
+		}
+	}
+	for i, t := range order {
+		if i == len(a.rest) || !sameTerm(t, a.rest[i]) || t.NullsHigh && nullable(scan, t.Expr) {
+			break
+		}
+		// Against the index's direction, SQLite sorts each run of ties. That is cheap on the locator alone.
+		if t.Desc != a.rest[i].Desc && !hasTerm(scan.Locator, t) {
+			break
+		}
+		a.rest[i].Desc, a.served = t.Desc, i+1
+	}
+	a.sorts = a.served == len(order) || identifies(slices.Concat(rowTerms(a.seek), order[:a.served]), scan)
+	a.ranged = boundsOf(slices.Concat(c.constant, c.residual), a.rest, c.own) != nil
+	return a
+}
+
+// best returns the access that reads least. Order counts only for a consumer that may stop early.
+func best(list []access, lazy bool) access {
+	rank := func(a access) []int {
+		return []int{
+			count(a.unique), count(a.seeksBy), count(lazy && a.served > 0 && a.sorts), len(a.seek), count(a.ranged),
+			count(lazy && a.served > 0), count(len(a.seek) > 0 && a.sorts),
+		}
+	}
+	return slices.MaxFunc(list, func(a, b access) int { return slices.Compare(rank(a), rank(b)) })
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// keyTerms completes an order to a row's key. The first sought of its terms are enough to tell rows apart.
+func keyTerms(scan *plan.Scan, c conditions, order []expr.Term) (terms []expr.Term, sought int) {
+	for _, t := range c.varying(slices.Concat(order, scan.Locator)) {
+		terms = append(terms, t)
+		if identifies(slices.Concat(rowTerms(slices.Concat(c.equal, c.fixed)), terms), scan) {
+			break
+		}
+	}
+	sought = len(terms)
+	for _, t := range identityTerms(scan) {
+		at := slices.IndexFunc(terms, func(other expr.Term) bool { return sameTerm(other, t) })
+		if at < 0 {
+			t.Desc = false
+			at, terms = len(terms), append(terms, t)
+		}
+		terms[at].Identity = true
+	}
+	return terms, sought
+}
+
+// identityTerms prefers a declared primary key to the rowid, which REPLACE and VACUUM change.
+func identityTerms(scan *plan.Scan) []expr.Term {
+	identity := scan.Locator
+	for _, index := range scan.Indexes {
+		if !index.Primary || scan.Table.Rowid < 0 {
+			continue
+		}
+		identity = slices.Clone(index.Keys)
+		for _, k := range index.Keys { // SQLite lets such a key hold NULL, and more than once
+			if nullable(scan, k.Expr) {
+				rowid := expr.New(expr.Case, expr.New(expr.Is, k.Expr, null), scan.Locator[0].Expr, null)
+				identity = append(identity, expr.Term{Expr: rowid})
+			}
+		}
+	}
+	return identity
+}

@@ -1,0 +1,54 @@
+package physical
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/pipeline/plan"
+)
+
+// restrict plans a relation that is not a table under the request's filter. The conditions for which
+// enters is true are left for build to apply inside it. Of the rest, those that select by an argument
+// become an Index, so that all partitions share one copy of the relation.
+func (b *builder) restrict(rel plan.Rel, req request, enters func(*expr.Expr) bool, build func(plan.Rel, request) stream) stream {
+	own := b.Defines(rel)
+	inside, outside := partition(req.filter, func(e *expr.Expr) bool { return enters != nil && enters(e) })
+	given := b.Free(rel).Union(b.Refs(inside...))
+	selecting, others := partition(outside, func(e *expr.Expr) bool {
+		return !b.HasSubquery(e) && !b.Refs(e).Minus(own).Within(given)
+	})
+	sub := req
+	sub.filter, sub.need = inside, req.need.Union(b.Refs(outside...))
+	if len(outside) > 0 {
+		sub.top = nil
+	}
+	if len(selecting) == 0 {
+		return b.filter(build(rel, sub), req.args, outside)
+	}
+	return b.filter(b.index(rel, sub, selecting, build), req.args, others)
+}
+
+// index plans a relation under req.filter alone, and an Index that selects from it.
+func (b *builder) index(rel plan.Rel, req request, selecting []*expr.Expr, build func(plan.Rel, request) stream) stream {
+	own := b.Defines(rel)
+	input := req.eager()
+	input.args = b.Free(rel).Union(b.Refs(req.filter...)).Minus(own)
+	input.need = req.need.Union(b.Refs(selecting...))
+	s := build(rel, input)
+
+	c := b.classify(selecting, own)
+	c.constant, c.fixed, c.residual = nil, nil, asWritten(selecting, c.residual, c.constant)
+	order := req.order
+	ordered := b.Refs(plan.Exprs(order)...).Minus(own).Within(input.args) && !slices.ContainsFunc(plan.Exprs(order), b.HasSubquery)
+	if !ordered {
+		order = nil
+	}
+	// Ordering by a range routes changes to the partitions that cover them, but the order must be free to give up.
+	_, sorted := rel.(*plan.Limit)
+	free := len(order) == 0 && (req.anyOrder || len(req.order) > 0 || !sorted) || len(order) > 0 && !req.lazy
+	if t, ok := c.ranged(); ok && free && !c.bounds(order) {
+		order, ordered = []expr.Term{t}, false
+	}
+	index := &Index{Inner: Inner{s.node, columnRefs(input.args)}, Selection: c.selection(c.equal, order)}
+	return stream{node: b.add(index, req.args, s.layout()), lazy: true, ordered: ordered, single: s.single}
+}

@@ -1,0 +1,169 @@
+package physical
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/plan"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+var null = expr.Constant(value.Null)
+
+func (b *builder) scan(scan *plan.Scan, req request) stream {
+	nested, plain := partition(req.filter, b.HasSubquery)
+	sub := req
+	sub.filter, sub.need = simplify(scan, plain), req.need.Union(b.Refs(nested...))
+	return b.filter(b.source(scan, sub), req.args, nested)
+}
+
+// simplify answers the NULL tests that a NOT NULL column settles, which would otherwise cost a scan.
+func simplify(scan *plan.Scan, filter []*expr.Expr) (simpler []*expr.Expr) {
+	for _, e := range filter {
+		switch settled := (e.Op == expr.Is || e.Op == expr.IsNot) && expr.Equal(e.Args[1], null) && !nullable(scan, e.Args[0]); {
+		case !settled:
+			simpler = append(simpler, e)
+		case e.Op == expr.Is:
+			simpler = append(simpler, null)
+		}
+	}
+	return simpler
+}
+
+// source plans a table under a filter without subqueries.
+func (b *builder) source(rel plan.Rel, req request) stream {
+	scan := rel.(*plan.Scan)
+	c := b.classify(req.filter, b.Defines(scan))
+	// Only an order made of the row alone can be an index's.
+	order, indexable := c.varying(req.order), true
+	if slices.ContainsFunc(order, func(t expr.Term) bool { return !plan.Mentions(t.Expr).Within(c.own) }) {
+		order, indexable = nil, false
+	}
+	var s stream
+	if b.table(scan).Abilities().BuildsIndexes {
+		s = b.builtSource(scan, req, c, order)
+	} else {
+		s = b.declaredSource(scan, req, c, order)
+	}
+	s.ordered = s.ordered && indexable
+	return s
+}
+
+// ownIndex reads the rows that pass the constant conditions once, and selects among them with an Index.
+func (b *builder) ownIndex(scan *plan.Scan, req request, c conditions, natural []expr.Term) stream {
+	// A condition that can fail waits for a view to select the row, unless it may be what guards the key.
+	ranged, hasRange := c.ranged()
+	guards := canFail(rowTerms(c.equal)) || canFail(req.order) || hasRange && ranged.Expr.CanFail()
+	constant, selecting := partition(req.filter, func(e *expr.Expr) bool { return slices.Contains(c.constant, e) && (guards || !e.CanFail()) })
+	req.filter = constant
+	if len(req.order) > 0 || req.anyOrder {
+		return b.index(scan, req, selecting, b.source)
+	}
+	req.order, req.need = natural, req.need.Union(b.Refs(plan.Exprs(natural)...))
+	return b.arrange(b.index(scan, req, selecting, b.source), scan, request{args: req.args, order: natural})
+}
+
+func canFail(terms []expr.Term) bool {
+	return slices.ContainsFunc(plan.Exprs(terms), (*expr.Expr).CanFail)
+}
+
+// builtSource reads through the index that suits the request exactly, which the table builds on demand.
+func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order []expr.Term) stream {
+	list := accesses(scan, c, order)
+	if list[0].unique {
+		return b.lookup(scan, req, c, list[0].seek)
+	}
+	declared := best(list, true)
+	if canFail(rowTerms(c.equal)) {
+		return b.ownIndex(scan, req, c, declared.rest)
+	}
+	ordered := !canFail(order)
+	if !ordered || declared.sorts {
+		order = declared.rest
+	}
+	wanted := order
+	free := req.anyOrder && len(req.order) == 0 || !ordered
+	if ranged, ok := c.ranged(); ok && !ranged.Expr.CanFail() && !c.bounds(order) && (free || !req.lazy) {
+		order = []expr.Term{ranged}
+	}
+	if canFail(order) {
+		order = nil
+	}
+	byRange := len(order) == 0 || len(wanted) == 0 || !sameTerm(order[0], wanted[0])
+	// What can fail is left out of the index, so that a row that no view has cannot raise an error.
+	fallible, constant := partition(c.constant, (*expr.Expr).CanFail)
+	c.constant, c.residual = constant, asWritten(req.filter, c.residual, fallible)
+	terms, _ := keyTerms(scan, c, order)
+
+	source := &Source{Scan: scan, Path: declared.path(scan, b.used(scan, req, terms), terms), Selection: c.selection(c.equal, terms), Filter: constant}
+	source.Path.Equal, source.Path.Filter = source.Selection.Bucket, constant
+	lazy := len(req.args) > 0 || req.lazy && ordered
+	if lazy {
+		source.Path.Via, source.Path.Keep = table.Built, len(declared.seek) > 0 || declared.served > 0 || declared.ranged
+	} else {
+		source.Path.Via, source.Selection.Bounds = table.Unordered, nil
+	}
+	s := b.addSource(source, req, c, stream{lazy: lazy, ordered: ordered && !byRange})
+	if byRange && !free && len(req.order) == 0 {
+		return b.arrange(s, scan, request{args: req.args, order: wanted})
+	}
+	return s
+}
+
+// lookup finds one row by its primary key.
+func (b *builder) lookup(scan *plan.Scan, req request, c conditions, seek []comparison) stream {
+	c.constant, c.residual = nil, slices.DeleteFunc(slices.Clone(req.filter), func(e *expr.Expr) bool {
+		return slices.Contains(c.possible, e) || slices.ContainsFunc(seek, func(s comparison) bool { return s.whole == e })
+	})
+	selection := c.selection(seek, nil)
+	for i := range seek {
+		selection.Bucket[i].Identity, selection.Wanted[i].Identity = true, true
+	}
+	selection.Order, selection.where, selection.unrouted = selection.Bucket, req.filter, false
+	path := table.Path{Via: table.PrimaryKey, First: scan.Columns[0].ID, Columns: b.used(scan, req, selection.Bucket)}
+	return b.addSource(&Source{Scan: scan, Path: path, Selection: selection}, req, c, stream{lazy: true, ordered: true, single: true})
+}
+
+// addSource completes a source by what its table's changes bring, and makes it the node of s.
+func (b *builder) addSource(source *Source, req request, c conditions, s stream) stream {
+	scan := source.Scan
+	can := b.table(scan).Abilities()
+	source.Path.Wide = can.OldRows || can.BuildsIndexes // such rows are passed on as they come
+	if !can.OldRows {
+		source.Recall = &Recall{Locator: Locator(scan), Whole: !s.lazy}
+		if identity := identityTerms(scan); !sameTerm(identity[0], scan.Locator[0]) {
+			source.Recall.Identity = identity
+		}
+	}
+	source.Estimate = b.estimateSource(scan, c, req.args, s.single)
+	s.node = b.add(source, req.args, layoutOf(scan, &source.Path))
+	return s
+}
+
+func layoutOf(scan *plan.Scan, path *table.Path) []expr.ID {
+	if path.Wide {
+		return scan.IDs()
+	}
+	return mapped(path.Columns, func(at int) expr.ID { return scan.Columns[at].ID })
+}
+
+// Locator returns the terms of a change's locator. They are written as the key of a scan in the
+// table's own order is, which saves a copy of it.
+func Locator(scan *plan.Scan) []expr.Term {
+	terms := slices.Clone(scan.Locator)
+	for i := range terms {
+		terms[i].Identity = true
+	}
+	return terms
+}
+
+// used returns the table's columns that a source must have.
+func (b *builder) used(scan *plan.Scan, req request, terms []expr.Term) []int {
+	ids := req.need.Union(b.Refs(slices.Concat(req.filter, plan.Exprs(terms), plan.Exprs(scan.Locator))...))
+	return mapped(ids.Intersect(b.Defines(scan)), func(id expr.ID) int { return int(id - scan.Columns[0].ID) })
+}
+
+func (b *builder) table(scan *plan.Scan) table.Table {
+	return b.store.Tables.Table(b.store.Session, scan.Table)
+}

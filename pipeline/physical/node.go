@@ -1,0 +1,354 @@
+package physical
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/pipeline/plan"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// Node is one operator to be: a pointer to one of the types in this file. Its expressions read its
+// input's rows and its own arguments, unless a field says otherwise.
+type Node interface {
+	Output() *Rows
+	Inputs() []Node // in the order of the operator's own
+	// Name and Detail describe it to people.
+	Name() string
+	Detail() string
+
+	// write adds every field that wiring reads, other than its output and inputs.
+	write(*expr.Fingerprint)
+}
+
+// Rows is what a node gives.
+type Rows struct {
+	Args     []expr.ID // what each of a partition's arguments is
+	Layout   []expr.ID // the column at each position of a row; nil if no expression reads them
+	Estimate Estimate
+}
+
+// Output implements Node.
+func (r *Rows) Output() *Rows { return r }
+
+// Inner is an input whose partitions have arguments of their own.
+type Inner struct {
+	Input Node
+	Args  []*expr.Expr
+}
+
+// Selection is how partitions select from an index.
+type Selection struct {
+	Bucket   []expr.Term  // of a row: the terms compared for equality
+	Order    []expr.Term  // of a row: its key within a bucket
+	Wanted   []expr.Term  // of the arguments: what Bucket must equal
+	Possible []*expr.Expr // of the arguments: false if no row can match
+	Residual []*expr.Expr // of both: the rest of the condition
+	Bounds   *KeyRange    // holds all rows that pass Residual; may be nil
+
+	// These are for people.
+	where    []*expr.Expr
+	by       []expr.Term
+	unrouted bool
+}
+
+func (s *Selection) detail() string {
+	text := clause("where ", s.where, " AND ") + clause(" by ", s.by, ", ")
+	if s.unrouted {
+		text += " (not routed: a change is tested against each partition)"
+	}
+	return strings.TrimSpace(text)
+}
+
+func (s *Selection) write(f *expr.Fingerprint) {
+	f.Terms(s.Bucket)
+	f.Terms(s.Order)
+	f.Terms(s.Wanted)
+	f.Exprs(s.Possible...)
+	f.Exprs(s.Residual...)
+	s.Bounds.write(f)
+}
+
+// Source reads a table.
+type Source struct {
+	Rows
+	Scan      *plan.Scan
+	Path      table.Path
+	Selection Selection
+	Filter    []*expr.Expr // of a row alone
+	Recall    *Recall      // nil if the table's changes bring their old rows
+}
+
+// Recall is how a source remembers the rows that it has given.
+type Recall struct {
+	Locator  []expr.Term
+	Identity []expr.Term // nil if it is the locator
+	Whole    bool        // there is only ever one partition, which is read to its end
+}
+
+func (*Source) Name() string   { return "Source" }
+func (*Source) Inputs() []Node { return nil }
+
+func (n *Source) Detail() string {
+	var how string
+	switch {
+	case n.Path.Via == table.Unordered:
+	case n.Path.Via == table.Built:
+		how = "via an index in memory "
+	case n.Path.Via == table.PrimaryKey:
+		how = "via its primary key "
+	case n.Path.Index == nil:
+		how = "via its rowid "
+	default:
+		how = "via index " + n.Path.Index.Name + " "
+	}
+	return n.Scan.Table.Name + " " + how + n.Selection.detail()
+}
+
+func (n *Source) write(f *expr.Fingerprint) {
+	path := &n.Path
+	f.Text(n.Scan.Table.Name)
+	f.Flags(path.Index != nil, path.Keep, path.Wide, n.Recall != nil)
+	if path.Index != nil {
+		f.Text(path.Index.Name)
+	}
+	f.Ints([]int{int(path.Via), int(path.First), path.Sought})
+	f.Ints(path.Columns)
+	f.Exprs(path.Filter...)
+	f.Terms(path.Equal)
+	f.Terms(path.Order)
+	f.Exprs(n.Filter...)
+	n.Selection.write(f)
+	if n.Recall != nil {
+		f.Terms(n.Recall.Locator)
+		f.Terms(n.Recall.Identity)
+		f.Flags(n.Recall.Whole)
+	}
+}
+
+// Index holds its input's rows, and selects and sorts among them. The selection's terms of a row read
+// the input's arguments.
+type Index struct {
+	Rows
+	Inner     Inner
+	Selection Selection
+}
+
+func (*Index) Name() string     { return "Index" }
+func (n *Index) Inputs() []Node { return []Node{n.Inner.Input} }
+func (n *Index) Detail() string { return n.Selection.detail() }
+
+func (n *Index) write(f *expr.Fingerprint) {
+	f.Exprs(n.Inner.Args...)
+	n.Selection.write(f)
+}
+
+// Values is rows that are written out.
+type Values struct {
+	Rows
+	List [][]*expr.Expr
+}
+
+func (*Values) Name() string     { return "Values" }
+func (*Values) Inputs() []Node   { return nil }
+func (n *Values) Detail() string { return strconv.Itoa(len(n.List)) }
+
+func (n *Values) write(f *expr.Fingerprint) {
+	f.Int(len(n.List))
+	for _, row := range n.List {
+		f.Exprs(row...)
+	}
+}
+
+// Filter keeps the rows that pass all conditions, which it tries in order.
+type Filter struct {
+	Rows
+	Input      Node
+	Conditions []*expr.Expr
+}
+
+func (*Filter) Name() string                { return "Filter" }
+func (n *Filter) Inputs() []Node            { return []Node{n.Input} }
+func (n *Filter) Detail() string            { return expr.List(n.Conditions, " AND ") }
+func (n *Filter) write(f *expr.Fingerprint) { f.Exprs(n.Conditions...) }
+
+// Project computes a new row from each.
+type Project struct {
+	Rows
+	Input   Node
+	Columns []*expr.Expr
+}
+
+func (*Project) Name() string                { return "Project" }
+func (n *Project) Inputs() []Node            { return []Node{n.Input} }
+func (n *Project) Detail() string            { return expr.List(n.Columns, ", ") }
+func (n *Project) write(f *expr.Fingerprint) { f.Exprs(n.Columns...) }
+
+// Order puts terms in front of its input's keys.
+type Order struct {
+	Rows
+	Input Node
+	Terms []expr.Term
+}
+
+func (*Order) Name() string                { return "Order" }
+func (n *Order) Inputs() []Node            { return []Node{n.Input} }
+func (n *Order) Detail() string            { return clause("by ", n.Terms, ", ") }
+func (n *Order) write(f *expr.Fingerprint) { f.Terms(n.Terms) }
+
+// Take is a window of a lazy input. Its bounds read only the arguments, and Offset may be nil.
+type Take struct {
+	Rows
+	Input         Node
+	Count, Offset *expr.Expr
+}
+
+func (*Take) Name() string                { return "Take" }
+func (n *Take) Inputs() []Node            { return []Node{n.Input} }
+func (n *Take) write(f *expr.Fingerprint) { f.Exprs(n.Count, n.Offset) }
+
+func (n *Take) Detail() string {
+	if n.Offset == nil {
+		return n.Count.String()
+	}
+	return n.Count.String() + " after " + n.Offset.String()
+}
+
+// Cap is any one row of a lazy input.
+type Cap struct {
+	Rows
+	Input Node
+}
+
+func (*Cap) Name() string            { return "Cap" }
+func (n *Cap) Inputs() []Node        { return []Node{n.Input} }
+func (*Cap) Detail() string          { return "" }
+func (*Cap) write(*expr.Fingerprint) {}
+
+// Union is the rows of all its branches.
+type Union struct {
+	Rows
+	Branches []Node
+}
+
+func (*Union) Name() string            { return "Union" }
+func (n *Union) Inputs() []Node        { return n.Branches }
+func (*Union) Detail() string          { return "" }
+func (*Union) write(*expr.Fingerprint) {}
+
+// Nest appends the values of subqueries to each row.
+type Nest struct {
+	Rows
+	Input      Node
+	Subqueries []Subquery
+}
+
+// Subquery has at most one row for each outer one.
+type Subquery struct {
+	Column *expr.Expr // what stands for its value
+	Inner  Inner
+	Value  *expr.Expr // of the inner row and arguments; nil for EXISTS
+	Guard  *expr.Expr // if set, it is opened only for the outer rows for which this is true
+}
+
+func (*Nest) Name() string { return "Nest" }
+
+func (n *Nest) Inputs() []Node {
+	return slices.Insert(mapped(n.Subqueries, func(s Subquery) Node { return s.Inner.Input }), 0, n.Input)
+}
+
+func (n *Nest) Detail() string {
+	return expr.List(mapped(n.Subqueries, func(s Subquery) *expr.Expr { return s.Column }), ", ")
+}
+
+func (n *Nest) write(f *expr.Fingerprint) {
+	f.Int(len(n.Subqueries))
+	for _, s := range n.Subqueries {
+		f.Exprs(s.Inner.Args...)
+		f.Exprs(s.Value, s.Guard)
+	}
+}
+
+// Join pairs each outer row with the rows of the inner partition that it selects. A pair has the chosen
+// columns of both, and in a left join one more that is NULL where there is no inner row.
+type Join struct {
+	Rows
+	Outer                      Node
+	Inner                      Inner
+	OuterColumns, InnerColumns []int
+	Left                       bool
+	Single                     bool   // it is left, and an inner partition has at most one row
+	OuterEnd, InnerEnd         string // follow each side's part of a pair's key
+}
+
+func (n *Join) Inputs() []Node { return []Node{n.Outer, n.Inner.Input} }
+func (*Join) Detail() string   { return "" }
+
+func (n *Join) Name() string {
+	if n.Left {
+		return "LeftJoin"
+	}
+	return "Join"
+}
+
+func (n *Join) write(f *expr.Fingerprint) {
+	f.Exprs(n.Inner.Args...)
+	f.Ints(n.OuterColumns)
+	f.Ints(n.InnerColumns)
+	f.Flags(n.Single)
+	f.Text(n.OuterEnd)
+	f.Text(n.InnerEnd)
+}
+
+// Aggregate is one row for each group: the values of Calls, then of Carried.
+type Aggregate struct {
+	Rows
+	Input    Node
+	Distinct bool // it stands for DISTINCT or a set operation
+	Keys     []expr.Term
+	Calls    []plan.Call
+	Carried  []*expr.Expr
+	// If Varies, the rows of a group may differ in their carried values, and those of its first row
+	// in the order of Pick are used.
+	Varies bool
+	Pick   []expr.Term
+}
+
+func (n *Aggregate) Inputs() []Node { return []Node{n.Input} }
+
+func (n *Aggregate) Name() string {
+	if n.Distinct {
+		return "Distinct"
+	}
+	return "Aggregate"
+}
+
+func (n *Aggregate) Detail() string {
+	calls := mapped(n.Calls, func(c plan.Call) string { return c.Name + "(" + expr.List(c.Args, ", ") + ")" })
+	return strings.TrimSpace(strings.Join(calls, ", ") + clause(" by ", n.Keys, ", "))
+}
+
+func (n *Aggregate) write(f *expr.Fingerprint) {
+	f.Terms(n.Keys)
+	f.Exprs(n.Carried...)
+	f.Flags(n.Varies)
+	f.Terms(n.Pick)
+	f.Int(len(n.Calls))
+	for _, c := range n.Calls {
+		f.Int(int(c.Function))
+		f.Exprs(c.Args...)
+		f.Exprs(c.Filter...)
+		f.Terms(c.Order)
+		f.Terms(c.Distinct)
+	}
+}
+
+// clause returns a list after its introduction, or nothing if it is empty.
+func clause[T interface{ String() string }](intro string, list []T, separator string) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return intro + expr.List(list, separator)
+}

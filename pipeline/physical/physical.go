@@ -1,0 +1,69 @@
+// Package physical chooses how a logical plan is run: access paths, join order and operators. The
+// outcome is an immutable value, made before any operator is.
+//
+// It is not the user's API, and may change in any release. Programs import package ivm.
+package physical
+
+import (
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/plan"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// Plan is a tree of operators to be. It is immutable, holds no connection, and is right for any
+// arguments and any rows until the schema changes.
+type Plan struct {
+	Root        Node
+	Advice      []string // CREATE INDEX statements that would help
+	Fingerprint Fingerprint
+	// Sensitive is set if other arguments may lead to another plan.
+	Sensitive bool
+}
+
+// Store is what choosing may look at.
+type Store struct {
+	Catalog *plan.Catalog
+	Tables  table.Tables
+	Session *table.Session
+}
+
+// Choose returns the plan that seems best for some arguments, going by a bounded sample of the rows.
+// It changes nothing that it is given, so calls with different sessions may run at the same time.
+func Choose(logical *plan.Plan, args value.Row, store Store) (chosen *Plan, err error) {
+	err = plan.Try(func() {
+		b := &builder{
+			Plan: logical.Scratch(), store: store, params: args,
+			sizes: map[*schema.Table]float64{}, sampled: map[*plan.Scan]float64{},
+		}
+		req := request{args: b.paramIDs(), need: b.Refs(logical.Outputs...)}
+		root := b.project(b.build(logical.Rel, req), req.args, logical.Outputs)
+		chosen = &Plan{Root: root, Advice: b.advice, Fingerprint: fingerprint(root), Sensitive: b.sensitive}
+	})
+	return chosen, err
+}
+
+// Fingerprint is equal for two plans on one schema just if their operators would compute the same in
+// the same way. Estimates, advice and the names that a query gives are no part of it.
+type Fingerprint struct{ structure string }
+
+func fingerprint(root Node) Fingerprint {
+	var (
+		f     expr.Fingerprint
+		write func(Node)
+	)
+	write = func(n Node) {
+		inputs := n.Inputs()
+		f.Text(n.Name())
+		f.IDs(n.Output().Args)
+		f.IDs(n.Output().Layout)
+		n.write(&f)
+		f.Int(len(inputs))
+		for _, input := range inputs {
+			write(input)
+		}
+	}
+	write(root)
+	return Fingerprint{f.Sum()}
+}

@@ -1,0 +1,173 @@
+package filetable
+
+import (
+	"context"
+	"errors"
+
+	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/storage/table"
+)
+
+// begin opens a read transaction, unless one is open, and returns a number that differs from conn's last
+// if anyone has committed.
+func begin(conn *sqlite.Conn) (int64, error) {
+	if !conn.InTransaction() {
+		if err := conn.Exec("BEGIN"); err != nil {
+			return 0, err
+		}
+	}
+	return dataVersion(conn)
+}
+
+func dataVersion(conn *sqlite.Conn) (int64, error) {
+	v, err := conn.Value("PRAGMA data_version")
+	return v.Int(), err
+}
+
+func endRead(conn *sqlite.Conn) error {
+	if conn == nil || !conn.InTransaction() {
+		return nil
+	}
+	return conn.Exec("COMMIT")
+}
+
+// Conn implements table.Store.
+func (s *Store) Conn() *sqlite.Conn { return s.conn }
+
+// Release implements table.Store. If it fails, it is tried again after the next use.
+func (s *Store) Release() { _ = endRead(s.conn) }
+
+// begin opens a snapshot of the file that is at the path, unless one is open, and returns its data version.
+func (s *Store) begin() (int64, error) {
+	if s.conn != nil && s.conn.InTransaction() {
+		return dataVersion(s.conn)
+	}
+	for {
+		if s.conn == nil {
+			if err := s.connect(); err != nil {
+				return 0, err
+			}
+		}
+		version, err := begin(s.conn)
+		if s.db.Verify() == nil {
+			return version, err
+		}
+		_ = s.disconnect() // the connections have only read
+	}
+}
+
+// connect starts to follow the file that is at the path, as if all of it had changed.
+func (s *Store) connect() error {
+	if err := s.db.Follow(context.Background()); err != nil {
+		return err
+	}
+	conn, err := s.db.Connect()
+	if err != nil {
+		return err
+	}
+	if err := s.attach(); err != nil {
+		return errors.Join(err, conn.Close())
+	}
+	conn.FixPlans(true)
+	s.conn, s.monitor = conn, s.db.NewMonitor(conn)
+	return nil
+}
+
+func (s *Store) disconnect() (err error) {
+	s.spareMu.Lock()
+	defer s.spareMu.Unlock()
+	for _, conn := range append(s.spares, s.conn) {
+		if conn != nil {
+			err = errors.Join(err, conn.Close())
+		}
+	}
+	s.spares, s.conn = nil, nil
+	return err
+}
+
+// fork is a spare connection in a read transaction.
+type fork struct {
+	store *Store
+	conn  *sqlite.Conn
+}
+
+// Fork implements table.Store. Two snapshots are the same if nobody commits from before the first is taken
+// until the second is.
+func (s *Store) Fork() (table.Fork, error) {
+	s.Release()
+	if s.conn == nil || s.db.Verify() != nil {
+		return nil, table.ErrOvertaken
+	}
+	conn, err := s.takeSpare()
+	if err != nil {
+		return nil, s.unlessReplaced(err)
+	}
+	const attempts = 64
+	f, same := &fork{s, conn}, false
+	for i := 0; i < attempts && !same && err == nil; i++ {
+		same, err = s.align(conn)
+	}
+	if same && err == nil {
+		return f, nil
+	}
+	_ = f.Close() // nothing was read
+	if err != nil {
+		return nil, s.unlessReplaced(err)
+	}
+	return nil, table.ErrOvertaken
+}
+
+func (s *Store) unlessReplaced(err error) error {
+	if s.db.Verify() != nil {
+		s.Release()
+		return table.ErrOvertaken
+	}
+	return err
+}
+
+func (s *Store) align(conn *sqlite.Conn) (same bool, err error) {
+	if err := errors.Join(endRead(s.conn), endRead(conn)); err != nil {
+		return false, err
+	}
+	before, err := dataVersion(s.conn)
+	if err != nil {
+		return false, err
+	}
+	if _, err := begin(conn); err != nil {
+		return false, err
+	}
+	if after, err := begin(s.conn); err != nil || after != before {
+		return false, errors.Join(err, endRead(s.conn))
+	}
+	s.forked = true
+	return true, errors.Join(s.db.Verify(), conn.ReloadSchema())
+}
+
+func (s *Store) takeSpare() (*sqlite.Conn, error) {
+	s.spareMu.Lock()
+	defer s.spareMu.Unlock()
+	last := len(s.spares) - 1
+	if last < 0 {
+		return s.db.Connect()
+	}
+	conn := s.spares[last]
+	s.spares = s.spares[:last]
+	return conn, nil
+}
+
+func (f *fork) Conn() *sqlite.Conn { return f.conn }
+
+// Close fails if the file has been replaced. One that is read without locks may then have been torn.
+func (f *fork) Close() error {
+	const keptSpares = 8
+	s := f.store
+	s.spareMu.Lock()
+	defer s.spareMu.Unlock()
+	err := s.db.Verify()
+	if endRead(f.conn) != nil || err != nil || len(s.spares) == keptSpares {
+		_ = f.conn.Close() // it has only read
+	} else {
+		s.spares = append(s.spares, f.conn)
+	}
+	return err
+}

@@ -1,0 +1,82 @@
+package table
+
+import (
+	"slices"
+	"time"
+)
+
+// Feed passes a store's changes to its subscribers, and asks the store for all that they want together.
+// One goroutine uses it at a time.
+type Feed struct {
+	store       Store
+	subscribers []Subscriber
+	demands     map[string]*demand // by table, as declared
+}
+
+// Subscriber takes each batch, with the store's snapshot at the state that the batch leads to. A batch
+// may hold more than the subscriber has asked for. Its rows may be kept, and nothing else.
+type Subscriber interface{ Take(Batch) }
+
+// demand counts the requests for a table, and for each of its columns.
+type demand struct {
+	requests int
+	columns  []int
+}
+
+// NewFeed returns a feed with no subscriber.
+func NewFeed(store Store) *Feed { return &Feed{store: store, demands: map[string]*demand{}} }
+
+// Subscribe adds a subscriber, which is served after those before it.
+func (f *Feed) Subscribe(s Subscriber) { f.subscribers = append(f.subscribers, s) }
+
+// Watch asks for a table's changes until Unwatch is called with the same arguments.
+func (f *Feed) Watch(table string, want Want) { f.count(table, want, 1) }
+
+// Unwatch takes back one call of Watch.
+func (f *Feed) Unwatch(table string, want Want) { f.count(table, want, -1) }
+
+func (f *Feed) count(table string, want Want, by int) {
+	d := f.demands[table]
+	changed := d == nil
+	if d == nil {
+		d = &demand{}
+		f.demands[table] = d
+	}
+	d.requests += by
+	for _, at := range want.Columns {
+		if at >= len(d.columns) {
+			d.columns = slices.Grow(d.columns, at+1)[:at+1]
+		}
+		before := d.columns[at]
+		d.columns[at] += by
+		changed = changed || before == 0 || d.columns[at] == 0
+	}
+	switch {
+	case d.requests == 0:
+		delete(f.demands, table)
+		f.store.Unwatch(table)
+	case changed:
+		f.store.Watch(table, d.want())
+	}
+}
+
+func (d *demand) want() (want Want) {
+	for at, requests := range d.columns {
+		if requests > 0 {
+			want.Columns = append(want.Columns, at)
+		}
+	}
+	return want
+}
+
+// Advance advances the store, and reports whether anything had been committed.
+func (f *Feed) Advance(rebuild func() time.Duration) (committed bool, err error) {
+	batch, err := f.store.Advance(rebuild)
+	if err != nil || !batch.Committed && !batch.Redefined {
+		return false, err
+	}
+	for _, s := range f.subscribers {
+		s.Take(batch)
+	}
+	return batch.Committed, nil
+}
