@@ -138,7 +138,7 @@ func (r *rig) push(changes []mutation.Change) error {
 			}
 		}
 		for _, source := range r.sources[r.tables.Named(t.Table)] {
-			source.Feed(fed)
+			source.Feed(fed, nil)
 		}
 	}
 	return r.graph.Push()

@@ -13,7 +13,7 @@ import (
 // Source serves a table's rows through one of its indexes. Its partitions are lazy.
 //
 // Rule:  a changed row goes to the partitions in its bucket that have read as far as its key.
-// State: none on the memory store. On a file, the rows up to each frontier (see recall).
+// State: none if changes bring their old rows. Otherwise the rows up to each frontier (see recall).
 // Cost:  one missed lookup for a row that no partition wants, whatever their number.
 type Source struct {
 	base
@@ -22,6 +22,7 @@ type Source struct {
 	recall *recall // nil where changes bring their old rows
 
 	changes        []table.Change
+	replaced       []table.KeyRange
 	oldKey, newKey []byte
 	reading        *span
 	spares         spares[sourcePartition]
@@ -45,15 +46,15 @@ func NewSource(g *graph.Graph, spec SourceSpec) *Source {
 }
 
 // Feed gives the source its table's changes for the next push.
-func (s *Source) Feed(changes []table.Change) {
-	s.changes = changes
+func (s *Source) Feed(changes []table.Change, replaced []table.KeyRange) {
+	s.changes, s.replaced = changes, replaced
 	s.node.Schedule()
 }
 
 func (s *Source) run() {
 	s.node.Changes += int64(len(s.changes))
 	if s.recall != nil {
-		s.changes = s.recall.complete(s.changes)
+		s.changes = s.recall.complete(s.changes, s.replaced)
 	}
 	for _, c := range s.changes {
 		if c.Old != nil && c.New != nil && value.SameIn(s.spec.Used, c.Old, c.New) {
@@ -68,7 +69,7 @@ func (s *Source) run() {
 			s.send(to, newAt, nil, c.New)
 		}
 	}
-	s.changes = nil
+	s.changes, s.replaced = nil, nil
 	if s.recall != nil {
 		s.recall.completed = recycle(s.recall.completed)
 	}
@@ -111,7 +112,7 @@ func (s *Source) Open(args value.Row, out graph.Consumer) graph.Partition {
 		return empty{}
 	}
 	s.node.Partitions++
-	if s.recall != nil {
+	if s.recall.remembers() {
 		return s.recall.open(s, args, out)
 	}
 	p := s.spares.get()
@@ -164,7 +165,7 @@ func (p *sourcePartition) Trim(key string) { p.trim(key) }
 func (p *sourcePartition) Close() {
 	s := p.source
 	s.close(&p.span)
-	if s.recall != nil {
+	if s.recall.remembers() {
 		s.recall.closed()
 		return
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// recall gives a Source the old rows that a file's change log lacks. It remembers exactly the rows
+// recall gives a Source the old rows that its table's changes lack. It remembers exactly the rows
 // that partitions have been given: any other row matters only by its new value.
 type recall struct {
 	stateful
@@ -30,6 +30,8 @@ type RecallSpec struct {
 	// Whole is set if there is only ever one partition, and it is never trimmed. It then needs no
 	// list of its own.
 	Whole bool
+	// OldRows is set if the changes do bring their old rows. They need only be narrowed and paired.
+	OldRows bool
 }
 
 // NewFileSource returns a source whose changes bring only a locator and the new row.
@@ -40,18 +42,53 @@ func NewFileSource(g *graph.Graph, spec SourceSpec, memory RecallSpec) *Source {
 }
 
 // complete turns the changes of a table's rows into changes of the source's.
-func (r *recall) complete(changes []table.Change) []table.Change {
+func (r *recall) complete(changes []table.Change, replaced []table.KeyRange) []table.Change {
 	for _, c := range changes {
-		_, c.Old = r.rows.seek(&r.stateful, c.Locator)
-		if c.New != nil {
-			c.New = appendColumns(make(value.Row, 0, len(r.spec.Columns)), c.New, r.spec.Columns)
+		c.New = r.narrow(c.New)
+		if r.spec.OldRows {
+			c.Old = r.narrow(c.Old)
+		} else {
+			_, c.Old = r.rows.seek(&r.stateful, c.Locator)
 		}
 		r.completed = append(r.completed, c)
 	}
-	if r.spec.Identity != nil && len(changes) > 1 {
+	r.completeRanges(changes, replaced)
+	if r.spec.Identity != nil && len(r.completed) > 1 {
 		r.pairByIdentity()
 	}
 	return r.completed
+}
+
+func (r *recall) remembers() bool { return r != nil && !r.spec.OldRows }
+
+func (r *recall) narrow(row value.Row) value.Row {
+	if row == nil {
+		return nil
+	}
+	return appendColumns(make(value.Row, 0, len(r.spec.Columns)), row, r.spec.Columns)
+}
+
+// completeRanges adds a departure for each remembered row that a range has lost.
+func (r *recall) completeRanges(changes []table.Change, replaced []table.KeyRange) {
+	var settled map[string]bool // by locator; most ranges hold no row that matters
+	for _, span := range replaced {
+		for at, row := range r.rows.from(&r.stateful, span.From) {
+			if at >= span.To {
+				break
+			}
+			if settled == nil {
+				settled = make(map[string]bool, len(changes))
+				for _, c := range changes {
+					settled[c.Locator] = true
+				}
+			}
+			r.buf = r.spec.Locator.Append(r.buf[:0], row, nil)
+			if !settled[string(r.buf)] {
+				settled[string(r.buf)] = true
+				r.completed = append(r.completed, table.Change{Old: row})
+			}
+		}
+	}
 }
 
 // pairByIdentity nets a row that leaves one locator with the row that has its identity under another,

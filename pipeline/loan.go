@@ -132,8 +132,8 @@ func (l *Loan) catchUp() {
 	for name, deltas := range l.queued {
 		net := table.Net(deltas)
 		for _, source := range s.sources {
-			if source.table() == name {
-				source.Feed(net.Changes)
+			if source.want.Table == name {
+				source.Feed(net.Changes, net.Ranges)
 			}
 		}
 	}

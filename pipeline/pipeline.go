@@ -107,8 +107,8 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 	p.shapes[chosen.Fingerprint] = s
 	for i := range s.sources {
 		source := &s.sources[i]
-		p.routes[source.table()] = append(p.routes[source.table()], route{source, s})
-		p.feed.Watch(source.table(), source.want())
+		p.routes[source.want.Table] = append(p.routes[source.want.Table], route{source, s})
+		p.feed.Watch(source.want.Table, source.want.Want)
 	}
 	return s, nil
 }
@@ -116,8 +116,8 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 func (p *Pipeline) unregister(s *Shape) {
 	delete(p.shapes, s.plan.Fingerprint)
 	for _, source := range s.sources {
-		name := source.table()
-		p.feed.Unwatch(name, source.want())
+		name := source.want.Table
+		p.feed.Unwatch(name, source.want.Want)
 		p.routes[name] = slices.DeleteFunc(p.routes[name], func(r route) bool { return r.shape == s })
 		if len(p.routes[name]) == 0 {
 			delete(p.routes, name)
@@ -125,8 +125,8 @@ func (p *Pipeline) unregister(s *Shape) {
 	}
 }
 
-func (s *wiredSource) table() string    { return s.scan.Table.Name }
-func (s *wiredSource) want() table.Want { return table.Want{Columns: s.columns} }
+// Want is what is needed of one table's changes.
+type Want = physical.Want
 
 // Take implements table.Subscriber. It pushes a batch, and tells the listeners of the results that change.
 func (p *Pipeline) Take(batch table.Batch) {
@@ -155,8 +155,13 @@ func (p *Pipeline) Take(batch table.Batch) {
 }
 
 func (p *Pipeline) route(d *table.Delta) {
-	for d.Reload && len(p.routes[d.Table]) > 0 {
-		p.routes[d.Table][0].shape.drop(nil)
+	unserved := func(r route) bool { return d.Reload || r.want.OldRows }
+	for !d.OldRows {
+		at := slices.IndexFunc(p.routes[d.Table], unserved)
+		if at < 0 {
+			break
+		}
+		p.routes[d.Table][at].shape.drop(nil)
 	}
 	if len(d.Changes)+len(d.Ranges) == 0 {
 		return
@@ -165,7 +170,7 @@ func (p *Pipeline) route(d *table.Delta) {
 	for _, r := range p.routes[d.Table] {
 		s := r.shape
 		if s.loan == nil {
-			r.Feed(d.Changes)
+			r.Feed(d.Changes, d.Ranges)
 		} else if s != last {
 			s.loan.queue(d)
 		}

@@ -21,11 +21,10 @@ type wiring struct {
 	readers []table.ReadCloser
 }
 
-// wiredSource is a source, and the columns of its table that its changes must have.
+// wiredSource is a source, and what its table's changes must have.
 type wiredSource struct {
 	*operators.Source
-	scan    *plan.Scan
-	columns []int
+	want physical.Want
 }
 
 // release frees what the sources hold in their tables. The graph is its owner's to tear down.
@@ -140,14 +139,14 @@ func (w *wirer) source(n *physical.Source) *operators.Source {
 	if n.Recall == nil {
 		source = operators.NewSource(w.graph, spec)
 	} else {
-		recall := operators.RecallSpec{Columns: held, Locator: rows.Keyer(n.Recall.Locator), Whole: n.Recall.Whole}
+		recall := operators.RecallSpec{Columns: held, Locator: rows.Keyer(n.Recall.Locator), Whole: n.Recall.Whole, OldRows: n.Recall.OldRows}
 		if n.Recall.Identity != nil {
 			recall.Identity = rows.Keyer(n.Recall.Identity)
 		}
 		source = operators.NewFileSource(w.graph, spec, recall)
 	}
 	w.readers = append(w.readers, reader)
-	w.sources = append(w.sources, wiredSource{source, n.Scan, n.Path.Columns})
+	w.sources = append(w.sources, wiredSource{source, n.Want()})
 	return source
 }
 

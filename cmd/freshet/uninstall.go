@@ -8,7 +8,7 @@ import (
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 

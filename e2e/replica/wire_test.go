@@ -11,7 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm/replica"
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 )
 
 // These helpers spell the stream's format apart from the product, so they also hold that format still.

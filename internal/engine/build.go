@@ -45,9 +45,6 @@ func (r *Result) compileLocked() bool {
 	q, err := e.pipeline.Prepare(r.id.sql)
 	if q != r.query {
 		r.query, r.plan = q, nil
-		if err == nil { // else its tables stay watched: the schema change that mends it need not make them anew
-			r.watchLocked(q.Tables)
-		}
 	}
 	if err == nil {
 		err = e.unsupportedLocked(q)
@@ -81,7 +78,8 @@ func (r *Result) shapeLocked() *pipeline.Shape {
 	return r.engine.pipeline.Find(r.plan)
 }
 
-// buildInlineLocked builds r in the engine's own snapshot. It leaves r unbuilt if ctx ends, or if its shape is lent.
+// buildInlineLocked builds r in the engine's own snapshot. It leaves r unbuilt if ctx ends, if its shape is
+// lent, or if the store is not ready for it.
 func (r *Result) buildInlineLocked(ctx context.Context) {
 	e, conn, start := r.engine, r.engine.store.Conn(), time.Now()
 	ctx, cancel := e.untilClosed(ctx)
@@ -91,7 +89,7 @@ func (r *Result) buildInlineLocked(ctx context.Context) {
 	if r.shapeLocked() == nil && r.plan == nil {
 		r.plan, err = e.pipeline.Choose(r.query, r.args, conn)
 	}
-	if err == nil && r.shapeLocked().Lent() {
+	if err == nil && (r.shapeLocked().Lent() || !r.prepareLocked() && (r.builds > 0 || r.needsOldRows())) {
 		return
 	}
 	if err == nil {
@@ -183,6 +181,9 @@ func (r *Result) countBuildLocked() {
 func (r *Result) failBuildLocked(err error) {
 	r.countBuildLocked()
 	r.lastRun = runStamp{}
+	if r.query != nil {
+		r.watchAllLocked()
+	}
 	_, beyond := errors.AsType[*plan.Unsupported](err) // what operators can do
 	beyond = beyond || errors.Is(err, plan.ErrClock)
 	switch mayRerun := r.engine.mayRerunLocked(); {

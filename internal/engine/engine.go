@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/internal/mutation"
+	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/storage/memtable"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
@@ -114,6 +115,9 @@ func (e *Engine) SQL() *sql.DB { return e.pool }
 
 // File returns the connection layer, or nil on the memory store.
 func (e *Engine) File() *sqlitedb.DB { return e.file }
+
+// Collations returns the user's, by name in upper case.
+func (e *Engine) Collations() map[string]*value.Collation { return e.config.Collations }
 
 // Logger returns where the engine logs.
 func (e *Engine) Logger() *slog.Logger { return e.log }

@@ -35,8 +35,6 @@ type Config struct {
 	Logger   *slog.Logger  // nil is slog.Default
 	// Record, if set, is given what the engine sees, as the steps of a stream.
 	Record func(stream.Step) error
-	// CheckDDL, if set, runs after each CREATE, ALTER or DROP sent through SQL(). Its error undoes the statement.
-	CheckDDL func(*sqlite.Conn) error
 }
 
 // mostForks bounds the reruns and first results that are computed at once.
@@ -55,9 +53,7 @@ func newEngine(config Config) *Engine {
 // Open returns an engine on a SQLite file.
 func Open(ctx context.Context, path string, config Config) (*Engine, error) {
 	e := newEngine(config)
-	store, err := filetable.Open(ctx, path, filetable.Options{
-		Options: config.Options, Collations: config.Collations, CheckDDL: config.CheckDDL, Logger: e.log,
-	})
+	store, err := filetable.Open(ctx, path, config.Options, config.Collations)
 	if err != nil {
 		return nil, err
 	}

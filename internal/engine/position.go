@@ -36,7 +36,10 @@ func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, err
 	if r == nil {
 		return Reading{}, ErrViewClosed
 	}
-	reading.Snapshot, reading.Tables = snapshots[0], r.tables
+	reading.Snapshot = snapshots[0]
+	if r.query != nil {
+		reading.Tables = r.query.Tables
+	}
 	if r.state == live { // if it has moved on since Read, the follower has been woken too
 		reading.Snapshot, version = r.snapshotLocked(), e.version
 	}

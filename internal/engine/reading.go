@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"time"
 
@@ -135,15 +136,15 @@ func (rd *reading) inline() bool {
 	return !rd.engine.isolated || rd.forks >= forksPerResult*len(rd.results)
 }
 
-// awaitsStoreLocked has the next decision made in a new snapshot, if that will report more of the watched tables.
-func (rd *reading) awaitsStoreLocked(fork table.Fork) bool {
-	if fork != nil || rd.inline() || !rd.engine.store.Unprepared() {
-		return false
-	}
-	rd.forks++
-	rd.engine.releaseSnapshotLocked()
-	return true
+// awaitsStore reports whether r is not worth opening until the store can report its tables' changes, since any
+// commit before then would have it built again. A first attempt takes that chance, unless the wait is part of its cost.
+func (rd *reading) awaitsStore(r *Result) bool {
+	const firstAttempt = 2 // forks, to choose and to open
+	return r.builds > 0 || rd.forks > firstAttempt || r.needsOldRows()
 }
+
+// yield lets others have the mutex between two steps.
+func yield(context.Context) { runtime.Gosched() }
 
 func (rd *reading) buildLocked(ctx context.Context, r *Result, fork *table.Fork) (task, error) {
 	e := rd.engine
@@ -151,9 +152,10 @@ func (rd *reading) buildLocked(ctx context.Context, r *Result, fork *table.Fork)
 	case r.job != nil:
 		return e.await(r.job), nil
 	case !r.compileLocked():
-	case rd.awaitsStoreLocked(*fork):
 	case r.shapeLocked().Lent():
 		return rd.awaitShapeLocked(r, r.shapeLocked()), nil
+	case r.plan != nil && !r.prepareLocked() && rd.awaitsStore(r):
+		return yield, nil
 	case rd.inline():
 		r.buildInlineLocked(ctx)
 	case r.promisesQuickBuild():
@@ -187,8 +189,6 @@ func (rd *reading) rerunLocked(ctx context.Context, first *Result, fork *table.F
 	case first.job != nil && rd.waits < mostWaits:
 		rd.waits++
 		return e.await(first.job), nil
-	case rd.awaitsStoreLocked(*fork):
-		return nil, nil
 	case *fork == nil && !rd.inline():
 		return nil, errNeedsFork
 	}
@@ -245,10 +245,13 @@ func (rd *reading) forkLocked(fork *table.Fork) (_ task, err error) {
 	default:
 		return e.awaitFork, nil
 	}
-	rd.forks++
 	if *fork, err = e.forkLocked(); err != nil {
 		<-e.forks
 	}
+	if errors.Is(err, table.ErrLater) {
+		return func(context.Context) { time.Sleep(time.Millisecond) }, nil
+	}
+	rd.forks++
 	if errors.Is(err, table.ErrOvertaken) {
 		return nil, nil
 	}

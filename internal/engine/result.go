@@ -29,7 +29,7 @@ type Result struct {
 	job        chan struct{} // closed when the job that is computing it ends; nil if there is none
 
 	query     *pipeline.Query  // nil if it does not compile
-	tables    []string         // that it has asked the feed for
+	wants     []pipeline.Want  // that it has asked of the feed
 	plan      *pipeline.Plan   // from when it is chosen until it is opened
 	partition *pipeline.Result // nil unless it has operators
 	builds    int
@@ -84,20 +84,46 @@ func (r *Result) releaseLocked() {
 	r.partition, r.rows, r.snapshot = nil, seq.Tree[value.Row]{}, nil
 }
 
-// watchLocked has the feed say when the tables change, in place of those before.
-func (r *Result) watchLocked(tables []string) {
-	for _, name := range tables {
-		r.engine.feed.Watch(name, table.Want{})
+// watchLocked asks the feed for what r needs of its tables, in place of what it did before. Its shape asks too,
+// but the store must not forget a table while that is being rebuilt.
+func (r *Result) watchLocked(wants []pipeline.Want) {
+	for _, w := range wants {
+		r.engine.feed.Watch(w.Table, w.Want)
 	}
-	for _, name := range r.tables {
-		r.engine.feed.Unwatch(name, table.Want{})
+	for _, w := range r.wants {
+		r.engine.feed.Unwatch(w.Table, w.Want)
 	}
-	r.tables = tables
+	r.wants = wants
+}
+
+// prepareLocked has the store get ready for r's plan, and reports whether it is.
+func (r *Result) prepareLocked() (ready bool) {
+	r.watchLocked(r.plan.Wants)
+	return !slices.ContainsFunc(r.wants, func(w pipeline.Want) bool { return !r.engine.store.Prepare(w.Table) })
+}
+
+func (r *Result) needsOldRows() bool {
+	return slices.ContainsFunc(r.wants, func(w pipeline.Want) bool { return w.OldRows })
+}
+
+// watchAllLocked has the feed report any change to the tables of a result that has no plan.
+func (r *Result) watchAllLocked() {
+	var wants []pipeline.Want
+	for _, name := range r.query.Tables {
+		wants = append(wants, pipeline.Want{Table: name, Want: table.Want{All: true}})
+	}
+	r.watchLocked(wants)
+	for _, w := range wants {
+		r.engine.store.Prepare(w.Table)
+	}
 }
 
 // readsAny reports whether a batch can have changed r.
 func (r *Result) readsAny(batch table.Batch) bool {
-	return r.opaque() || slices.ContainsFunc(batch.Deltas, func(d table.Delta) bool { return slices.Contains(r.tables, d.Table) })
+	if r.query == nil { // only a new schema can mend it
+		return false
+	}
+	return r.query.Opaque || slices.ContainsFunc(batch.Deltas, func(d table.Delta) bool { return slices.Contains(r.query.Tables, d.Table) })
 }
 
 // opaque reports whether r reads something whose changes the feed cannot tell.

@@ -114,6 +114,8 @@ func (r *Recorder) add(name string) {
 		}
 	}))
 	r.source.Feed.Watch(described.Name, t.want)
+	for !r.source.Store.Prepare(described.Name) { // it takes less than reading the rows has
+	}
 	r.commit(tx.changes())
 	r.create(indexes(described))
 }

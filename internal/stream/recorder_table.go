@@ -46,7 +46,7 @@ func newRecorded(t *schema.Table, definition string, collations map[string]*valu
 		r.locator, r.key.Columns = append(r.locator, term.Column), append(r.key.Columns, t.Columns[term.Column].Name)
 	}
 	r.terms, _ = table.LocatorTerms(t, collations) // with an unknown collation, the table is always reloaded
-	r.want = table.Want{Columns: r.stored}
+	r.want = table.Want{All: true, OldRows: true}
 	return r
 }
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/internal/stream"
+	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/storage"

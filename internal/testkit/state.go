@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/internal/stream"
+	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/ivm"
 )
 

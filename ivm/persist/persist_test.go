@@ -22,7 +22,7 @@ import (
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/events"
 	"github.com/freshet-db/freshet/storage"
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 	"github.com/freshet-db/freshet/storage/records"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 	"github.com/freshet-db/freshet/storage/mirror"
 )
 

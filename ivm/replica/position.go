@@ -6,7 +6,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 )
 
 // Position is a point in the primary's history. Its text can travel in a cookie or a header. Every

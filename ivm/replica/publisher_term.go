@@ -12,7 +12,7 @@ import (
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 )
 
 // pollEvery is how often the file is checked for commits. Those that land in between make one batch.

@@ -132,6 +132,8 @@ func (b *builder) addSource(source *Source, req request, c conditions, s stream)
 	source.Path.Wide = can.OldRows || can.BuildsIndexes // such rows are passed on as they come
 	if !can.OldRows {
 		source.Recall = &Recall{Locator: Locator(scan), Whole: !s.lazy}
+		readsAll := !s.lazy && len(source.Path.Equal) == 0 && source.Selection.Bounds == nil && !s.single
+		source.Recall.OldRows = can.OldRowsOnRequest && readsAll && (source.Path.Index == nil || source.Path.Index.Where == "")
 		if identity := identityTerms(scan); !sameTerm(identity[0], scan.Locator[0]) {
 			source.Recall.Identity = identity
 		}

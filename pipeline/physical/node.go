@@ -86,6 +86,18 @@ type Recall struct {
 	Locator  []expr.Term
 	Identity []expr.Term // nil if it is the locator
 	Whole    bool        // there is only ever one partition, which is read to its end
+	OldRows  bool        // it has the table's changes bring their old rows, and remembers none
+}
+
+// Want is what is needed of one table's changes.
+type Want struct {
+	Table string
+	table.Want
+}
+
+// Want returns what the source needs.
+func (n *Source) Want() Want {
+	return Want{n.Scan.Table.Name, table.Want{Columns: n.Path.Columns, OldRows: n.Recall != nil && n.Recall.OldRows}}
 }
 
 func (*Source) Name() string   { return "Source" }
@@ -124,7 +136,7 @@ func (n *Source) write(f *expr.Fingerprint) {
 	if n.Recall != nil {
 		f.Terms(n.Recall.Locator)
 		f.Terms(n.Recall.Identity)
-		f.Flags(n.Recall.Whole)
+		f.Flags(n.Recall.Whole, n.Recall.OldRows)
 	}
 }
 

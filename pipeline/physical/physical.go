@@ -17,6 +17,7 @@ import (
 type Plan struct {
 	Root        Node
 	Advice      []string // CREATE INDEX statements that would help
+	Wants       []Want   // one for each source
 	Fingerprint Fingerprint
 	// Sensitive is set if other arguments may lead to another plan.
 	Sensitive bool
@@ -39,9 +40,19 @@ func Choose(logical *plan.Plan, args value.Row, store Store) (chosen *Plan, err 
 		}
 		req := request{args: b.paramIDs(), need: b.Refs(logical.Outputs...)}
 		root := b.project(b.build(logical.Rel, req), req.args, logical.Outputs)
-		chosen = &Plan{Root: root, Advice: b.advice, Fingerprint: fingerprint(root), Sensitive: b.sensitive}
+		chosen = &Plan{Root: root, Advice: b.advice, Wants: appendWants(nil, root), Fingerprint: fingerprint(root), Sensitive: b.sensitive}
 	})
 	return chosen, err
+}
+
+func appendWants(wants []Want, n Node) []Want {
+	if source, ok := n.(*Source); ok {
+		return append(wants, source.Want())
+	}
+	for _, input := range n.Inputs() {
+		wants = appendWants(wants, input)
+	}
+	return wants
 }
 
 // Fingerprint is equal for two plans on one schema just if their operators would compute the same in

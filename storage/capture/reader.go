@@ -1,114 +1,170 @@
 package capture
 
 import (
+	"database/sql/driver"
+	"path/filepath"
+	"slices"
+
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
-// Batch is what happened between two positions.
-type Batch struct {
-	To Position
-	// Reset means that anything may have changed, the schema included. Tables is then empty.
-	Reset  bool
-	Tables []Changed
-}
+// Position is a place in the WAL. [sqlite.Conn.LivePosition] gives that of the last commit.
+type Position = sqlite.WALPosition
 
-// Changed names the rows of one table that may have been inserted, updated or deleted.
-type Changed struct {
-	Name string // as declared
-	// Keys are values of schema.Table.Locator, distinct and ascending under its collations. A key
-	// stands for any that equals it there: 'a' for 'A' under NOCASE, 1 for 1.0.
-	Keys []value.Row
-	All  bool // any row may have changed; there are no Keys
-}
+// ErrCannotFollow means that a connection has no WAL, or has an index of it that writers do not share.
+// Commits can then be neither counted nor read, so the caller has to rerun its queries.
+var ErrCannotFollow = sqlite.ErrNoSharedWAL
 
-// Reader reads one file's log. One goroutine may use it at a time, on any of the file's connections.
+// Reader turns the commits to one file into changes of the watched tables.
+//
+// One goroutine may use it at a time, with any connection to the file. Some connection must stay open
+// from one Read to the next, since SQLite's count of commits lasts no longer. Close the Reader before
+// the last of them, which on Windows could not otherwise delete the WAL.
 type Reader struct {
-	plans planner
+	shadow
+	collations map[string]*value.Collation
+	byName     map[string]*tree      // in lower case
+	catalog    map[string]definition // likewise
 
-	// What was found at one schema version.
-	surveyed bool
-	schema   int64
-	log      uint64
-	covered  map[string]*plan // by name in lower case
+	log      logFile
+	file     snapshot
+	position Position
+	state    state
+	lastConn driver.Conn
+
+	todo []uint32 // pages that Attach is about to read, last first
+
+	// These last for one step, and are here to be reused.
+	written writtenPages
+	diff    diff
+	cursors [2]cursor
 }
 
-// NewReader returns a Reader that covers nothing until its first Read.
-func NewReader() *Reader { return &Reader{} }
+// state says how the shadow relates to the position.
+type state uint8
 
-// Covers reports whether, as of the last Read, every later change to the table will be logged.
-func (r *Reader) Covers(table string) bool { return r.covered[value.Lower(table)] != nil }
+const (
+	unstarted state = iota // there is no shadow
+	adrift                 // the shadow is of some earlier state of the file
+	following              // the shadow is of the file at the position
+)
 
-// Stale reports whether, as of the last Read, the file has triggers of capture's that are not right.
-// They may be in a writer's way.
-func (r *Reader) Stale() bool {
-	for _, p := range r.covered {
-		if p == nil {
-			return true
-		}
-	}
-	return false
+// Want says what is needed of a table.
+type Want struct {
+	// Columns are places in the table's [schema.Table.Columns]. Nil means all but the VIRTUAL ones.
+	Columns []int
+	// Whole asks for old rows, at the price of a copy of the table. It has no effect beside a VIRTUAL column.
+	Whole bool
 }
 
-// Read tells what happened between from and the snapshot of the read transaction open on conn. A table
-// with more than most entries, or whose triggers were installed on the way, is reported as All.
-// From the zero Position it reports a Reset.
-func (r *Reader) Read(conn *sqlite.Conn, from Position, most int) (Batch, error) {
-	version, err := schemaVersion(conn)
+// NewReader returns a Reader of the database at a path. The collations are the user's, by their names in
+// upper case. Nothing is opened until the first Read.
+func NewReader(path string, collations map[string]*value.Collation) (*Reader, error) {
+	path, err := filepath.EvalSymlinks(path) // as SQLite does, to name the WAL
 	if err != nil {
-		return Batch{}, err
+		return nil, err
 	}
-	if !r.surveyed || version != r.schema {
-		if err := r.survey(conn, version); err != nil {
-			return Batch{}, err
-		}
+	path, err = filepath.Abs(path)
+	if err != nil {
+		return nil, err
 	}
-	if r.log == 0 {
-		to := Position{schema: version, seen: true}
-		return Batch{To: to, Reset: to != from}, nil
-	}
-	if from.seen && (from.Log == r.log || from.Log == 0) {
-		s := scan{covered: r.covered, most: most, at: from, anchored: from.Log == 0}
-		err := conn.Each(`SELECT seq, stamp, tbl, k1, k2, k3, k4 FROM main.`+logTable+` WHERE seq >= ?`,
-			value.Row{value.Int(from.Seq)}, s.entry)
-		if err != nil {
-			return Batch{}, err
-		}
-		if s.at.Log = r.log; s.anchored && !s.broken && s.at.schema == version {
-			return Batch{To: s.at, Tables: s.finish()}, nil
-		}
-	}
-	return r.reset(conn)
+	return &Reader{
+		shadow:     shadow{trees: []*tree{nil}, images: images{create: createScratch}, cache: map[uint32]uint64{}},
+		collations: value.Collations(collations),
+		byName:     map[string]*tree{},
+		log:        logFile{path: path + "-wal"},
+		written:    writtenPages{},
+	}, nil
 }
 
-func (r *Reader) survey(conn *sqlite.Conn, version int64) error {
-	r.surveyed, r.covered = false, nil
-	f, err := survey(conn, &r.plans)
-	if err != nil {
-		return err
+// Close frees the shadow and the descriptors.
+func (r *Reader) Close() {
+	r.forget()
+	r.log.close()
+}
+
+// forget empties the shadow, and keeps only what is wanted.
+func (r *Reader) forget() {
+	for t := range r.watched {
+		*t = tree{id: t.id, name: t.name, want: t.want}
 	}
-	covered := map[string]*plan{}
-	for table := range f.triggers {
-		if covered[table], err = f.covered(table); err != nil {
-			return err
+	r.images.reset(int(r.file.Usable))
+	r.shadow = shadow{trees: r.trees, images: r.images, cache: map[uint32]uint64{}}
+	r.state, r.todo = unstarted, nil
+}
+
+// Watch has a table's changes reported, or changes what is wanted of it. It reads nothing: see Attach.
+//
+// A table stays covered, unless a further column is wanted that lies on overflow pages which were left out.
+func (r *Reader) Watch(name string, want Want) {
+	t := r.byName[value.Lower(name)]
+	if t == nil {
+		gap := slices.Index(r.trees[1:], nil) + 1
+		if gap == 0 {
+			gap = len(r.trees)
+			r.trees = append(r.trees, nil)
+		}
+		t = &tree{id: uint32(gap), name: name}
+		r.trees[gap], r.byName[value.Lower(name)] = t, t
+	}
+	keptLeaves := t.keepsLeaves()
+	t.want = Want{slices.Clone(want.Columns), want.Whole}
+	if t.layout != nil {
+		r.applyWant(t)
+	}
+	if keptLeaves && !t.keepsLeaves() {
+		r.evictLeaves(t)
+	}
+}
+
+// Unwatch frees what is kept for a table.
+func (r *Reader) Unwatch(name string) {
+	if t := r.byName[value.Lower(name)]; t != nil {
+		r.drop(t)
+		r.trees[t.id] = nil
+		delete(r.byName, value.Lower(name))
+	}
+}
+
+// watched yields the trees.
+func (r *Reader) watched(yield func(*tree) bool) {
+	for _, t := range r.trees {
+		if t != nil && !yield(t) {
+			return
 		}
 	}
-	r.schema, r.log, r.covered = version, f.log, covered
-	r.surveyed = f.log != 0 || !f.has(logTable) // an empty log can fill without a new schema version
+}
+
+// Covers reports whether the next Read can give a table's changes as rows, and whether with the old rows.
+// That Read may still find a reason to reload the table.
+func (r *Reader) Covers(name string) (covered, whole bool) {
+	t := r.byName[value.Lower(name)]
+	if t == nil || r.state != following {
+		return false, false
+	}
+	return t.covered(), t.whole()
+}
+
+// Reason returns why a table was last reloaded or cannot be covered, or nil.
+func (r *Reader) Reason(name string) error {
+	if t := r.byName[value.Lower(name)]; t != nil {
+		return t.reason
+	}
 	return nil
 }
 
-// reset skips to the end of the log.
-func (r *Reader) reset(conn *sqlite.Conn) (Batch, error) {
-	to := Position{schema: r.schema, seen: true}
-	last, err := conn.Rows(`SELECT seq, stamp FROM main.` + logTable + ` ORDER BY seq DESC LIMIT 1`)
-	if err != nil {
-		return Batch{}, err
-	}
-	if len(last) == 0 { // someone emptied it, and could do so again unnoticed
-		r.surveyed, r.covered = false, nil
-	} else {
-		to.Log, to.Seq, to.stamp = r.log, last[0][0].Int(), last[0][1].Int()
-	}
-	return Batch{To: to, Reset: true}, nil
+// Position returns that of the last Read.
+func (r *Reader) Position() Position { return r.position }
+
+// Changed reports whether there may have been a commit since the last Read. It needs no transaction,
+// takes no lock and makes no system call. It is always true where the WAL cannot be followed.
+func (r *Reader) Changed(conn *sqlite.Conn) bool {
+	live, err := conn.LivePosition()
+	return err != nil || r.state != following || committed(r.position, live)
+}
+
+// committed reports whether two positions have a commit between them. A reset alone is none.
+func committed(from, to Position) bool {
+	return from != to && (from.Commits != to.Commits || to.Frames != 0)
 }

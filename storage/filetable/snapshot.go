@@ -3,8 +3,10 @@ package filetable
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
@@ -65,24 +67,43 @@ func (s *Store) connect() error {
 	if err != nil {
 		return err
 	}
-	if err := s.attach(); err != nil {
+	reader, err := capture.NewReader(s.db.Path(), s.collations)
+	if err != nil {
 		return errors.Join(err, conn.Close())
 	}
+	for name, want := range s.watched {
+		reader.Watch(name, captureWant(want))
+	}
 	conn.FixPlans(true)
-	s.conn, s.monitor = conn, s.db.NewMonitor(conn)
+	s.conn, s.reader, s.monitor = conn, reader, s.db.NewMonitor(conn)
+	s.mustReset, s.pacer = true, pacer{}
+	s.monitor.Poll() // so that it knows what an overwritten file would differ from
+	s.waker.events.follow(s.db.Path(), s.db.InWALMode())
 	return nil
 }
 
-func (s *Store) disconnect() (err error) {
+func (s *Store) disconnect() error {
+	s.closeSpares(0)
+	if s.conn == nil {
+		return nil
+	}
+	s.reader.Close()
+	conn := s.conn
+	s.conn, s.reader, s.monitor, s.following = nil, nil, nil, false
+	return conn.Close()
+}
+
+// closeSpares closes the connections of forks, unless one was used within some time.
+func (s *Store) closeSpares(unused time.Duration) {
 	s.spareMu.Lock()
 	defer s.spareMu.Unlock()
-	for _, conn := range append(s.spares, s.conn) {
-		if conn != nil {
-			err = errors.Join(err, conn.Close())
-		}
+	if len(s.spares) == 0 || time.Since(s.spareUsed) < unused {
+		return
 	}
-	s.spares, s.conn = nil, nil
-	return err
+	for _, conn := range s.spares {
+		_ = conn.Close() // it has only read
+	}
+	s.spares = nil
 }
 
 // fork is a spare connection in a read transaction.
@@ -98,10 +119,14 @@ func (s *Store) Fork() (table.Fork, error) {
 	if s.conn == nil || s.db.Verify() != nil {
 		return nil, table.ErrOvertaken
 	}
+	if s.following && s.pacer.pausing(s.conn, int(s.forks.Load())) {
+		return nil, table.ErrLater
+	}
 	conn, err := s.takeSpare()
 	if err != nil {
 		return nil, s.unlessReplaced(err)
 	}
+	s.forks.Add(1)
 	const attempts = 64
 	f, same := &fork{s, conn}, false
 	for i := 0; i < attempts && !same && err == nil; i++ {
@@ -139,7 +164,6 @@ func (s *Store) align(conn *sqlite.Conn) (same bool, err error) {
 	if after, err := begin(s.conn); err != nil || after != before {
 		return false, errors.Join(err, endRead(s.conn))
 	}
-	s.forked = true
 	return true, errors.Join(s.db.Verify(), conn.ReloadSchema())
 }
 
@@ -163,6 +187,8 @@ func (f *fork) Close() error {
 	s := f.store
 	s.spareMu.Lock()
 	defer s.spareMu.Unlock()
+	defer s.forks.Add(-1)
+	s.spareUsed = time.Now()
 	err := s.db.Verify()
 	if endRead(f.conn) != nil || err != nil || len(s.spares) == keptSpares {
 		_ = f.conn.Close() // it has only read

@@ -4,14 +4,15 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 	"github.com/freshet-db/freshet/storage/table"
 )
@@ -20,43 +21,55 @@ import (
 type Store struct {
 	Tables
 	db         *sqlitedb.DB
+	ownsDB     bool
 	collations map[string]*value.Collation
+	waker      *waker
+	applying   atomic.Int32 // calls of Apply, whose callers advance by themselves
+	forks      atomic.Int32 // that are open
 
-	conn      *sqlite.Conn // nil while it has let go of a file that was replaced
-	monitor   *sqlitedb.Monitor
-	described map[string]*schema.Table // by name in lower case
-	traits    table.Traits
-	watched   map[string]*watched
-	changes
+	// These are nil while it has let go of a file that was replaced.
+	conn    *sqlite.Conn
+	reader  *capture.Reader
+	monitor *sqlitedb.Monitor
 
-	committed chan struct{} // wakes Wait
-	applying  atomic.Int32  // calls of Apply, whose callers advance by themselves
+	watched     map[string]table.Want
+	described   map[string]*schema.Table // by name in lower case
+	catalog     catalog
+	traits      table.Traits
+	pacer       pacer
+	dataVersion int64 // the connection's, at the last batch
+	advanced    bool  // at least once
+	following   bool  // the last batch came from the WAL
+	attached    bool  // the reader has done all that it can for the watched tables
+	mustReset   bool  // the next batch cannot be told from the last
 
-	spareMu sync.Mutex
-	spares  []*sqlite.Conn // for forks
+	spareMu   sync.Mutex     // covers the rest
+	spares    []*sqlite.Conn // for forks
+	spareUsed time.Time
 }
 
-// Options are the settings of Open.
-type Options struct {
-	sqlitedb.Options
-	Collations map[string]*value.Collation // the user's, by name in upper case
-	// CheckDDL, if set, runs after each CREATE, ALTER or DROP sent through the pool. Its error undoes the statement.
-	CheckDDL func(*sqlite.Conn) error
-	Logger   *slog.Logger
-}
-
-// Open opens or creates the file at path.
-func Open(ctx context.Context, path string, options Options) (*Store, error) {
-	options.Accept = accept
-	db, err := sqlitedb.Open(ctx, path, options.Options)
+// Open opens or creates the file at path. The collations are the user's, by name in upper case.
+func Open(ctx context.Context, path string, options sqlitedb.Options, collations map[string]*value.Collation) (*Store, error) {
+	db, err := sqlitedb.Open(ctx, path, options)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{
-		db: db, collations: value.Collations(options.Collations), traits: table.Traits{Isolated: true, RunsSQL: true},
-		described: map[string]*schema.Table{}, watched: map[string]*watched{}, committed: make(chan struct{}, 1),
+	s, err := On(db, collations)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
-	s.start(options)
+	s.ownsDB = true
+	db.OnCommit(s.noteCommit)
+	return s, nil
+}
+
+// On returns a further store on an open file, for a subscriber that goes at a pace of its own. The caller
+// closes it before db.
+func On(db *sqlitedb.DB, collations map[string]*value.Collation) (*Store, error) {
+	s := &Store{
+		db: db, collations: collations, waker: newWaker(), traits: table.Traits{Isolated: true, RunsSQL: true},
+		described: map[string]*schema.Table{}, watched: map[string]table.Want{},
+	}
 	if err := s.connect(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -66,10 +79,14 @@ func Open(ctx context.Context, path string, options Options) (*Store, error) {
 // DB returns the connection layer.
 func (s *Store) DB() *sqlitedb.DB { return s.db }
 
-// Close closes the file. No fork may be open.
+// Close closes the store, and the file if Open opened it. No fork may be open.
 func (s *Store) Close() error {
-	s.stop()
-	return errors.Join(s.disconnect(), s.db.Close())
+	s.waker.close()
+	err := s.disconnect()
+	if s.ownsDB {
+		err = errors.Join(err, s.db.Close())
+	}
+	return err
 }
 
 // Traits implements table.Store.
@@ -105,7 +122,7 @@ func (s *Store) Apply(ctx context.Context, changes []mutation.Change) error {
 	err := s.db.Apply(ctx, changes)
 	s.applying.Add(-1)
 	if err != nil {
-		signal(s.committed) // another writer's signal may have been held back for this call
+		s.waker.wake() // another writer's signal may have been held back for this call
 	}
 	return err
 }
@@ -119,14 +136,11 @@ func (s *Store) Define(ctx context.Context, statements string) error {
 }
 
 func (s *Store) noteCommit() {
+	s.waker.noteActivity()
 	if s.applying.Load() == 0 {
-		signal(s.committed)
+		s.waker.wake()
 	}
 }
 
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+// Reader returns the reader of the file's WAL, to save or restore what it remembers. It changes with each Reset.
+func (s *Store) Reader() *capture.Reader { return s.reader }

@@ -4,6 +4,7 @@ package filetable
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -24,7 +25,10 @@ type file struct {
 }
 
 // Abilities implements table.Table.
-func (file) Abilities() table.Abilities { return table.Abilities{} }
+func (f file) Abilities() table.Abilities {
+	// The old value of a virtual column is stored nowhere.
+	return table.Abilities{OldRowsOnRequest: !slices.ContainsFunc(f.schema.Columns, func(c schema.Column) bool { return c.Virtual })}
+}
 
 // Open implements table.Table.
 func (f file) Open(path *table.Path, c expr.Compiler) table.ReadCloser {

@@ -56,7 +56,7 @@ func (*Store) Position() string { return "" }
 
 func (*Store) Watch(string, table.Want)  {}
 func (*Store) Unwatch(string)            {}
-func (*Store) Unprepared() bool          { return false }
+func (*Store) Prepare(string) bool       { return true }
 func (*Store) Wait(context.Context) bool { return false }
 func (*Store) Changed() bool             { return false }
 

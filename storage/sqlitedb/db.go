@@ -15,10 +15,10 @@ import (
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
 	settings
-	options  Options
-	userPath string // absolute, with its links left in
-	tempDir  string // holds the file of a Memory database
-	hooks    Hooks
+	options   Options
+	userPath  string // absolute, with its links left in
+	tempDir   string // holds the file of a Memory database
+	committed func()
 
 	file      atomic.Pointer[file]
 	reopening sync.Mutex // taken before the slot
@@ -37,21 +37,9 @@ type DB struct {
 	close   func() error
 }
 
-// Hooks let the engine follow what is done through a DB. Any of them may be nil.
-type Hooks struct {
-	// Committed is called after each commit, autocommit too, before the committing call returns. It
-	// may also be called when nothing has changed. It must be quick.
-	Committed func()
-	// BeforeDDL and AfterDDL run just before and after a CREATE, ALTER or DROP in the main schema sent
-	// through SQL(), on its connection and in one savepoint with it. AfterDDL runs whenever BeforeDDL
-	// has succeeded. If any of the three fails, all are undone.
-	BeforeDDL, AfterDDL func(conn *sqlite.Conn) error
-	// Closing is called by Close once all other work has ended. It may write through Upkeep.
-	Closing func() error
-}
-
-// SetHooks must be called before the DB is used, and at most once.
-func (db *DB) SetHooks(hooks Hooks) { db.hooks = hooks }
+// OnCommit has committed called after each commit through the DB, autocommit too, before the committing call
+// returns. It may also be called when nothing has changed, and must be quick. Call OnCommit before the DB is used.
+func (db *DB) OnCommit(committed func()) { db.committed = committed }
 
 // Path returns the file's absolute path, with symbolic links resolved.
 func (db *DB) Path() string { return db.file.Load().path }
@@ -104,8 +92,8 @@ func (db *DB) release(committed bool) {
 		db.file.Load().hadFrames.Store(true)
 	}
 	db.slot.release()
-	if committed && db.hooks.Committed != nil {
-		db.hooks.Committed()
+	if committed && db.committed != nil {
+		db.committed()
 	}
 }
 
@@ -122,9 +110,6 @@ func (db *DB) shutDown() error {
 		time.Sleep(time.Millisecond)
 	}
 	err := errors.Join(db.sql.Close(), db.pool.close())
-	if db.hooks.Closing != nil {
-		err = errors.Join(err, db.hooks.Closing())
-	}
 	db.reopening.Lock()
 	defer db.reopening.Unlock()
 	if db.verifyAll(db.file.Load()) != nil {

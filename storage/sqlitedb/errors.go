@@ -14,7 +14,7 @@ import (
 var (
 	// ErrClosed means that Close has been called. It is also what the closed *sql.DB returns.
 	ErrClosed = closedPoolError()
-	// ErrBusy means that the wait for another process's lock ran out, or that TryWrite found a lock taken.
+	// ErrBusy means that the wait for another process's lock ran out.
 	ErrBusy = errors.New("the database is locked by another writer")
 	// ErrLockHeldByOwner means that a write would have waited for the transaction that it was made from.
 	ErrLockHeldByOwner = errors.New("the context belongs to an open transaction: write through that transaction")

@@ -23,6 +23,9 @@ type Options struct {
 	BusyTimeout     time.Duration // the wait for another process's lock; 0 is 5 s
 	// Accept, if set, may refuse the file, or one that takes its place, before anything is done to it.
 	Accept func(*sqlite.Conn) error
+	// CheckDDL, if set, runs after each CREATE, ALTER or DROP in the main schema that is sent through SQL(), in one
+	// savepoint with it. It only reads. Its error undoes the statement.
+	CheckDDL func(*sqlite.Conn) error
 	// Pragmas have the form "name = value" and are applied to every connection. Those that set a
 	// file's format (page_size, auto_vacuum) are applied once.
 	Pragmas []string

@@ -23,6 +23,12 @@ type Batch struct {
 // Reset is the batch that says nothing of what has changed.
 var Reset = Batch{Committed: true, Redefined: true, Reset: true}
 
+// Reload replaces a table's delta by one that has it read anew, or adds that.
+func (b *Batch) Reload(table string) {
+	b.Deltas = slices.DeleteFunc(b.Deltas, func(d Delta) bool { return d.Table == table })
+	b.Deltas = append(b.Deltas, Delta{Table: table, Reload: true})
+}
+
 // Delta is what a Batch does to one table: the rows in Ranges go, and then Changes are made.
 type Delta struct {
 	Table string // as declared

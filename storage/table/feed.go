@@ -17,10 +17,10 @@ type Feed struct {
 // may hold more than the subscriber has asked for. Its rows may be kept, and nothing else.
 type Subscriber interface{ Take(Batch) }
 
-// demand counts the requests for a table, and for each of its columns.
+// demand counts the requests for a table, and for each thing that can be wanted of it.
 type demand struct {
-	requests int
-	columns  []int
+	requests, all, oldRows int
+	columns                []int
 }
 
 // NewFeed returns a feed with no subscriber.
@@ -43,13 +43,21 @@ func (f *Feed) count(table string, want Want, by int) {
 		f.demands[table] = d
 	}
 	d.requests += by
+	add := func(requests *int) {
+		changed = changed || *requests == 0 || *requests+by == 0
+		*requests += by
+	}
+	if want.All {
+		add(&d.all)
+	}
+	if want.OldRows {
+		add(&d.oldRows)
+	}
 	for _, at := range want.Columns {
 		if at >= len(d.columns) {
 			d.columns = slices.Grow(d.columns, at+1)[:at+1]
 		}
-		before := d.columns[at]
-		d.columns[at] += by
-		changed = changed || before == 0 || d.columns[at] == 0
+		add(&d.columns[at])
 	}
 	switch {
 	case d.requests == 0:
@@ -60,7 +68,8 @@ func (f *Feed) count(table string, want Want, by int) {
 	}
 }
 
-func (d *demand) want() (want Want) {
+func (d *demand) want() Want {
+	want := Want{All: d.all > 0, OldRows: d.oldRows > 0}
 	for at, requests := range d.columns {
 		if requests > 0 {
 			want.Columns = append(want.Columns, at)

@@ -48,7 +48,7 @@ type Catalog interface {
 // Snapshots is how a store is read. It has one snapshot of its own, which moves forward on request.
 type Snapshots interface {
 	// Advance opens a snapshot of the newest committed state, unless one is open, and returns what has changed
-	// since the last. It may leave the rows out if reading them would take longer than rebuild says.
+	// since the last. It may leave the rows out if reading them would take longer than rebuild, if any, says.
 	// The batch is valid until Release.
 	Advance(rebuild func() time.Duration) (Batch, error)
 	// Conn returns the connection that reads the open snapshot. It stays the same until a Reset.
@@ -69,6 +69,9 @@ type Fork interface {
 	Close() error
 }
 
+// ErrLater means that a long read would harm the store's writers now, and may not in a moment.
+var ErrLater = errors.New("the store is leaving a gap between reads")
+
 // ErrOvertaken means that commits have got in the way, and that another attempt may succeed.
 var ErrOvertaken = errors.New("the database changed too much meanwhile")
 
@@ -78,8 +81,9 @@ type Changes interface {
 	// the store has prepared for that, it reports the table as one to reload.
 	Watch(table string, want Want)
 	Unwatch(table string)
-	// Unprepared reports whether a new snapshot would report more of the watched tables than the open one.
-	Unprepared() bool
+	// Prepare does a moment's work towards reporting a watched table as wanted, in the open snapshot. It
+	// reports whether no more can be done. What is left also goes on with each Advance.
+	Prepare(table string) (ready bool)
 	// Wait blocks until Changed is worth asking. It returns false once ctx ends, and at once if the store is
 	// written only through Apply. It may be called at any time, by one goroutine.
 	Wait(ctx context.Context) bool
@@ -89,7 +93,9 @@ type Changes interface {
 
 // Want is what is wanted of a table's changes.
 type Want struct {
-	Columns []int // ascending; the others may be left NULL. With none, a Reload will do for any change.
+	Columns []int // ascending; the others may be left NULL, and changes to them unreported
+	All     bool  // stands for every column that is stored
+	OldRows bool  // at the price of a copy of the table
 }
 
 // Writer is how a store is written. The caller must Advance after each call that succeeds.

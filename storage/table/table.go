@@ -32,13 +32,15 @@ type Table interface {
 	Open(path *Path, c expr.Compiler) ReadCloser
 }
 
-// Abilities is what a table can do. Neither implies the other.
+// Abilities is what a table can do. None implies another.
 type Abilities struct {
 	// BuildsIndexes means that it serves any Built, PrimaryKey or Unordered path, with exactly the rows
 	// asked for. Otherwise it serves Declared paths.
 	BuildsIndexes bool
 	// OldRows means that its changes bring their old rows, so that sources need not remember them.
 	OldRows bool
+	// OldRowsOnRequest means that they do while that is wanted, which is worth it if all of it is read anyway.
+	OldRowsOnRequest bool
 }
 
 // Via is a kind of Path.

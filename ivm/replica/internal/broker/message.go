@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 )
 
 // format numbers the layout of heads, records and snapshots. Every later one must keep formatHeader.

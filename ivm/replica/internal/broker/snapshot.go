@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/freshet-db/freshet/storage/capture"
+	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 )
 
 // PieceSize is about how large each object of a snapshot is. The object store sends an object without

@@ -1,4 +1,4 @@
-package capture
+package triggers
 
 // HeadSQL selects the log's identity, the schema version and the number of the log's last entry, on any
 // connection. It fails if the file has no log.

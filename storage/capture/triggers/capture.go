@@ -1,8 +1,8 @@
-// Package capture finds out which rows of a SQLite file have changed, whoever changed them.
+// Package triggers finds out which rows of a SQLite file have changed, whoever changed them.
 //
 // Triggers append the key of each changed row to a log in the file. A Capture keeps those triggers
 // in place for one running engine, and a Reader turns the log into the keys to read again.
-package capture
+package triggers
 
 import (
 	"context"
@@ -241,7 +241,9 @@ func (c *Capture) Close(ctx context.Context) error {
 
 // Uninstall removes all that capture has added to the file, pins included. It fails with ErrInUse
 // while an engine is running.
-func Uninstall(ctx context.Context, path string, w Writer) error {
+func Uninstall(ctx context.Context, path string, w interface {
+	Write(context.Context, func(*sqlite.Conn) error) error
+}) error {
 	roster, err := rosterOf(path)
 	if err != nil {
 		return err
