@@ -48,6 +48,10 @@ var docQueries = []struct {
 	{"project", `SELECT id, body ->> 'n' FROM doc WHERE owner = ? ORDER BY id`, badBody},
 	{"selection", `SELECT id FROM doc WHERE owner = ? AND body ->> 'n' > 0 ORDER BY id`, badBody},
 	{"bucket", `SELECT id FROM doc WHERE owner = ?1 AND body ->> 'n' = min(?1, 1) ORDER BY id`, badBody},
+	{"bucket written first", `SELECT id FROM doc WHERE body ->> 'n' = min(?1, 1) AND owner = ?1 ORDER BY id`, badBody},
+	{"selection and bucket", `SELECT id FROM doc WHERE owner = ?1 AND body ->> 'n' < 2 AND body ->> 'n' = min(?1, 1) ORDER BY id`, badBody},
+	{"selection and order", `SELECT id FROM doc WHERE owner = ? AND body ->> 'n' > 0 ORDER BY body ->> 'n', id`, badBody},
+	{"selection and range", `SELECT id FROM doc WHERE owner = ?1 AND body ->> 'n' < 2 AND body ->> 'n' > -?1 ORDER BY id`, badBody},
 	{"order", `SELECT id FROM doc WHERE owner = ? ORDER BY body ->> 'n', id`, badBody},
 	{"index", `SELECT id FROM doc WHERE owner = ? ORDER BY body ->> 'n', id LIMIT 2`, badBody},
 	{"after take", `SELECT body ->> 'n' FROM (SELECT * FROM doc WHERE owner = ? ORDER BY id LIMIT 2)`, badBody},
@@ -133,6 +137,28 @@ func TestAnErrorInTheDataFailsOnlyTheViewsThatItReaches(t *testing.T) {
 					view.Close()
 				}
 				requireNoOperators(t, db)
+			})
+		})
+	}
+}
+
+func TestAConditionGuardsTheKeysThatWouldFailWithoutIt(t *testing.T) {
+	for name, rest := range map[string]string{
+		"bucket":      `owner = ?1 AND json_valid(body) AND body ->> 'n' = ?1 ORDER BY id`,
+		"null bucket": `owner = ?1 AND json_valid(body) AND body ->> 'm' IS nullif(?1, 1) ORDER BY id`,
+		"only bucket": `json_valid(body) AND body ->> 'n' = ?1 ORDER BY id`,
+		"order":       `owner = ?1 AND json_valid(body) ORDER BY body ->> 'n', id LIMIT 2`,
+		"range":       `json_valid(body) AND body ->> 'n' >= ?1 ORDER BY id`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachDocStore(t, func(t *testing.T, db *fixture) {
+				query := `SELECT id FROM doc WHERE ` + rest
+				db.apply(putDoc(1, 1, 0, `{`, 0), putDoc(2, 1, 0, `{"n":1}`, 0), putDoc(3, 1, 0, `{"n":1}`, 0))
+				view := watch[int](db, query, 1)
+				require.Equal(t, []int{2, 3}, rowsOf(t, view))
+				db.apply(putDoc(1, 1, 0, `{"n":1}`, 0), putDoc(2, 1, 0, `{`, 0))
+				require.Equal(t, []int{1, 3}, rowsOf(t, view))
+				require.Zero(t, db.Stats().Rebuilds)
 			})
 		})
 	}

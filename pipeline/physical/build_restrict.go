@@ -37,7 +37,9 @@ func (b *builder) index(rel plan.Rel, req request, selecting []*expr.Expr, build
 	s := build(rel, input)
 
 	c := b.classify(selecting, own)
-	c.constant, c.fixed, c.residual = nil, nil, asWritten(selecting, c.residual, c.constant)
+	guards := c.constant
+	c.constant, c.fixed = nil, nil
+	c.residual = asWritten(selecting, c.residual, guards)
 	order := req.order
 	ordered := b.Refs(plan.Exprs(order)...).Minus(own).Within(input.args) && !slices.ContainsFunc(plan.Exprs(order), b.HasSubquery)
 	if !ordered {
@@ -50,5 +52,12 @@ func (b *builder) index(rel plan.Rel, req request, selecting []*expr.Expr, build
 		order, ordered = []expr.Term{t}, false
 	}
 	index := &Index{Inner: Inner{s.node, columnRefs(input.args)}, Selection: c.selection(c.equal, order)}
+	// A row without a bucket fails partitions whatever the residual says, so json_valid(j) must
+	// keep j ->> 'a' from being computed.
+	for i, t := range index.Selection.Bucket {
+		if len(guards) > 0 && t.Expr.CanFail() {
+			index.Selection.Bucket[i].Expr = expr.New(expr.Case, conjunction(guards), t.Expr, null)
+		}
+	}
 	return stream{node: b.add(index, req.args, s.layout()), lazy: true, ordered: ordered, single: s.single}
 }

@@ -52,10 +52,10 @@ func (b *builder) source(rel plan.Rel, req request) stream {
 
 // ownIndex reads the rows that pass the constant conditions once, and selects among them with an Index.
 func (b *builder) ownIndex(scan *plan.Scan, req request, c conditions, natural []expr.Term) stream {
-	// A condition that can fail waits for a view to select the row, unless it may be what guards the key.
-	ranged, hasRange := c.ranged()
-	guards := canFail(rowTerms(c.equal)) || canFail(req.order) || hasRange && ranged.Expr.CanFail()
-	constant, selecting := partition(req.filter, func(e *expr.Expr) bool { return slices.Contains(c.constant, e) && (guards || !e.CanFail()) })
+	// An error below the Index reaches every partition, so a condition that can fail is tested above it.
+	// That gains nothing if it has to guard the bucket's first term.
+	guardsAll := len(c.equal) > 0 && c.equal[0].row.CanFail()
+	constant, selecting := partition(req.filter, func(e *expr.Expr) bool { return slices.Contains(c.constant, e) && (guardsAll || !e.CanFail()) })
 	req.filter = constant
 	if len(req.order) > 0 || req.anyOrder {
 		return b.index(scan, req, selecting, b.source)

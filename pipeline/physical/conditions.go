@@ -14,7 +14,7 @@ type conditions struct {
 	own      expr.Set
 	constant []*expr.Expr // on the row alone
 	possible []*expr.Expr // on the arguments alone
-	equal    []comparison // of the row with arguments
+	equal    []comparison // of the row with arguments; those that can fail come last
 	fixed    []comparison // of the row with constants; these are among constant too
 	residual []*expr.Expr // the rest
 }
@@ -86,6 +86,9 @@ func (b *builder) classify(filter []*expr.Expr, own expr.Set) conditions {
 			c.residual = append(c.residual, e)
 		}
 	}
+	// An error in a bucket's term reaches all partitions that agree on the terms before it.
+	fallible, safe := partition(c.equal, func(compared comparison) bool { return compared.row.CanFail() })
+	c.equal = append(safe, fallible...)
 	return c
 }
 
