@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/testkit"
+	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
 const dialectSchema = `
@@ -76,6 +77,7 @@ func FuzzPlanner(f *testing.F) {
 			view.Close()
 		}
 		require.NotContains(t, fmt.Sprint(err), graph.ErrPanic.Error())
+		require.NotContains(t, fmt.Sprint(err), plan.ErrPanic.Error())
 		require.Zero(t, s.Stats().Stores)
 	})
 }

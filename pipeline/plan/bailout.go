@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
-
-	"github.com/freshet-db/freshet/graph"
 )
+
+// ErrPanic wraps a panic in the planner.
+var ErrPanic = errors.New("planner panicked")
 
 // Unsupported says why a valid query cannot be maintained incrementally.
 type Unsupported struct{ Reason string }
@@ -15,7 +17,7 @@ func (u *Unsupported) Error() string { return u.Reason }
 type bailout struct{ error }
 
 // Try is the boundary of planning. It returns the error that work bails out with. Any other panic is a
-// fault of the planner, and becomes a [graph.ErrPanic], so that no query can end the process.
+// fault of the planner, and becomes an [ErrPanic], so that no query can end the process.
 func Try(work func()) (err error) {
 	defer func() {
 		switch cause := recover().(type) {
@@ -23,7 +25,7 @@ func Try(work func()) (err error) {
 		case bailout:
 			err = cause.error
 		default:
-			err = fmt.Errorf("%w while planning: %v", graph.ErrPanic, cause)
+			err = fmt.Errorf("%w: %v", ErrPanic, cause)
 		}
 	}()
 	work()

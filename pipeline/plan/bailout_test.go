@@ -5,12 +5,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/freshet-db/freshet/graph"
 )
 
 func TestNoPanicCrossesTheBoundary(t *testing.T) {
 	require.NoError(t, Try(func() { Check(nil) }))
 	require.Equal(t, io.EOF, Try(func() { Check(io.EOF) }))
-	require.ErrorIs(t, Try(func() { panic("a fault") }), graph.ErrPanic)
+	require.ErrorIs(t, Try(func() { panic("a fault") }), ErrPanic)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/sqlc-dev/meyer/ast"
 
-	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
@@ -50,7 +49,7 @@ func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*P
 			p.Outputs[i] = expr.AsResult(output, nested[i])
 		}
 	})
-	if errors.Is(err, graph.ErrPanic) { // SQLite has accepted the statement, and can still run it
+	if errors.Is(err, ErrPanic) { // SQLite has accepted the statement, and can still run it
 		err = &Unsupported{err.Error()}
 	}
 	return p, err
