@@ -86,15 +86,19 @@ func (f *Fingerprint) expr(e *Expr) {
 		f.constant(e.Value)
 		return
 	case Object:
-		f.Int(len(e.Names.List))
-		for _, name := range e.Names.List {
-			f.Text(name)
-		}
+		f.names(e.Names)
 	}
 	f.Text(e.Name)
 	f.Text(e.By.String())
 	f.Int(int(e.To))
 	f.Exprs(e.Args...)
+}
+
+func (f *Fingerprint) names(names *value.Names) {
+	f.Int(len(names.List))
+	for _, name := range names.List {
+		f.Text(name)
+	}
 }
 
 func (f *Fingerprint) constant(v value.Value) {
@@ -105,6 +109,12 @@ func (f *Fingerprint) constant(v value.Value) {
 		f.buf = bin.AppendVarint(f.buf, v.Int())
 	case value.KindReal:
 		f.buf = bin.AppendUvarint(f.buf, math.Float64bits(v.Real()))
+	case value.KindObject: // its text does not say of what kind each member is
+		names, members := v.Members()
+		f.names(names)
+		for _, member := range members {
+			f.constant(member)
+		}
 	default:
 		f.Text(v.Text())
 	}

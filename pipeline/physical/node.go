@@ -121,11 +121,10 @@ func (n *Source) Detail() string {
 
 func (n *Source) write(f *expr.Fingerprint) {
 	path := &n.Path
-	f.Text(n.Scan.Table.Name)
-	f.Flags(path.Index != nil, path.Keep, path.Wide, n.Recall != nil)
-	if path.Index != nil {
-		f.Text(path.Index.Name)
-	}
+	writeTable(f, n.Scan.Table)
+	writeIndex(f, path.Index)
+	f.Terms(path.Keys)
+	f.Flags(path.Keep, path.Wide, n.Recall != nil)
 	f.Ints([]int{int(path.Via), int(path.First), path.Sought})
 	f.Ints(path.Columns)
 	f.Exprs(path.Filter...)

@@ -5,7 +5,6 @@
 package physical
 
 import (
-	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
@@ -53,28 +52,4 @@ func appendWants(wants []Want, n Node) []Want {
 		wants = appendWants(wants, input)
 	}
 	return wants
-}
-
-// Fingerprint is equal for two plans on one schema just if their operators would compute the same in
-// the same way. Estimates, advice and the names that a query gives are no part of it.
-type Fingerprint struct{ structure string }
-
-func fingerprint(root Node) Fingerprint {
-	var (
-		f     expr.Fingerprint
-		write func(Node)
-	)
-	write = func(n Node) {
-		inputs := n.Inputs()
-		f.Text(n.Name())
-		f.IDs(n.Output().Args)
-		f.IDs(n.Output().Layout)
-		n.write(&f)
-		f.Int(len(inputs))
-		for _, input := range inputs {
-			write(input)
-		}
-	}
-	write(root)
-	return Fingerprint{f.Sum()}
 }
