@@ -151,7 +151,8 @@ func object(args []*Expr) *Expr {
 		if len(args) == 1 || args[0].Op != Const || args[0].Value.Kind() != value.KindText {
 			return nil
 		}
-		names.List, members = append(names.List, args[0].Value.Text()), append(members, AsElement(args[1]))
+		names.List = append(names.List, args[0].Value.Text())
+		members = append(members, AsElement(args[1]))
 	}
 	e := New(Object, members...)
 	e.Names, e.JSON, e.Tree = names, true, true

@@ -177,7 +177,8 @@ func (c Compiler) in(e *Expr) function {
 		if v.IsNull() {
 			return v
 		}
-		if buf = term.Append(buf[:0], v); constants[string(buf)] {
+		buf = term.Append(buf[:0], v)
+		if constants[string(buf)] {
 			return value.Int(1)
 		}
 		for _, other := range others {

@@ -72,7 +72,7 @@ func newAccess(scan *plan.Scan, index *plan.Index, c conditions, order []expr.Te
 		keys = index.Keys
 	}
 	for _, t := range keys {
-		compared, ok := c.pins(t)
+		compared, ok := c.equalityOn(t)
 		if !ok {
 			break
 		}
@@ -137,7 +137,8 @@ func keyTerms(scan *plan.Scan, c conditions, order []expr.Term) (terms []expr.Te
 		at := slices.IndexFunc(terms, func(other expr.Term) bool { return sameTerm(other, t) })
 		if at < 0 {
 			t.Desc = false
-			at, terms = len(terms), append(terms, t)
+			at = len(terms)
+			terms = append(terms, t)
 		}
 		terms[at].Identity = true
 	}

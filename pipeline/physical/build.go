@@ -52,7 +52,7 @@ type stream struct {
 	lazy    bool
 	ordered bool // as requested
 	single  bool // a partition has at most one row
-	topped  bool // it leaves out rows that cannot be among the request's top
+	limited bool // it leaves out rows that cannot be among the request's top
 }
 
 func (s stream) layout() []expr.ID { return s.node.Output().Layout }
@@ -114,7 +114,7 @@ func (b *builder) arrange(s stream, rel plan.Rel, req request) stream {
 	case lazy && (!s.lazy || len(order) > 0):
 		// Arguments that the rows do not depend on are blanked, so that a new LIMIT does not sort again.
 		used := b.Free(rel).Union(b.Refs(slices.Concat(req.filter, plan.Exprs(order))...))
-		if s.topped {
+		if s.limited {
 			used = used.Union(b.Refs(req.top))
 		}
 		args := columnRefs(req.args)
@@ -124,9 +124,11 @@ func (b *builder) arrange(s stream, rel plan.Rel, req request) stream {
 			}
 		}
 		index := &Index{Inner: Inner{s.node, args}, Selection: Selection{Order: order, by: order}}
-		s.node, s.lazy = b.add(index, req.args, s.layout()), true
+		s.node = b.add(index, req.args, s.layout())
+		s.lazy = true
 	case len(order) > 0:
-		s.node, s.lazy = b.add(&Order{Input: s.node, Terms: order}, req.args, s.layout()), false
+		s.node = b.add(&Order{Input: s.node, Terms: order}, req.args, s.layout())
+		s.lazy = false
 	}
 	s.ordered = true
 	return s
@@ -261,20 +263,20 @@ func (b *builder) union(r plan.Rel, req request) stream {
 	rel := r.(*plan.Union)
 	layout := req.need.Intersect(expr.SetOf(rel.Columns...))
 	// The first n of all are among the first n of each.
-	topped := req.lazy && req.top != nil && !slices.ContainsFunc(plan.Exprs(req.order), b.HasSubquery)
+	limited := req.lazy && req.top != nil && !slices.ContainsFunc(plan.Exprs(req.order), b.HasSubquery)
 	var inputs []Node
 	for _, input := range rel.Inputs {
 		within := func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, input.Outputs) }
 		outputs := mapped(columnRefs(layout), within)
 		var source plan.Rel = &plan.Join{Items: []plan.Item{{Rel: input.Rel}}, Where: mapped(req.filter, within)}
-		if topped {
+		if limited {
 			order := mapped(req.order, func(t expr.Term) expr.Term { return expr.Term{Expr: within(t.Expr), Term: t.Term} })
 			source = &plan.Limit{Input: &plan.Order{Input: source, Terms: order}, Count: req.top}
 		}
 		s := b.build(source, request{args: req.args, need: b.Refs(outputs...), anyOrder: req.anyOrder})
 		inputs = append(inputs, b.project(s, req.args, outputs))
 	}
-	return stream{node: b.add(&Union{Branches: inputs}, req.args, layout), topped: topped}
+	return stream{node: b.add(&Union{Branches: inputs}, req.args, layout), limited: limited}
 }
 
 func mapped[T, U any](list []T, f func(T) U) []U {

@@ -37,7 +37,7 @@ func (b *builder) aggregate(r plan.Rel, req request) stream {
 	calls := slices.DeleteFunc(slices.Clone(rel.Calls), func(c plan.Call) bool { return !req.need.Has(c.ID) })
 	carriedIDs := req.need.Intersect(b.Defines(rel)).Minus(expr.SetOf(mapped(rel.Calls, callID)...))
 	carried := mapped(columnRefs(carriedIDs), func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, plan.Exprs(rel.Keys)) })
-	varies := slices.ContainsFunc(carriedIDs, func(id expr.ID) bool { return !steady(rel, id) })
+	varies := slices.ContainsFunc(carriedIDs, func(id expr.ID) bool { return !constantInGroup(rel, id) })
 	keys, ordered := groupOrder(rel, req.order)
 	var pick []expr.Term
 	for _, c := range rel.Calls { // a bare column comes from the row that has the min or max
@@ -58,7 +58,7 @@ func (b *builder) aggregate(r plan.Rel, req request) stream {
 	}
 	input.need = b.Refs(exprs...)
 	input.filter = mapped(req.filter, func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, plan.Exprs(rel.Keys)) })
-	s := b.subqueries(b.build(extremeOnly(rel, calls, carried), input), req.args, exprs...)
+	s := b.subqueries(b.build(minMaxInput(rel, calls, carried), input), req.args, exprs...)
 	node := &Aggregate{Input: s.node, Distinct: rel.Distinct, Keys: keys, Calls: calls, Carried: carried, Varies: varies, Pick: pick}
 	layout := append(mapped(calls, callID), carriedIDs...)
 	return stream{node: b.add(node, req.args, layout), ordered: ordered, single: len(keys) == 0 || s.single}
@@ -95,9 +95,9 @@ func groupOrder(rel *plan.Aggregate, order []expr.Term) (keys []expr.Term, order
 	return keys, ordered
 }
 
-// steady reports whether all rows of a group have the same value of a column: it is an exact key, or
+// constantInGroup reports whether all rows of a group have the same value of a column: it is an exact key, or
 // belongs to a table whose key is among the group's.
-func steady(rel *plan.Aggregate, id expr.ID) bool {
+func constantInGroup(rel *plan.Aggregate, id expr.ID) bool {
 	if at := slices.Index(rel.Columns, id); at >= 0 && exact(rel.Keys[at]) {
 		return true
 	}
@@ -124,9 +124,9 @@ func identifies(terms []expr.Term, scan *plan.Scan) bool {
 	})
 }
 
-// extremeOnly returns the aggregate's input, cut down to its first row if one min or max is all that
+// minMaxInput returns the aggregate's input, cut down to its first row if one min or max is all that
 // is wanted. An index then finds that row.
-func extremeOnly(rel *plan.Aggregate, calls []plan.Call, carried []*expr.Expr) plan.Rel {
+func minMaxInput(rel *plan.Aggregate, calls []plan.Call, carried []*expr.Expr) plan.Rel {
 	if len(rel.Keys) > 0 || len(carried) > 0 || len(calls) != 1 || calls[0].Function != plan.First {
 		return rel.Input
 	}

@@ -15,7 +15,7 @@ func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, ord
 	list := accesses(scan, c, order)
 	a := best(list, req.lazy)
 	// An index for the order alone may pass many rows for each that it keeps. One that leaves few is better.
-	if narrow := best(list, false); len(a.seek) < len(narrow.seek) && b.leavesFew(scan, c, narrow) {
+	if narrow := best(list, false); len(a.seek) < len(narrow.seek) && b.isSelective(scan, c, narrow) {
 		a = narrow
 	}
 	if req.lazy && !a.sorts && a.served > 0 && b.tiesAreFew(scan, c, a, order) {
@@ -23,16 +23,17 @@ func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, ord
 		unserved := mapped(order[a.served:], func(t expr.Term) expr.Term {
 			return expr.Term{Expr: scan.Columns[position(scan, t.Expr)], Term: t.Term}
 		})
-		a.rest, a.sorts = c.varying(slices.Concat(a.rest[:a.served], unserved, a.rest)), true
+		a.rest = c.varying(slices.Concat(a.rest[:a.served], unserved, a.rest))
+		a.sorts = true
 	}
 	ranged, hasRange := c.ranged()
-	walks := req.lazy && a.sorts && (len(order) > 0 || !req.anyOrder) // it stops early, so a range is not needed
+	stopsEarly := req.lazy && a.sorts && (len(order) > 0 || !req.anyOrder) // then a range is not needed
 	switch unsorted := req.lazy && !a.sorts; {
 	case a.unique:
 	case len(c.equal) > 0 && !a.seeksBy, !a.seeksBy && unsorted && c.bounds(order):
 		b.advise(scan, c, order)
 		return b.ownIndex(scan, req, c, a.rest)
-	case !a.seeksBy && hasRange && !c.bounds(a.rest) && !walks:
+	case !a.seeksBy && hasRange && !c.bounds(a.rest) && !stopsEarly:
 		b.advise(scan, c, []expr.Term{ranged})
 		return b.ownIndex(scan, req, c, a.rest)
 	case unsorted:
@@ -56,7 +57,8 @@ func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, ord
 	// be what guards the bucket.
 	guards := canFail(rowTerms(equal))
 	fallible, constant := partition(c.constant, func(e *expr.Expr) bool { return e.CanFail() && !guards })
-	c.constant, c.residual = constant, asWritten(req.filter, c.residual, fallible)
+	c.constant = constant
+	c.residual = asWritten(req.filter, c.residual, fallible)
 	selection := c.selection(equal, terms[:sought])
 	selection.Order = terms
 	selection.Bounds = boundsOf(slices.Concat(constant, c.residual), terms[:sought], c.own)
@@ -83,7 +85,8 @@ func (b *builder) advise(scan *plan.Scan, c conditions, order []expr.Term) {
 		if t.Desc {
 			sql += " DESC"
 		}
-		names, columns = append(names, column.Name), append(columns, sql)
+		names = append(names, column.Name)
+		columns = append(columns, sql)
 	}
 	advice := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", sqlite.Quote(scan.Table.Name+"_"+strings.Join(names, "_")),
 		sqlite.Quote(scan.Table.Name), strings.Join(columns, ", "))

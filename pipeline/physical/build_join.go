@@ -39,7 +39,7 @@ func (b *builder) join(rel *plan.Join, req request) stream {
 		own := b.Defines(item.Rel)
 		inside, after := item.On, []*expr.Expr(nil)
 		if !item.Left {
-			inside, after = b.splitLinks(take(avail.Union(own)), own, avail)
+			inside, after = b.splitJoinKeys(take(avail.Union(own)), own, avail)
 		}
 		avail = avail.Union(own)
 		if item.Left {
@@ -47,23 +47,24 @@ func (b *builder) join(rel *plan.Join, req request) stream {
 			after = take(avail)
 		}
 		inner := request{filter: inside, order: orders[i+1], anyOrder: req.anyOrder, need: needed(i + 2).Union(b.Refs(after...))}
-		s, end = b.filter(b.joinItem(s, req.args, item, inner, end), req.args, after), ""
+		s = b.filter(b.joinItem(s, req.args, item, inner, end), req.args, after)
+		end = ""
 	}
 	s.ordered = ordered
 	return s
 }
 
 // splitLinks picks the conditions that the inner side tests. With an equality to find its rows by, the
-// other links are tested on the pairs, so that outer rows with equal keys share a partition.
-func (b *builder) splitLinks(conditions []*expr.Expr, own, outer expr.Set) (inside, after []*expr.Expr) {
-	if !slices.ContainsFunc(conditions, func(e *expr.Expr) bool { return b.links(e, own, outer) }) {
+// other join conditions are tested on the pairs, so that outer rows with equal keys share a partition.
+func (b *builder) splitJoinKeys(conditions []*expr.Expr, own, outer expr.Set) (inside, after []*expr.Expr) {
+	if !slices.ContainsFunc(conditions, func(e *expr.Expr) bool { return b.isJoinKey(e, own, outer) }) {
 		return conditions, nil
 	}
-	return partition(conditions, func(e *expr.Expr) bool { return !b.Refs(e).Meets(outer) || b.links(e, own, outer) })
+	return partition(conditions, func(e *expr.Expr) bool { return !b.Refs(e).Meets(outer) || b.isJoinKey(e, own, outer) })
 }
 
-// links reports whether e is an equality by which rows of own can be found from those of outer.
-func (b *builder) links(e *expr.Expr, own, outer expr.Set) bool {
+// isJoinKey reports whether e is an equality by which rows of own can be found from those of outer.
+func (b *builder) isJoinKey(e *expr.Expr, own, outer expr.Set) bool {
 	compared, ok := asComparison(e, own)
 	return ok && compared.isEquality() && !b.Refs(compared.other).Meets(own) && b.Refs(compared.other).Meets(outer)
 }
@@ -80,7 +81,8 @@ func (b *builder) joinItem(outer stream, args []expr.ID, item plan.Item, req req
 			if e.Op != expr.Column || !b.HasSubquery(e) || b.Refs(e).Meets(own) {
 				return nil
 			}
-			passed, hoisted = append(passed, b.NewID()), append(hoisted, e)
+			passed = append(passed, b.NewID())
+			hoisted = append(hoisted, e)
 			return expr.Ref(passed[len(passed)-1], e.Name, e.Traits)
 		})
 	})
@@ -96,7 +98,8 @@ func (b *builder) joinItem(outer stream, args []expr.ID, item plan.Item, req req
 	keep := func(from []expr.ID) (positions []int) {
 		for at, id := range from {
 			if req.need.Has(id) {
-				positions, layout = append(positions, at), append(layout, id)
+				positions = append(positions, at)
+				layout = append(layout, id)
 			}
 		}
 		return positions
@@ -116,7 +119,8 @@ func (b *builder) splitOrder(items []plan.Item, order []expr.Term) (orders [][]e
 	all := b.Defines(&plan.Join{Items: items})
 	for i, item := range items {
 		for len(order) > 0 && b.Refs(order[0].Expr).Intersect(all).Within(b.Defines(item.Rel)) {
-			orders[i], order = append(orders[i], order[0]), order[1:]
+			orders[i] = append(orders[i], order[0])
+			order = order[1:]
 		}
 		if scan, isScan := item.Rel.(*plan.Scan); !isScan || !identifies(orders[i], scan) {
 			break
@@ -148,12 +152,12 @@ func (b *builder) flatten(rel *plan.Join, req request) *plan.Join {
 	}
 	add(rel, true)
 	flat.Where = append(flat.Where, req.filter...)
-	b.tighten(flat, req.need)
+	b.reduceOuterJoins(flat, req.need)
 	return flat
 }
 
-// tighten turns a left join into an inner one where a comparison rejects its row of NULLs anyway.
-func (b *builder) tighten(j *plan.Join, need expr.Set) {
+// reduceOuterJoins turns a left join into an inner one where a comparison rejects its row of NULLs anyway.
+func (b *builder) reduceOuterJoins(j *plan.Join, need expr.Set) {
 	for i, item := range slices.Backward(j.Items) {
 		rejects := func(e *expr.Expr) bool {
 			return e.Op.IsComparison() && e.Op != expr.Is && e.Op != expr.IsNot && slices.ContainsFunc(e.Args, func(side *expr.Expr) bool {
@@ -168,7 +172,8 @@ func (b *builder) tighten(j *plan.Join, need expr.Set) {
 			used = used.Union(b.Refs(other.On...))
 		}
 		if !used.Has(item.Present) {
-			j.Items[i], j.Where = plan.Item{Rel: item.Rel, Ordinal: item.Ordinal}, append(j.Where, item.On...)
+			j.Items[i] = plan.Item{Rel: item.Rel, Ordinal: item.Ordinal}
+			j.Where = append(j.Where, item.On...)
 		}
 	}
 }

@@ -8,17 +8,18 @@ import (
 )
 
 // restrict plans a relation that is not a table under the request's filter. The conditions for which
-// enters is true are left for build to apply inside it. Of the rest, those that select by an argument
+// pushable is true are left for build to apply inside it. Of the rest, those that select by an argument
 // become an Index, so that all partitions share one copy of the relation.
-func (b *builder) restrict(rel plan.Rel, req request, enters func(*expr.Expr) bool, build func(plan.Rel, request) stream) stream {
+func (b *builder) restrict(rel plan.Rel, req request, pushable func(*expr.Expr) bool, build func(plan.Rel, request) stream) stream {
 	own := b.Defines(rel)
-	inside, outside := partition(req.filter, func(e *expr.Expr) bool { return enters != nil && enters(e) })
+	inside, outside := partition(req.filter, func(e *expr.Expr) bool { return pushable != nil && pushable(e) })
 	given := b.Free(rel).Union(b.Refs(inside...))
 	selecting, others := partition(outside, func(e *expr.Expr) bool {
 		return !b.HasSubquery(e) && !b.Refs(e).Minus(own).Within(given)
 	})
 	sub := req
-	sub.filter, sub.need = inside, req.need.Union(b.Refs(outside...))
+	sub.filter = inside
+	sub.need = req.need.Union(b.Refs(outside...))
 	if len(outside) > 0 {
 		sub.top = nil
 	}

@@ -14,7 +14,8 @@ var null = expr.Constant(value.Null)
 func (b *builder) scan(scan *plan.Scan, req request) stream {
 	nested, plain := partition(req.filter, b.HasSubquery)
 	sub := req
-	sub.filter, sub.need = simplify(scan, plain), req.need.Union(b.Refs(nested...))
+	sub.filter = simplify(scan, plain)
+	sub.need = req.need.Union(b.Refs(nested...))
 	return b.filter(b.source(scan, sub), req.args, nested)
 }
 
@@ -60,7 +61,8 @@ func (b *builder) ownIndex(scan *plan.Scan, req request, c conditions, natural [
 	if len(req.order) > 0 || req.anyOrder {
 		return b.index(scan, req, selecting, b.source)
 	}
-	req.order, req.need = natural, req.need.Union(b.Refs(plan.Exprs(natural)...))
+	req.order = natural
+	req.need = req.need.Union(b.Refs(plan.Exprs(natural)...))
 	return b.arrange(b.index(scan, req, selecting, b.source), scan, request{args: req.args, order: natural})
 }
 
@@ -93,14 +95,16 @@ func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order 
 	byRange := len(order) == 0 || len(wanted) == 0 || !sameTerm(order[0], wanted[0])
 	// What can fail is left out of the index, so that a row that no view has cannot raise an error.
 	fallible, constant := partition(c.constant, (*expr.Expr).CanFail)
-	c.constant, c.residual = constant, asWritten(req.filter, c.residual, fallible)
+	c.constant = constant
+	c.residual = asWritten(req.filter, c.residual, fallible)
 	terms, _ := keyTerms(scan, c, order)
 
 	source := &Source{Scan: scan, Path: declared.path(scan, b.used(scan, req, terms), terms), Selection: c.selection(c.equal, terms), Filter: constant}
 	source.Path.Equal, source.Path.Filter = source.Selection.Bucket, constant
 	lazy := len(req.args) > 0 || req.lazy && ordered
 	if lazy {
-		source.Path.Via, source.Path.Keep = table.Built, len(declared.seek) > 0 || declared.served > 0 || declared.ranged
+		source.Path.Via = table.Built
+		source.Path.Keep = len(declared.seek) > 0 || declared.served > 0 || declared.ranged
 	} else {
 		source.Path.Via, source.Selection.Bounds = table.Unordered, nil
 	}
@@ -113,7 +117,8 @@ func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order 
 
 // lookup finds one row by its primary key.
 func (b *builder) lookup(scan *plan.Scan, req request, c conditions, seek []comparison) stream {
-	c.constant, c.residual = nil, slices.DeleteFunc(slices.Clone(req.filter), func(e *expr.Expr) bool {
+	c.constant = nil
+	c.residual = slices.DeleteFunc(slices.Clone(req.filter), func(e *expr.Expr) bool {
 		return slices.Contains(c.possible, e) || slices.ContainsFunc(seek, func(s comparison) bool { return s.whole == e })
 	})
 	selection := c.selection(seek, nil)

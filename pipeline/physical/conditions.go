@@ -98,8 +98,8 @@ func asWritten(filter, a, b []*expr.Expr) []*expr.Expr {
 	return merged
 }
 
-// pins returns the equality that fixes a term.
-func (c conditions) pins(t expr.Term) (comparison, bool) {
+// equalityOn returns the equality that fixes a term.
+func (c conditions) equalityOn(t expr.Term) (comparison, bool) {
 	for _, compared := range slices.Concat(c.equal, c.fixed) {
 		if compared.on(t) {
 			return compared, true
@@ -111,7 +111,7 @@ func (c conditions) pins(t expr.Term) (comparison, bool) {
 // varying drops from an order the terms that an equality fixes, and repeats.
 func (c conditions) varying(order []expr.Term) (rest []expr.Term) {
 	for _, t := range order {
-		if _, pinned := c.pins(t); !pinned && !hasTerm(rest, t) {
+		if _, fixed := c.equalityOn(t); !fixed && !hasTerm(rest, t) {
 			rest = append(rest, t)
 		}
 	}
@@ -124,7 +124,8 @@ func (c conditions) ranged() (term expr.Term, found bool) {
 		e.Any(func(e *expr.Expr) bool {
 			compared, ok := asComparison(e, c.own)
 			if !found && ok && c.bounds([]expr.Term{compared.term()}) {
-				term, found = compared.term(), true
+				term = compared.term()
+				found = true
 			}
 			return found
 		})
@@ -147,7 +148,8 @@ func (c conditions) selection(equal []comparison, order []expr.Term) Selection {
 		}
 	}
 	s.where = slices.Concat(mapped(c.equal, func(c comparison) *expr.Expr { return c.whole }), c.constant, c.possible, c.residual)
-	s.by, s.unrouted = order, len(c.residual) > 0 && s.Bounds == nil
+	s.by = order
+	s.unrouted = len(c.residual) > 0 && s.Bounds == nil
 	return s
 }
 

@@ -31,8 +31,8 @@ func (e Estimate) first(n float64) Estimate {
 	return e
 }
 
-// share guesses how much of its input passes some conditions.
-func share(conditions int) float64 { return math.Pow(guessedShare, float64(conditions)) }
+// selectivity guesses how much of its input passes some conditions.
+func selectivity(conditions int) float64 { return math.Pow(guessedSelectivity, float64(conditions)) }
 
 // derive returns a node's estimate from those of its inputs.
 func (b *builder) derive(n Node) (e Estimate) {
@@ -43,10 +43,10 @@ func (b *builder) derive(n Node) (e Estimate) {
 		e.Rows = float64(len(n.List))
 	case *Filter:
 		e = n.Input.Output().Estimate
-		e.Rows *= share(len(n.Conditions))
+		e.Rows *= selectivity(len(n.Conditions))
 	case *Index:
 		e = n.Inner.Input.Output().Estimate
-		e.Rows *= share(len(n.Selection.Bucket) + len(n.Selection.Residual))
+		e.Rows *= selectivity(len(n.Selection.Bucket) + len(n.Selection.Residual))
 		e.Cost, e.Setup = 0, e.Setup+e.Cost
 	case *Take:
 		e = n.Input.Output().Estimate
@@ -96,6 +96,6 @@ func (b *builder) estimateSource(scan *plan.Scan, c conditions, args []expr.ID, 
 	if !known {
 		size = guessedSize
 	}
-	rows := size * share(len(c.equal)+len(c.constant)+len(c.residual))
+	rows := size * selectivity(len(c.equal)+len(c.constant)+len(c.residual))
 	return Estimate{Rows: rows, Cost: rows, Guessed: !known}
 }

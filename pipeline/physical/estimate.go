@@ -16,7 +16,7 @@ const (
 	leastSample = 100
 	mostSample  = 10_000
 	// A table of fewer rows than tiny says little about what it will hold, so guesses stand in.
-	tiny, guessedSize, guessedShare = 32, 1000, 0.1
+	tiny, guessedSize, guessedSelectivity = 32, 1000, 0.1
 )
 
 // estimate is how many rows a relation has, with its filter and without.
@@ -52,7 +52,8 @@ func (b *builder) estimate(rel plan.Rel, filter []*expr.Expr, wanted float64) es
 		for _, item := range rel.Items {
 			if !item.Left {
 				e := b.estimate(item.Rel, slices.Concat(filter, rel.Where), wanted)
-				whole.size, whole.byParam = max(whole.size, e.size), whole.byParam || e.byParam
+				whole.size = max(whole.size, e.size)
+				whole.byParam = whole.byParam || e.byParam
 				passing = passing * e.rows / max(e.size, 1)
 			}
 		}
@@ -100,7 +101,7 @@ func (b *builder) estimateScan(scan *plan.Scan, filter []*expr.Expr, wanted floa
 	case a.unique:
 		return estimate{rows: 1, size: max(e.size, 1)}
 	case e.size < tiny:
-		return estimate{rows: guessedSize * share(len(c.equal)+len(c.fixed)), size: guessedSize}
+		return estimate{rows: guessedSize * selectivity(len(c.equal)+len(c.fixed)), size: guessedSize}
 	case len(filter) == 0:
 		e.rows = e.size
 		return e
@@ -124,7 +125,7 @@ func (b *builder) estimateScan(scan *plan.Scan, filter []*expr.Expr, wanted floa
 	case seen < most:
 		reach = float64(seen)
 	case len(a.seek) > 0 || a.ranged:
-		reach = min(max(e.size*guessedShare, float64(4*most)), e.size)
+		reach = min(max(e.size*guessedSelectivity, float64(4*most)), e.size)
 	}
 	e.rows = reach * (float64(hits) + 0.5) / float64(seen+1)
 	b.sampled[scan] = e.rows
@@ -146,8 +147,8 @@ func (b *builder) sample(scan *plan.Scan, c conditions, a access, exprs []*expr.
 	plan.Check(t.Sample(&path, b.compiler(layout, nil), span, to, most, start(layout)))
 }
 
-// leavesFew reports whether constants alone narrow a large table to few rows along an access.
-func (b *builder) leavesFew(scan *plan.Scan, c conditions, a access) bool {
+// isSelective reports whether constants alone narrow a large table to few rows along an access.
+func (b *builder) isSelective(scan *plan.Scan, c conditions, a access) bool {
 	const few = 500
 	if a.seeksBy || canFail(a.rest) || b.size(scan) <= few {
 		return false

@@ -11,10 +11,10 @@ import (
 // candidate is a join in the order that starts from one driver.
 type candidate struct {
 	*plan.Join
-	driver estimate
-	rows   float64 // that it joins, if read to the end
-	setup  float64 // rows read to index tables that it needs
-	walks  bool    // it gives the wanted order, so it can stop early
+	driver     estimate
+	rows       float64 // that it joins, if read to the end
+	setup      float64 // rows read to index tables that it needs
+	stopsEarly bool    // it gives the wanted order, so it can stop early
 	// list is the condition whose values it starts from, if it is one that lists them.
 	list *expr.Expr
 }
@@ -25,19 +25,19 @@ func (b *builder) orderJoin(j *plan.Join, req request) *plan.Join {
 		return j
 	}
 	if b.comparesWithSubquery(j, req) {
-		return b.follow(j.Items, j.Where, plan.Item{Rel: &plan.Join{}})
+		return b.greedyOrder(j.Items, j.Where, plan.Item{Rel: &plan.Join{}})
 	}
 	var candidates []candidate
 	for i, item := range j.Items {
 		if !item.Left {
-			candidates = append(candidates, candidate{Join: b.follow(slices.Delete(slices.Clone(j.Items), i, i+1), j.Where, item)})
+			candidates = append(candidates, candidate{Join: b.greedyOrder(slices.Delete(slices.Clone(j.Items), i, i+1), j.Where, item)})
 		}
 	}
 	plain := len(candidates)
 	for i, condition := range j.Where {
-		if driver, links := b.semiJoin(condition, j); driver != nil {
-			where := slices.Concat(j.Where[:i], links, j.Where[i+1:])
-			c := candidate{Join: b.follow(j.Items, where, plan.Item{Rel: driver})}
+		if driver, keys := b.semiJoin(condition, j); driver != nil {
+			where := slices.Concat(j.Where[:i], keys, j.Where[i+1:])
+			c := candidate{Join: b.greedyOrder(j.Items, where, plan.Item{Rel: driver})}
 			if !b.HasSubquery(condition) {
 				c.list = condition
 			}
@@ -49,11 +49,11 @@ func (b *builder) orderJoin(j *plan.Join, req request) *plan.Join {
 	}
 	// Start where the arguments point, if they point at one row or come from an outer query.
 	outer := expr.SetOf(req.args...).Minus(b.paramIDs())
-	for _, pins := range []func(plan.Item) bool{
+	for _, selects := range []func(plan.Item) bool{
 		func(item plan.Item) bool { return b.foundByKey(item, j.Where, b.Defines(j)) },
-		func(item plan.Item) bool { return b.linked(item, j.Where, outer) },
+		func(item plan.Item) bool { return b.hasJoinKey(item, j.Where, outer) },
 	} {
-		if at := slices.IndexFunc(candidates[:plain], func(c candidate) bool { return pins(c.Items[0]) }); at >= 0 {
+		if at := slices.IndexFunc(candidates[:plain], func(c candidate) bool { return selects(c.Items[0]) }); at >= 0 {
 			return candidates[at].Join
 		}
 	}
@@ -79,7 +79,7 @@ func (b *builder) cheapest(candidates []candidate, req request) int {
 		sizes[c.Items[0].Rel] = c.driver.size
 		_, ordered := b.splitOrder(c.Items, req.order)
 		_, isScan := c.Items[0].Rel.(*plan.Scan)
-		c.walks = req.lazy && ordered && isScan
+		c.stopsEarly = req.lazy && ordered && isScan
 	}
 	for i := range candidates {
 		b.cost(&candidates[i], sizes)
@@ -90,7 +90,7 @@ func (b *builder) cheapest(candidates []candidate, req request) int {
 	result := slices.MinFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.rows, b.rows) }).rows
 	costs := mapped(candidates, func(c candidate) float64 {
 		cost := c.rows
-		if c.walks {
+		if c.stopsEarly {
 			cost *= min(1, wanted/max(result, 1e-3))
 		}
 		// If the arguments do not select the driver's rows, each view of the shape holds them all.
@@ -100,8 +100,8 @@ func (b *builder) cheapest(candidates []candidate, req request) int {
 		return cost + c.setup
 	})
 	// Other arguments may then be better served by another plan, as a rare tag is beside a common one.
-	b.sensitive = b.sensitive || byParam > 1 || slices.ContainsFunc(candidates, func(c candidate) bool { return c.walks }) &&
-		slices.ContainsFunc(candidates, func(c candidate) bool { return c.driver.byParam && !c.walks })
+	b.sensitive = b.sensitive || byParam > 1 || slices.ContainsFunc(candidates, func(c candidate) bool { return c.stopsEarly }) &&
+		slices.ContainsFunc(candidates, func(c candidate) bool { return c.driver.byParam && !c.stopsEarly })
 	return slices.Index(costs, slices.Min(costs))
 }
 
@@ -134,8 +134,9 @@ func (b *builder) cost(c *candidate, sizes map[plan.Rel]float64) {
 		}
 		switch next := sizes[item.Rel]; {
 		case b.foundByKey(item, c.Where, all.Minus(avail)):
-		case b.linked(item, c.Where, avail):
-			c.rows, size = c.rows*max(1, next/size), max(size, next)
+		case b.hasJoinKey(item, c.Where, avail):
+			c.rows = c.rows * max(1, next/size)
+			size = max(size, next)
 			if a, isScan := b.accessFrom(item, c.Where, all.Minus(avail)); !isScan || len(a.seek) == 0 {
 				c.setup += next
 			}
@@ -164,13 +165,13 @@ func (b *builder) foundByKey(item plan.Item, where []*expr.Expr, unknown expr.Se
 	return a.unique
 }
 
-func (b *builder) linked(item plan.Item, where []*expr.Expr, from expr.Set) bool {
-	return slices.ContainsFunc(where, func(e *expr.Expr) bool { return b.links(e, b.Defines(item.Rel), from) })
+func (b *builder) hasJoinKey(item plan.Item, where []*expr.Expr, from expr.Set) bool {
+	return slices.ContainsFunc(where, func(e *expr.Expr) bool { return b.isJoinKey(e, b.Defines(item.Rel), from) })
 }
 
-// follow orders items after a driver: first what a key finds, then what any equality does, then left
+// greedyOrder orders items after a driver: first what a key finds, then what any equality does, then left
 // joins, and last what would multiply the rows.
-func (b *builder) follow(items []plan.Item, where []*expr.Expr, driver plan.Item) *plan.Join {
+func (b *builder) greedyOrder(items []plan.Item, where []*expr.Expr, driver plan.Item) *plan.Join {
 	type waiting struct {
 		plan.Item
 		where []*expr.Expr // the conditions that read it
@@ -183,7 +184,8 @@ func (b *builder) follow(items []plan.Item, where []*expr.Expr, driver plan.Item
 		w := &waiting{Item: item, reads: b.Refs(item.On...)}
 		for i, e := range where {
 			if refs[i].Meets(b.Defines(item.Rel)) {
-				w.where, w.reads = append(w.where, e), w.reads.Union(refs[i])
+				w.where = append(w.where, e)
+				w.reads = w.reads.Union(refs[i])
 			}
 		}
 		w.rank = b.rank(item, w.where, avail, unknown)
@@ -191,9 +193,11 @@ func (b *builder) follow(items []plan.Item, where []*expr.Expr, driver plan.Item
 	})
 	for len(rest) > 0 {
 		next := slices.MinFunc(rest, func(a, b *waiting) int { return a.rank - b.rank })
-		j.Items, rest = append(j.Items, next.Item), slices.DeleteFunc(rest, func(w *waiting) bool { return w == next })
+		j.Items = append(j.Items, next.Item)
+		rest = slices.DeleteFunc(rest, func(w *waiting) bool { return w == next })
 		added := b.Defines(&plan.Join{Items: []plan.Item{next.Item}})
-		avail, unknown = avail.Union(added), unknown.Minus(added)
+		avail = avail.Union(added)
+		unknown = unknown.Minus(added)
 		for _, w := range rest {
 			if w.reads.Meets(added) {
 				w.rank = b.rank(w.Item, w.where, avail, unknown)
@@ -214,7 +218,7 @@ func (b *builder) rank(item plan.Item, where []*expr.Expr, avail, unknown expr.S
 		return 3
 	case b.foundByKey(item, where, unknown):
 		return 0
-	case slices.ContainsFunc(where, func(e *expr.Expr) bool { return ready(e) && b.links(e, own, avail) }):
+	case slices.ContainsFunc(where, func(e *expr.Expr) bool { return ready(e) && b.isJoinKey(e, own, avail) }):
 		return 1
 	case slices.ContainsFunc(where, func(e *expr.Expr) bool { return ready(e) && b.boundBySubquery(e, item, false) }):
 		return 2
@@ -242,21 +246,21 @@ func (b *builder) boundBySubquery(e *expr.Expr, item plan.Item, onlyEqual bool) 
 
 // semiJoin returns, for a condition that is an EXISTS or an IN list, the distinct values that it lets
 // pass and the equalities that tie them to the join. The join can then start from those values.
-func (b *builder) semiJoin(condition *expr.Expr, j *plan.Join) (driver plan.Rel, links []*expr.Expr) {
+func (b *builder) semiJoin(condition *expr.Expr, j *plan.Join) (driver plan.Rel, keys []*expr.Expr) {
 	all := b.Defines(j)
 	inner := b.asExists(condition, all)
 	if inner == nil {
 		return nil, nil
 	}
 	own := b.Defines(inner)
-	ties, local := partition(inner.Where, func(e *expr.Expr) bool { return b.Refs(e).Meets(all) })
+	correlated, local := partition(inner.Where, func(e *expr.Expr) bool { return b.Refs(e).Meets(all) })
 	rows := &plan.Join{Items: inner.Items, Where: local}
-	if len(ties) == 0 || b.Free(rows).Meets(all) {
+	if len(correlated) == 0 || b.Free(rows).Meets(all) {
 		return nil, nil
 	}
 	var compared []comparison
-	for _, tie := range ties {
-		c, ok := asComparison(tie, own)
+	for _, equality := range correlated {
+		c, ok := asComparison(equality, own)
 		if !ok || !c.isEquality() || b.Refs(c.other).Meets(own) {
 			return nil, nil
 		}
@@ -265,11 +269,11 @@ func (b *builder) semiJoin(condition *expr.Expr, j *plan.Join) (driver plan.Rel,
 	groups, columns := b.GroupBy(rows, rowTerms(compared))
 	groups.Distinct, groups.Auxiliary = true, true
 	for i, c := range compared {
-		link := expr.New(c.op, c.other, columns[i])
-		link.By = c.whole.By
-		links = append(links, link)
+		joinKey := expr.New(c.op, c.other, columns[i])
+		joinKey.By = c.whole.By
+		keys = append(keys, joinKey)
 	}
-	return groups, links
+	return groups, keys
 }
 
 // asExists returns the join that a condition asks to have a row, or nil.
@@ -284,9 +288,9 @@ func (b *builder) asExists(condition *expr.Expr, all expr.Set) *plan.Join {
 		return nil
 	}
 	list := &plan.Values{Rows: mapped(condition.Args[1:], func(e *expr.Expr) []*expr.Expr { return []*expr.Expr{e} }), Columns: []expr.ID{b.NewID()}}
-	tie := expr.New(expr.Eq, expr.Ref(list.Columns[0], "item", expr.Traits{}), condition.Args[0])
-	tie.By = condition.By
-	return &plan.Join{Items: []plan.Item{{Rel: list}}, Where: []*expr.Expr{tie}}
+	equality := expr.New(expr.Eq, expr.Ref(list.Columns[0], "item", expr.Traits{}), condition.Args[0])
+	equality.By = condition.By
+	return &plan.Join{Items: []plan.Item{{Rel: list}}, Where: []*expr.Expr{equality}}
 }
 
 // asList respells a = x OR a = y as a IN (x, y), and returns any other condition as it is.

@@ -66,7 +66,8 @@ type selection struct {
 }
 
 func (b *binder) query(stmt *ast.SelectStmt, outer *scope) selection {
-	if b.relations++; b.relations > maxRelations {
+	b.relations++
+	if b.relations > maxRelations {
 		unsupported("it expands to more than %d subqueries", maxRelations)
 	}
 	if stmt.With != nil {
@@ -112,7 +113,8 @@ func (b *binder) core(q *ast.SelectQuery, orderBy []*ast.OrderingTerm, outer *sc
 		}
 		return b.resultOr(e, s.Outputs, sc)
 	})
-	if s.Rel = from; grouped {
+	s.Rel = from
+	if grouped {
 		groups, columns := b.GroupBy(from, keys)
 		groups.Calls = sc.calls
 		regroup(keys, columns, s.Outputs, having, order)
@@ -162,8 +164,10 @@ func (b *binder) columns(list []*ast.ResultColumn, sc *scope) selection {
 	for _, c := range list {
 		if star, ok := c.Expr.(*ast.Star); ok {
 			for _, column := range sc.expand(star) {
-				s.Outputs, s.names = append(s.Outputs, column.merged), append(s.names, column.name)
-				aliases, described = append(aliases, column), append(described, selected(column.merged.Traits))
+				s.Outputs = append(s.Outputs, column.merged)
+				s.names = append(s.names, column.name)
+				aliases = append(aliases, column)
+				described = append(described, selected(column.merged.Traits))
 			}
 			continue
 		}
@@ -171,9 +175,11 @@ func (b *binder) columns(list []*ast.ResultColumn, sc *scope) selection {
 		if c.Alias != nil {
 			output.name = c.Alias.Name
 		}
-		s.Outputs, s.names = append(s.Outputs, output.merged), append(s.names, b.columnName(c))
+		s.Outputs = append(s.Outputs, output.merged)
+		s.names = append(s.names, b.columnName(c))
 		output.hidden = c.Alias == nil
-		aliases, described = append(aliases, output), append(described, b.written(c.Expr, output.merged))
+		aliases = append(aliases, output)
+		described = append(described, b.written(c.Expr, output.merged))
 	}
 	sc.aliases, s.arms = aliases, []arm{described}
 	return s

@@ -39,7 +39,7 @@ func (b *binder) scalar(name string, args []*expr.Expr) *expr.Expr {
 	case name == "likely" || name == "unlikely" || name == "likelihood":
 		return expr.New(expr.Coalesce, args[0])
 	}
-	return b.lazy(expr.Function(name, args))
+	return b.guardBranches(expr.Function(name, args))
 }
 
 func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
@@ -47,7 +47,8 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 	var order []expr.Term
 	// A call that reads only the columns of an enclosing query aggregates the rows of that one.
 	owner := sc.innermostUsed(func() {
-		call.Args, call.Filter = b.exprs(e.Args, sc), b.condition(e.Filter, sc)
+		call.Args = b.exprs(e.Args, sc)
+		call.Filter = b.condition(e.Filter, sc)
 		order = b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
 	})
 	traits := expr.New(expr.Call, call.Args...).Traits
@@ -57,21 +58,27 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 	switch call.Function {
 	case First:
 		call.Args[0] = expr.Embed(call.Args[0]).With(call.Args[0].Traits)
-		call.Order, traits.JSON = terms(call.Args), call.Args[0].JSON
+		call.Order = terms(call.Args)
+		traits.JSON = call.Args[0].JSON
 		call.Order[0].Desc = name == "max"
 	case Concat:
-		if call.Order = order; len(call.Args) == 1 {
+		call.Order = order
+		if len(call.Args) == 1 {
 			call.Args = append(call.Args, expr.Constant(value.Text(",")))
 		}
 	case Array, Object:
 		last := len(call.Args) - 1
-		call.Args[last], call.Order, traits.JSON, traits.Tree = expr.AsElement(call.Args[last]), order, true, true
+		call.Args[last] = expr.AsElement(call.Args[last])
+		call.Order = order
+		traits.JSON = true
+		traits.Tree = true
 	default:
 	}
 	at := slices.IndexFunc(owner.calls, call.same)
 	if at < 0 {
 		call.ID = b.NewID()
-		at, owner.calls = len(owner.calls), append(owner.calls, call)
+		at = len(owner.calls)
+		owner.calls = append(owner.calls, call)
 	}
 	return expr.Ref(owner.calls[at].ID, name, traits)
 }

@@ -30,7 +30,8 @@ func (b *binder) compound(stmt *ast.SelectStmt, last *ast.SelectQuery, outer *sc
 		if i > 0 && len(part.arms) > 1 {
 			part = wrapped(part)
 		}
-		parts, arms = append(parts, part), append(arms, part.arms...)
+		parts = append(parts, part)
+		arms = append(arms, part.arms...)
 		if i > 0 && !stmt.Ops[i-1].All {
 			compared = arms
 		}
@@ -50,7 +51,7 @@ func (b *binder) compound(stmt *ast.SelectStmt, last *ast.SelectQuery, outer *sc
 // combine applies a compound's operators from left to right.
 func (b *binder) combine(parts []selection, ops []ast.CompoundOp, compared []arm) Query {
 	run, unique := []Query{parts[0].Query}, false // joined by UNION or UNION ALL so far
-	settle := func() Query {
+	combined := func() Query {
 		if unique {
 			return b.distinct(collatedBy(compared, b.union(run)))
 		}
@@ -59,14 +60,17 @@ func (b *binder) combine(parts []selection, ops []ast.CompoundOp, compared []arm
 	for i, op := range ops {
 		switch next := parts[i+1].Query; {
 		case op.Op != "UNION":
-			run, unique = []Query{b.intersect(settle(), next, op.Op == "EXCEPT", compared)}, false
+			run = []Query{b.intersect(combined(), next, op.Op == "EXCEPT", compared)}
+			unique = false
 		case op.All && unique:
-			run, unique = []Query{settle(), next}, false
+			run = []Query{combined(), next}
+			unique = false
 		default:
-			run, unique = append(run, next), !op.All
+			run = append(run, next)
+			unique = !op.All
 		}
 	}
-	return settle()
+	return combined()
 }
 
 // resultColumn finds the column that a compound's ORDER BY term names in any of its SELECTs.
@@ -76,7 +80,8 @@ func (b *binder) resultColumn(e ast.Expr, scopes []*scope) int {
 		if i == len(scopes) {
 			unsupported("its ORDER BY term %s matches no column", ast.String(e))
 		}
-		if at = scopes[i].alias(e); at < 0 {
+		at = scopes[i].alias(e)
+		if at < 0 {
 			_ = Try(func() {
 				bound := b.expr(bare(e), scopes[i])
 				at = slices.IndexFunc(scopes[i].aliases, func(c column) bool { return expr.Equal(c.merged, bound) })
@@ -95,7 +100,8 @@ func (b *binder) values(clause *ast.ValuesClause, outer *scope) selection {
 	streamed := false // the last arm stands for a run of rows
 	for i, row := range clause.Rows {
 		bound := b.exprs(row, outer.inner())
-		rows, nested = append(rows, bound), nested || slices.ContainsFunc(bound, b.HasSubquery)
+		rows = append(rows, bound)
+		nested = nested || slices.ContainsFunc(bound, b.HasSubquery)
 		// SQLite's parser makes a subquery of a run of constant rows, which takes its types from the first.
 		// It stops doing so at the first WITH of a statement.
 		streamed = i > 0 && row[0].Pos() < b.firstWith && allConstant(row) &&
@@ -159,10 +165,12 @@ func (b *binder) merge(rows [][]*expr.Expr) (ids []expr.ID, columns []*expr.Expr
 		for _, row := range rows {
 			e := row[i]
 			fits := e.Conforms && e.Affinity == traits.Affinity || e.Op == expr.Const && value.Same(traits.Affinity.Apply(e.Value), e.Value)
-			traits.Conforms, traits.JSON = traits.Conforms && fits, traits.JSON || e.JSON
+			traits.Conforms = traits.Conforms && fits
+			traits.JSON = traits.JSON || e.JSON
 		}
 		column := expr.Ref(b.NewID(), label(first), traits)
-		ids, columns = append(ids, column.ID), append(columns, column)
+		ids = append(ids, column.ID)
+		columns = append(columns, column)
 	}
 	return ids, columns
 }
@@ -179,7 +187,8 @@ func (b *binder) intersect(left, right Query, except bool, compared []arm) Query
 	groups, join := q.Rel.(*Aggregate), &Join{Items: []Item{b.item(q.Rel)}}
 	for _, side := range []*expr.Expr{expr.New(expr.Not, fromRight), fromRight} {
 		call := Call{ID: b.NewID(), Name: "count", Function: Count, Filter: []*expr.Expr{side}}
-		groups.Calls, join.Where = append(groups.Calls, call), append(join.Where, expr.Ref(call.ID, "count", expr.Traits{}))
+		groups.Calls = append(groups.Calls, call)
+		join.Where = append(join.Where, expr.Ref(call.ID, "count", expr.Traits{}))
 	}
 	if except {
 		join.Where[1] = expr.New(expr.Not, join.Where[1])

@@ -73,7 +73,8 @@ func (b *binder) expr(e ast.Expr, sc *scope) *expr.Expr {
 
 // finish checks a new expression, and computes it now if it is constant.
 func (b *binder) finish(e *expr.Expr) *expr.Expr {
-	if usable(e.By); e.Size() > maxExprSize {
+	usable(e.By)
+	if e.Size() > maxExprSize {
 		Check(fmt.Errorf("%w: an expression expands to more than %d terms", ErrTooLarge, maxExprSize))
 	}
 	if e.Op == expr.Const || e.Varies() || b.unchecked {
@@ -124,7 +125,7 @@ func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
 	case *ast.LikeExpr:
 		return negated(e.Not, b.scalar(value.Lower(e.Op.Name), b.exprs(likeOperands(e), sc)))
 	case *ast.CaseExpr:
-		return b.lazy(b.choice(e, sc))
+		return b.guardBranches(b.choice(e, sc))
 	case *ast.CastExpr:
 		return expr.CastTo(b.expr(e.X, sc), castAffinity(e))
 	case *ast.CollateExpr:
@@ -244,7 +245,8 @@ func isTruthValue(e ast.Expr, sc *scope) bool {
 
 func (b *binder) collate(e *expr.Expr, name string) *expr.Expr {
 	traits := e.Traits
-	traits.Collation, traits.Collated = b.catalog.collation(name), expr.Explicit
+	traits.Collation = b.catalog.collation(name)
+	traits.Collated = expr.Explicit
 	return e.With(traits)
 }
 

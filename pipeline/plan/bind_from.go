@@ -37,11 +37,13 @@ func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []as
 			on = append(on, compare(expr.Eq, pair[0].merged, pair[1].merged))
 		}
 		if kind&(ast.JoinLeft|ast.JoinRight) == 0 {
-			join.Items, join.Where = append(join.Items, b.item(rel)), append(join.Where, on...)
+			join.Items = append(join.Items, b.item(rel))
+			join.Where = append(join.Where, on...)
 			pending = append(pending, ref.On)
 			continue
 		}
-		switch on = append(on, b.condition(ref.On, sc)...); {
+		on = append(on, b.condition(ref.On, sc)...)
+		switch {
 		case kind&ast.JoinRight == 0:
 			join.Items = append(join.Items, b.optional(rel, right, on))
 		case kind&ast.JoinLeft == 0:
@@ -62,7 +64,8 @@ func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []as
 // coalesced is the column that a full join's USING makes. It compares as the left one does.
 func coalesced(left, right *expr.Expr) *expr.Expr {
 	traits := left.Traits
-	traits.Conforms, traits.JSON = left.Conforms && right.Conforms && left.Affinity == right.Affinity, left.JSON || right.JSON
+	traits.Conforms = left.Conforms && right.Conforms && left.Affinity == right.Affinity
+	traits.JSON = left.JSON || right.JSON
 	traits.Tree = left.Tree && right.Tree
 	return expr.New(expr.Coalesce, left, right).With(traits)
 }
@@ -93,7 +96,8 @@ func using(ref *ast.TableRef, left, right []*source) (pairs [][2]*column) {
 			unsupported("its USING column %q cannot be resolved", name)
 		}
 		pairs = append(pairs, [2]*column{l, r})
-		r.joined, right[0].shared = true, append(right[0].shared, l)
+		r.joined = true
+		right[0].shared = append(right[0].shared, l)
 	}
 	return pairs
 }
@@ -102,7 +106,9 @@ func using(ref *ast.TableRef, left, right []*source) (pairs [][2]*column) {
 // along with its stored ones.
 func (b *binder) optional(rel Rel, sources []*source, on []*expr.Expr) Item {
 	item := b.item(rel)
-	item.Left, item.On, item.Present = true, on, b.NewID()
+	item.Left = true
+	item.On = on
+	item.Present = b.NewID()
 	present, stored := expr.Ref(item.Present, "matched", expr.Traits{}), b.Defines(rel)
 	rewrite(sources, func(e *expr.Expr) *expr.Expr {
 		if e.Op == expr.Column && stored.Has(e.ID) {
@@ -130,7 +136,8 @@ func (b *binder) fullJoin(left *Join, right Rel, leftSources, rightSources []*so
 	matched.Rel = &Join{Items: []Item{b.item(left), b.optional(right, rightSources, on)}}
 	rewrite(slices.Concat(leftSources, rightSources), func(e *expr.Expr) *expr.Expr {
 		column := expr.Ref(b.NewID(), label(e), e.Traits)
-		matched.Outputs, union.Columns = append(matched.Outputs, e), append(union.Columns, column.ID)
+		matched.Outputs = append(matched.Outputs, e)
+		union.Columns = append(union.Columns, column.ID)
 		return column
 	})
 	return union
@@ -146,7 +153,8 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 		unsupported("it reads the table-valued function %s", ref.Name.Name.Name)
 	case ref.Select != nil:
 		s := b.query(ref.Select, sc.outer)
-		rel, src = s.Rel, derived("", s)
+		rel = s.Rel
+		src = derived("", s)
 	case ref.Name != nil:
 		rel, src = b.named(ref.Name, sc.outer)
 	default:
@@ -219,7 +227,8 @@ func (b *binder) scan(table *schema.Table) (*Scan, *source) {
 		src.columns = append(src.columns, column{name: c.Name, own: e, merged: e, hidden: c.Hidden})
 	}
 	sc := &scope{sources: []*source{src}}
-	if scan.Locator = b.indexTerms(table.Locator(), scan, sc); len(scan.Locator) == 0 {
+	scan.Locator = b.indexTerms(table.Locator(), scan, sc)
+	if len(scan.Locator) == 0 {
 		unsupported("the rows of %s cannot be told apart", table.Name)
 	}
 	for _, declared := range table.Indexes {

@@ -22,46 +22,48 @@ func (b *binder) subquery(rel Rel, output *expr.Expr) *expr.Expr {
 	return expr.Ref(id, name+strconv.Itoa(len(b.Subqueries)), traits)
 }
 
-// lazy keeps the subqueries in a CASE or coalesce from running for rows that do not reach them, on which
+// guardBranches keeps the subqueries in a CASE or coalesce from running for rows that do not reach them, on which
 // they might fail. A condition that holds a subquery itself guards nothing. Other expressions stay as they are.
-func (b *binder) lazy(e *expr.Expr) *expr.Expr {
+func (b *binder) guardBranches(e *expr.Expr) *expr.Expr {
 	if e.Op != expr.Case && e.Op != expr.Coalesce || !slices.ContainsFunc(e.Args[1:], b.HasSubquery) {
 		return e
 	}
 	var reached *expr.Expr
-	args, blind := slices.Clone(e.Args), false
+	args, afterSubquery := slices.Clone(e.Args), false
 	for i := 0; i < len(args); i++ {
-		blind = blind || b.HasSubquery(args[i])
+		afterSubquery = afterSubquery || b.HasSubquery(args[i])
 		taken := expr.New(expr.IsNot, args[i], null)
 		if e.Op == expr.Case {
 			taken = expr.New(expr.Truth, args[i])
 		}
-		if args[i] = b.guarded(args[i], reached); e.Op == expr.Case && i+1 < len(args) {
-			if i++; blind {
+		args[i] = b.guarded(args[i], reached)
+		if e.Op == expr.Case && i+1 < len(args) {
+			i++
+			if afterSubquery {
 				args[i] = b.guarded(args[i], reached)
 			} else {
 				args[i] = b.guarded(args[i], both(reached, taken))
 			}
 		}
-		if !blind {
+		if !afterSubquery {
 			reached = both(reached, expr.New(expr.Not, taken))
 		}
 	}
 	return expr.New(e.Op, args...).With(e.Traits)
 }
 
-// logical returns an AND or an OR, with the subqueries on its right guarded as lazy does it.
+// logical returns an AND or an OR, with the subqueries on its right guarded as guardBranches does it.
 func (b *binder) logical(op expr.Op, left, right *expr.Expr) *expr.Expr {
 	if !b.HasSubquery(right) {
 		return expr.New(op, left, right)
 	}
 	var reached *expr.Expr
-	for _, settles := range left.Split(op) {
-		if b.HasSubquery(settles) {
+	for _, decisive := range left.Split(op) {
+		if b.HasSubquery(decisive) {
 			break
 		}
-		settles = negated(op == expr.And, settles)
-		reached = both(reached, expr.New(expr.Not, expr.New(expr.Truth, settles)))
+		decisive = negated(op == expr.And, decisive)
+		reached = both(reached, expr.New(expr.Not, expr.New(expr.Truth, decisive)))
 	}
 	return expr.New(op, left, b.guarded(right, reached))
 }
@@ -115,7 +117,8 @@ func withoutDistinct(stmt *ast.SelectStmt) *ast.SelectStmt {
 		return stmt
 	}
 	plain, all := *stmt, *query
-	all.Distinct, plain.Cores = ast.DistinctAll, slices.Clone(stmt.Cores)
+	all.Distinct = ast.DistinctAll
+	plain.Cores = slices.Clone(stmt.Cores)
 	plain.Cores[0] = &all
 	return &plain
 }

@@ -38,7 +38,8 @@ func (j *Join) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
 	for _, item := range j.Items {
 		inputs = append(inputs, item.Rel)
 		if item.Left {
-			exprs, added = append(exprs, item.On...), append(added, item.Present)
+			exprs = append(exprs, item.On...)
+			added = append(added, item.Present)
 		}
 	}
 	return inputs, exprs, added
@@ -47,7 +48,8 @@ func (j *Join) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
 func (a *Aggregate) parts() ([]Rel, []*expr.Expr, []expr.ID) {
 	exprs, added := Exprs(a.Keys), slices.Clone(a.Columns)
 	for _, call := range a.Calls {
-		exprs, added = append(exprs, call.Exprs()...), append(added, call.ID)
+		exprs = append(exprs, call.Exprs()...)
+		added = append(added, call.ID)
 	}
 	return []Rel{a.Input}, exprs, added
 }
@@ -60,7 +62,8 @@ func (l *Limit) parts() ([]Rel, []*expr.Expr, []expr.ID) {
 
 func (u *Union) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
 	for _, input := range u.Inputs {
-		inputs, exprs = append(inputs, input.Rel), append(exprs, input.Outputs...)
+		inputs = append(inputs, input.Rel)
+		exprs = append(exprs, input.Outputs...)
 	}
 	return inputs, exprs, u.Columns
 }

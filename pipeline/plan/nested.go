@@ -153,7 +153,8 @@ func (n *nesting) named(ref *ast.QualifiedName, outer *scope) *source {
 	for _, c := range table.Columns {
 		column := placeholder(c.Name, c.Name == "value" && (name == "json_each" || name == "json_tree"))
 		column.hidden = c.Hidden
-		src.columns, names = append(src.columns, column), append(names, c.Name)
+		src.columns = append(src.columns, column)
+		names = append(names, c.Name)
 	}
 	if table.Kind != schema.View {
 		for i, c := range table.Columns {

@@ -22,9 +22,9 @@ type Reads struct {
 // pure are the table-valued functions whose rows depend on their arguments alone.
 var pure = []string{"json_each", "json_tree", "jsonb_each", "jsonb_tree"}
 
-// steady are the functions that SQLite does not call deterministic, yet that depend only on the
+// stable are the functions that SQLite does not call deterministic, yet that depend only on the
 // database, on the library or on the clock.
-var steady = []string{
+var stable = []string{
 	"bm25", "current_date", "current_time", "current_timestamp", "fts5_get_locale", "fts5_insttoken", "fts5_locale",
 	"highlight", "match", "rtreedepth", "rtreenode", "snippet", "sqlite_compileoption_get",
 	"sqlite_compileoption_used", "sqlite_source_id", "sqlite_version",
@@ -112,7 +112,7 @@ func (w *readsWalker) table(ref *ast.QualifiedName, common []*commonTable) {
 
 func (w *readsWalker) function(name string, args int) {
 	name = value.Lower(name)
-	if f := w.catalog.function(name, args); !f.deterministic && !f.aggregate && !slices.Contains(steady, name) {
+	if f := w.catalog.function(name, args); !f.deterministic && !f.aggregate && !slices.Contains(stable, name) {
 		Check(fmt.Errorf("%w: %s() is not deterministic, so the result can change with no write", ErrUnfollowable, name))
 	}
 }

@@ -103,7 +103,8 @@ func (sc *scope) resolve(table, name string) *expr.Expr {
 		if c == nil {
 			continue
 		}
-		if sc.hits++; table == "" {
+		sc.hits++
+		if table == "" {
 			return c.merged
 		}
 		return c.own
@@ -163,10 +164,12 @@ func (sc *scope) hoistShared() {
 		hoisted := &source{}
 		for _, c := range s.shared {
 			if !c.joined {
-				hoisted.columns, c.joined = append(hoisted.columns, *c), true
+				hoisted.columns = append(hoisted.columns, *c)
+				c.joined = true
 			}
 		}
-		if s.shared = nil; hoisted.columns != nil {
+		s.shared = nil
+		if hoisted.columns != nil {
 			sources = slices.Insert(sources, len(sources)-1, hoisted)
 		}
 		sources = append(sources, s)
@@ -187,7 +190,8 @@ func (sc *scope) expand(star *ast.Star) (columns []column) {
 	for _, s := range sc.sources {
 		for _, c := range s.columns {
 			if star.Table != nil {
-				c.merged, c.joined = c.own, !sameName(s.name, star.Table.Name)
+				c.merged = c.own
+				c.joined = !sameName(s.name, star.Table.Name)
 			}
 			if !c.hidden && !c.joined {
 				columns = append(columns, c)
@@ -202,7 +206,8 @@ func rewrite(sources []*source, with func(*expr.Expr) *expr.Expr) {
 	for _, s := range sources {
 		for i, c := range s.columns {
 			own := with(c.own)
-			if s.columns[i].own, s.columns[i].merged = own, own; c.merged != c.own {
+			s.columns[i].own, s.columns[i].merged = own, own
+			if c.merged != c.own {
 				s.columns[i].merged = with(c.merged)
 			}
 		}

@@ -68,7 +68,9 @@ func parse(conn *sqlite.Conn, catalog *Catalog, sql string) (*Statement, error) 
 		return nil, fmt.Errorf("%w: it writes", ErrNotSelect)
 	}
 	s := &Statement{SQL: sql[:len(sql)-len(stmt.Tail)], Columns: stmt.Columns(), Types: stmt.DeclaredTypes(), Params: stmt.Params()}
-	s.tree, s.otherSchemas, s.firstWith = must(parseSelect(s.SQL)), otherSchemas(conn), len(sql)
+	s.tree = must(parseSelect(s.SQL))
+	s.otherSchemas = otherSchemas(conn)
+	s.firstWith = len(sql)
 	if at := slices.IndexFunc(tokens, func(t token.Token) bool { return t.Kind == token.WITH }); at >= 0 {
 		s.firstWith = tokens[at].Pos
 	}
@@ -86,7 +88,8 @@ func checkTokens(sql string, tokens []token.Token) error {
 		case !started && t.Kind != token.SELECT && t.Kind != token.WITH && t.Kind != token.VALUES:
 			return fmt.Errorf("%w: it starts with %.40q", ErrNotSelect, t.Text(sql))
 		case t.Kind == token.LP:
-			if depth++; depth > MaxNesting {
+			depth++
+			if depth > MaxNesting {
 				return fmt.Errorf("%w: parentheses nest deeper than %d", ErrTooLarge, MaxNesting)
 			}
 		case t.Kind == token.RP:
@@ -129,8 +132,8 @@ func parseSelect(sql string) (*ast.SelectStmt, error) {
 	if err != nil {
 		return nil, err
 	}
-	if mended := mendNotNull(sql, stmts[0]); mended != sql {
-		return parseSelect(mended)
+	if respelt := respellNotNull(sql, stmts[0]); respelt != sql {
+		return parseSelect(respelt)
 	}
 	switch stmt := stmts[0].(type) {
 	case *ast.SelectStmt:
@@ -141,9 +144,9 @@ func parseSelect(sql string) (*ast.SelectStmt, error) {
 	return nil, ErrNotSelect
 }
 
-// mendNotNull respells the postfix NOT NULL as NOTNULL, at the same length. They mean the same, and the
+// respellNotNull respells the postfix NOT NULL as NOTNULL, at the same length. They mean the same, and the
 // parser groups `NOT a NOT NULL` wrongly.
-func mendNotNull(sql string, tree ast.Node) string {
+func respellNotNull(sql string, tree ast.Node) string {
 	var ends []int
 	ast.Walk(tree, func(n ast.Node) bool {
 		if check, ok := n.(*ast.NullCheckExpr); ok && check.Test == ast.TestNotNullWords {
