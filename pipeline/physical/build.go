@@ -20,7 +20,7 @@ type builder struct {
 	params value.Row // of the view being opened, for estimates
 
 	sizes   map[*schema.Table]float64 // of the tables that have been looked at
-	sampled map[*plan.Scan]float64    // the rows that pass a table's own conditions
+	sampled map[*plan.Scan]estimate   // the rows that pass a table's own conditions
 
 	nodes     int
 	advice    []string

@@ -38,9 +38,6 @@ func (b *builder) index(rel plan.Rel, req request, selecting []*expr.Expr, build
 	s := build(rel, input)
 
 	c := b.classify(selecting, own)
-	guards := c.constant
-	c.constant, c.fixed = nil, nil
-	c.residual = asWritten(selecting, c.residual, guards)
 	order := req.order
 	ordered := b.Refs(plan.Exprs(order)...).Minus(own).Within(input.args) && !slices.ContainsFunc(plan.Exprs(order), b.HasSubquery)
 	if !ordered {
@@ -52,6 +49,9 @@ func (b *builder) index(rel plan.Rel, req request, selecting []*expr.Expr, build
 	if t, ok := c.ranged(); ok && free && !c.bounds(order) {
 		order, ordered = []expr.Term{t}, false
 	}
+	guards := c.constant
+	c.constant, c.fixed = nil, nil
+	c.residual = asWritten(selecting, c.residual, guards)
 	index := &Index{Inner: Inner{s.node, columnRefs(input.args)}, Selection: c.selection(c.equal, order)}
 	// A row without a bucket fails partitions whatever the residual says, so json_valid(j) must
 	// keep j ->> 'a' from being computed.

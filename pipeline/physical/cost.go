@@ -88,9 +88,12 @@ func (b *builder) estimateSource(scan *plan.Scan, c conditions, args []expr.ID, 
 	if single {
 		return Estimate{Rows: 1, Cost: 1}
 	}
-	// A sample knows of the view's arguments, but not of those that come from outer rows.
-	if rows, ok := b.sampled[scan]; ok && !slices.ContainsFunc(args, func(id expr.ID) bool { return int(id) >= b.Params }) {
-		return Estimate{Rows: rows, Cost: rows}
+	// A sample knows of the view's arguments, but not of those that come from outer rows. One that has
+	// gone by the arguments says nothing of a source that all views share.
+	sample, sampled := b.sampled[scan]
+	correlated := slices.ContainsFunc(args, func(id expr.ID) bool { return int(id) >= b.Params })
+	if sampled && !correlated && (!sample.byParam || len(args) > 0) {
+		return Estimate{Rows: sample.rows, Cost: sample.rows}
 	}
 	size, known := b.sizes[scan.Table]
 	if !known {

@@ -128,7 +128,7 @@ func (b *builder) estimateScan(scan *plan.Scan, filter []*expr.Expr, wanted floa
 		reach = min(max(e.size*guessedSelectivity, float64(4*most)), e.size)
 	}
 	e.rows = reach * (float64(hits) + 0.5) / float64(seen+1)
-	b.sampled[scan] = e.rows
+	b.sampled[scan] = e
 	return e
 }
 

@@ -35,7 +35,7 @@ func Choose(logical *plan.Plan, args value.Row, store Store) (chosen *Plan, err 
 	err = plan.Try(func() {
 		b := &builder{
 			Plan: logical.Scratch(), store: store, params: args,
-			sizes: map[*schema.Table]float64{}, sampled: map[*plan.Scan]float64{},
+			sizes: map[*schema.Table]float64{}, sampled: map[*plan.Scan]estimate{},
 		}
 		req := request{args: b.paramIDs(), need: b.Refs(logical.Outputs...)}
 		root := b.project(b.build(logical.Rel, req), req.args, logical.Outputs)

@@ -1,0 +1,3 @@
+package physical
+
+var FingerprintOf = fingerprint
