@@ -143,21 +143,23 @@ func TestAnErrorInTheDataFailsOnlyTheViewsThatItReaches(t *testing.T) {
 }
 
 func TestAConditionGuardsTheKeysThatWouldFailWithoutIt(t *testing.T) {
-	for name, rest := range map[string]string{
-		"bucket":      `owner = ?1 AND json_valid(body) AND body ->> 'n' = ?1 ORDER BY id`,
-		"null bucket": `owner = ?1 AND json_valid(body) AND body ->> 'm' IS nullif(?1, 1) ORDER BY id`,
-		"only bucket": `json_valid(body) AND body ->> 'n' = ?1 ORDER BY id`,
-		"order":       `owner = ?1 AND json_valid(body) ORDER BY body ->> 'n', id LIMIT 2`,
-		"range":       `json_valid(body) AND body ->> 'n' >= ?1 ORDER BY id`,
+	for name, from := range map[string]string{
+		"bucket":      `doc WHERE owner = ?1 AND json_valid(body) AND body ->> 'n' = ?1 ORDER BY id`,
+		"null bucket": `doc WHERE owner = ?1 AND json_valid(body) AND body ->> 'm' IS nullif(?1, 1) ORDER BY id`,
+		"only bucket": `doc WHERE json_valid(body) AND body ->> 'n' = ?1 ORDER BY id`,
+		"order":       `doc WHERE owner = ?1 AND json_valid(body) ORDER BY body ->> 'n', id LIMIT 2`,
+		"range":       `doc WHERE json_valid(body) AND body ->> 'n' >= ?1 ORDER BY id`,
+		"subquery":    `(SELECT * FROM doc ORDER BY id LIMIT 9) WHERE json_valid(body) AND body ->> 'n' = ?1 ORDER BY id`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachDocStore(t, func(t *testing.T, db *fixture) {
-				query := `SELECT id FROM doc WHERE ` + rest
+				query := `SELECT id FROM ` + from
 				db.apply(putDoc(1, 1, 0, `{`, 0), putDoc(2, 1, 0, `{"n":1}`, 0), putDoc(3, 1, 0, `{"n":1}`, 0))
 				view := watch[int](db, query, 1)
 				require.Equal(t, []int{2, 3}, rowsOf(t, view))
 				db.apply(putDoc(1, 1, 0, `{"n":1}`, 0), putDoc(2, 1, 0, `{`, 0))
 				require.Equal(t, []int{1, 3}, rowsOf(t, view))
+				require.False(t, view.Explain().Rerun)
 				require.Zero(t, db.Stats().Rebuilds)
 			})
 		})

@@ -26,6 +26,9 @@ func (b *builder) restrict(rel plan.Rel, req request, pushable func(*expr.Expr) 
 	if len(selecting) == 0 {
 		return b.filter(build(rel, sub), req.args, outside)
 	}
+	if canFail(rowTerms(b.classify(selecting, own).equal)) { // any other condition may be the bucket's guard
+		others, selecting = partition(outside, b.HasSubquery)
+	}
 	return b.filter(b.index(rel, sub, selecting, build), req.args, others)
 }
 
