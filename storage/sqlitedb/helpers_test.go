@@ -101,7 +101,7 @@ func nothing(*sqlite.Conn) error { return nil }
 // requireWritable checks that neither the slot nor SQLite's lock is held, and that the pool can write.
 func requireWritable(t testing.TB, db *DB) {
 	t.Helper()
-	require.NoError(t, db.TryWrite(nothing))
+	require.NoError(t, writeAtOnce(db))
 	exec(t, db.SQL(), `INSERT INTO t VALUES (-1, 0); DELETE FROM t WHERE id = -1`)
 }
 
@@ -149,3 +149,16 @@ const (
 	endless  = `WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n) `
 	deferred = `CREATE TABLE child (parent REFERENCES t DEFERRABLE INITIALLY DEFERRED)`
 )
+
+// writeAtOnce fails with ErrBusy if a writer in any process is in the way.
+func writeAtOnce(db *DB) error {
+	if !db.slot.try() {
+		return ErrBusy
+	}
+	defer db.slot.release()
+	conn, err := db.connect(context.Background(), db.file.Load(), pragma{"busy_timeout", "0"})
+	if err != nil {
+		return err
+	}
+	return also(typed(conn.Script(`BEGIN IMMEDIATE`)), conn.Close())
+}

@@ -14,11 +14,11 @@ func TestCommittedIsCalledOnceTheCommitCanBeSeen(t *testing.T) {
 	db := open(t, Options{})
 	watcher := outsider(t, db.Path())
 	var seen []int64
-	db.SetHooks(Hooks{Committed: func() {
+	db.OnCommit(func() {
 		n, err := watcher.Value(`SELECT count(*) FROM t`)
 		require.NoError(t, err)
 		seen = append(seen, n.Int())
-	}})
+	})
 	const insert = `INSERT INTO t (v) VALUES (0)`
 	engine := func(c *sqlite.Conn) error { return c.Exec(insert) }
 	exec(t, db.SQL(), insert+`;`+insert)
@@ -27,7 +27,7 @@ func TestCommittedIsCalledOnceTheCommitCanBeSeen(t *testing.T) {
 	get[int](t, db.SQL(), insert+` RETURNING id`)
 	require.NoError(t, db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error { return try(tx, insert) }))
 	require.NoError(t, db.Write(t.Context(), engine))
-	require.NoError(t, db.TryWrite(engine))
+	require.NoError(t, db.Write(t.Context(), engine))
 	require.Error(t, try(db.SQL(), `INSERT OR FAIL INTO t VALUES (9, 0), (1, 0)`))
 
 	ids(t, db.SQL())
@@ -36,58 +36,27 @@ func TestCommittedIsCalledOnceTheCommitCanBeSeen(t *testing.T) {
 	require.Equal(t, []int64{1, 2, 3, 4, 5, 6, 7, 8, 9}, seen)
 }
 
-// guarded returns a database whose trigger would block DROP COLUMN, if the hooks did not lift it.
-func guarded(t *testing.T, after func() error, pragmas ...string) (db *DB, calls *string) {
-	db, calls = open(t, Options{Pragmas: pragmas}), new(string)
-	const trigger = `CREATE TRIGGER guard AFTER INSERT ON t BEGIN SELECT new.v; END`
-	exec(t, db.SQL(), trigger)
-	db.SetHooks(Hooks{
-		BeforeDDL: func(c *sqlite.Conn) error {
-			require.True(t, c.Writing())
-			*calls += "("
-			return c.Script(`DROP TRIGGER guard; INSERT INTO t (id) VALUES (77); DELETE FROM t WHERE id = 77`)
-		},
-		AfterDDL: func(c *sqlite.Conn) error {
-			require.True(t, c.InTransaction())
-			*calls += ")"
-			return also(after(), c.Script(`CREATE TRIGGER IF NOT EXISTS guard AFTER INSERT ON t BEGIN SELECT 1; END`))
-		},
-	})
-	return db, calls
-}
-
-func TestHooksSurroundDDLInTheMainSchema(t *testing.T) {
-	db, calls := guarded(t, func() error { return nil }, "max_page_count = 20")
+func TestDDLInTheMainSchemaIsChecked(t *testing.T) {
+	calls := 0
+	db := open(t, Options{Pragmas: []string{"max_page_count = 20"}, CheckDDL: func(c *sqlite.Conn) error {
+		require.True(t, c.Writing())
+		calls++
+		return nil
+	}})
 	conn := pin(t, db)
+	calls = 0
 	exec(t, conn, `INSERT INTO t VALUES (1, 0), (2, 0); /* c */ alter table t drop column v; CREATE UNIQUE INDEX main.i ON t (id)`)
 	require.Equal(t, "2 2", get[string](t, conn, `SELECT changes() || ' ' || last_insert_rowid()`))
 	exec(t, conn, `CREATE TEMP TABLE a (v); CREATE TABLE IF NOT EXISTS temp.b (v); DROP TABLE "temp".a`)
-	require.Equal(t, "()()", *calls)
-
 	require.ErrorContains(t, try(conn, `DROP TABLE missing`), "no such table")
 	require.ErrorContains(t, try(conn, `CREATE TABLE big AS SELECT zeroblob(1000000)`), "full")
-	require.Equal(t, "()()()()", *calls)
-	require.Equal(t, 1, get[int](t, conn, `SELECT count(*) FROM sqlite_schema WHERE name = 'guard'`))
-	require.NoError(t, db.TryWrite(nothing))
+	require.Equal(t, 2, calls)
+	require.NoError(t, writeAtOnce(db))
 }
 
-func TestDDLThatAbortsItsTransactionStillGetsBothHooks(t *testing.T) {
-	db, calls := guarded(t, func() error { return nil })
-	tx := begin(t, db, nil)
-	exec(t, tx, `INSERT INTO t VALUES (1, 0)`)
-	ctx, cancel := context.WithCancel(t.Context())
-	lift := db.hooks.BeforeDDL
-	db.hooks.BeforeDDL = func(c *sqlite.Conn) error { cancel(); return lift(c) }
-	_, err := tx.ExecContext(ctx, `CREATE TABLE big AS `+endless+`SELECT i FROM n`)
-	require.ErrorIs(t, err, context.Canceled)
-	require.Equal(t, "()", *calls)
-	require.ErrorIs(t, tx.Commit(), ErrTransactionAborted)
-	require.Contains(t, get[string](t, db.SQL(), `SELECT sql FROM sqlite_schema WHERE name = 'guard'`), "new.v")
-	require.Empty(t, ids(t, db.SQL()))
-}
-
-func TestAFailedHookUndoesOnlyItsStatement(t *testing.T) {
-	db, _ := guarded(t, func() error { return errMine })
+func TestAFailedCheckUndoesOnlyItsStatement(t *testing.T) {
+	db := open(t, Options{})
+	db.options.CheckDDL = func(*sqlite.Conn) error { return errMine }
 	const schema = `SELECT group_concat(sql) FROM sqlite_schema`
 	before := get[string](t, db.SQL(), schema)
 	require.ErrorIs(t, try(db.SQL(), `ALTER TABLE t DROP COLUMN v`), errMine)

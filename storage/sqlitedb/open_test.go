@@ -167,7 +167,6 @@ func requireReadOnly(t *testing.T, path string, opts Options) {
 	require.ErrorIs(t, try(db.SQL(), `DELETE FROM t`), ErrReadOnly)
 	require.ErrorIs(t, try(db.SQL(), `DROP TABLE t`), ErrReadOnly)
 	require.ErrorIs(t, db.Write(t.Context(), nothing), ErrReadOnly)
-	require.ErrorIs(t, db.TryWrite(nothing), ErrReadOnly)
 	require.ErrorIs(t, db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error {
 		require.Equal(t, "1", ids(t, tx))
 		return try(tx, `DELETE FROM t`)

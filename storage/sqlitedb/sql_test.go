@@ -109,9 +109,7 @@ func TestAConnBehavesLikeAPlainOne(t *testing.T) {
 		steps := rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(statements), 1, 2), 10, 20).Draw(r, "steps")
 		db := open(t, Options{})
 		defer db.Close()
-		exec(t, db.SQL(), `CREATE TABLE noise (v)`)
-		noise := func(c *sqlite.Conn) error { return c.Exec(`INSERT INTO noise VALUES (1), (2), (3)`) }
-		db.SetHooks(Hooks{BeforeDDL: noise, AfterDDL: noise})
+		db.options.CheckDDL = func(c *sqlite.Conn) error { return c.Exec(`SELECT * FROM sqlite_schema`) }
 		plain, err := sql.Open("sqlite", ":memory:?_pragma=foreign_keys(1)")
 		require.NoError(r, err)
 		defer plain.Close()

@@ -104,7 +104,7 @@ func TestAWriterQueuesForAsLongAsItsContextAllows(t *testing.T) {
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		cancel()
 	}
-	require.ErrorIs(t, db.TryWrite(nothing), ErrBusy)
+	require.ErrorIs(t, writeAtOnce(db), ErrBusy)
 	require.Empty(t, ids(t, db.SQL()), "readers go on")
 	require.NoError(t, holder.Commit())
 	requireWritable(t, db)
@@ -118,7 +118,7 @@ func TestTheWaitForAnotherProcessIsBounded(t *testing.T) {
 		require.ErrorIs(t, try(db.SQL(), script), ErrBusy, script)
 	}
 	require.ErrorIs(t, db.Write(t.Context(), nothing), ErrBusy)
-	require.ErrorIs(t, db.TryWrite(nothing), ErrBusy)
+	require.ErrorIs(t, writeAtOnce(db), ErrBusy)
 	err := db.Update(t.Context(), func(_ context.Context, tx *sql.Tx) error { return try(tx, `SELECT 1`) })
 	require.ErrorIs(t, err, ErrBusy)
 	requireSteps(t, err, ErrBegin)
@@ -130,7 +130,7 @@ func TestTheWaitForAnotherProcessEndsWithItsLockOrTheContext(t *testing.T) {
 	db := open(t, Options{BusyTimeout: time.Hour})
 	other := outsider(t, db.Path())
 	require.NoError(t, other.Script(`BEGIN IMMEDIATE`))
-	require.ErrorIs(t, db.TryWrite(nothing), ErrBusy)
+	require.ErrorIs(t, writeAtOnce(db), ErrBusy)
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	require.ErrorIs(t, db.Write(ctx, nothing), context.DeadlineExceeded)
@@ -405,7 +405,7 @@ func TestAWriteIsReportedAsItEnded(t *testing.T) {
 func TestAPanicReleasesTheSlot(t *testing.T) {
 	db := withFunction(t, func() { panic("boom") })
 	const insert = `INSERT INTO t VALUES (1, 0), (2, f())`
-	db.SetHooks(Hooks{AfterDDL: func(*sqlite.Conn) error { panic("boom") }})
+	db.options.CheckDDL = func(*sqlite.Conn) error { panic("boom") }
 	for _, write := range []func() error{
 		func() error { return try(db.SQL(), insert) },
 		func() error { return try(db.SQL(), `DROP TABLE t`) },
@@ -442,7 +442,7 @@ func TestCloseWaitsForWorkUnderWay(t *testing.T) {
 
 	_, connect := db.Connect()
 	for _, err := range []error{
-		connect, try(db.SQL(), `SELECT 1`), try(idle, `SELECT 1`), db.Write(t.Context(), nothing), db.TryWrite(nothing),
+		connect, try(db.SQL(), `SELECT 1`), try(idle, `SELECT 1`), db.Write(t.Context(), nothing),
 		db.Apply(t.Context(), nil), db.Update(t.Context(), nil),
 	} {
 		require.ErrorIs(t, err, ErrClosed)
