@@ -44,14 +44,11 @@ func requireFollowed(t *testing.T, db *fixture, views []judged) {
 		}
 	}
 	check()
-	// The first rounds may pass while capture is still being mended.
-	for quiet, id := 0, 100; quiet < 2; id++ {
-		require.Less(t, id, 1100, "views are still rebuilt after each write")
+	for id := 100; id < 102; id++ {
 		rebuilds := db.Stats().Rebuilds
 		db.exec(`REPLACE INTO item (id, name, n) VALUES (?1, 'new', ?1); INSERT INTO note (item, body) VALUES (?1, ?1)`, id)
-		if check(); db.Stats().Rebuilds == rebuilds {
-			quiet++
-		}
+		check()
+		require.Equal(t, rebuilds, db.Stats().Rebuilds)
 	}
 }
 
@@ -92,21 +89,33 @@ func TestViewsStayRightThroughMigrations(t *testing.T) {
 }
 
 func TestARebuildHappensOnceAndIsDiffed(t *testing.T) {
-	// It takes two if the engine sees the commit in the moment before its writer lets go of the lock.
-	require.EqualValues(t, 1, min(rebuildsToCopyATable(t), rebuildsToCopyATable(t), rebuildsToCopyATable(t)))
-}
-
-func rebuildsToCopyATable(t *testing.T) int64 {
 	db := onFile(t, shopSchema)
 	view := watch[string](db, `SELECT name FROM item ORDER BY id`)
 	updates, other := follow(t, view), otherProcess(t, db.path)
 	other.exec(`BEGIN; DROP VIEW big; CREATE TABLE next (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO next SELECT id, name FROM item;
 		UPDATE next SET name = 'B' WHERE id = 2; DROP TABLE item; ALTER TABLE next RENAME TO item; COMMIT`)
 	require.JSONEq(t, `[{"op": "replace", "path": "/1/name", "value": "B"}]`, string(updates.next().Patch()))
-	eventually(t, func() bool { return db.captures("item") })
 	other.exec(`DELETE FROM item WHERE id = 1`)
 	require.Equal(t, []string{"B", "c"}, rowsOf(t, view))
-	return db.Stats().Rebuilds
+	require.EqualValues(t, 1, db.Stats().Rebuilds)
+}
+
+func TestDDLRebuildsOnlyTheViewsOfItsTable(t *testing.T) {
+	db := onFile(t, shopSchema)
+	item, note := db.judge(`SELECT * FROM item ORDER BY id`), db.judge(`SELECT count(*) FROM note`)
+	for _, step := range []struct {
+		script   string
+		rebuilds int64
+	}{
+		{`CREATE TABLE unrelated (a); CREATE VIEW small AS SELECT 1; ALTER TABLE unrelated ADD COLUMN b`, 0},
+		{`CREATE INDEX note_item ON note (item)`, 1},
+		{`ALTER TABLE item ADD COLUMN more DEFAULT 1`, 2},
+	} {
+		db.exec(step.script)
+		item.check()
+		note.check()
+		require.Equal(t, step.rebuilds, db.Stats().Rebuilds, step.script)
+	}
 }
 
 func TestAViewThatStopsCompilingRecovers(t *testing.T) {
@@ -126,10 +135,10 @@ func TestAViewThatStopsCompilingRecovers(t *testing.T) {
 }
 
 func TestViewsStayRightThroughARestore(t *testing.T) {
-	for _, when := range []string{"before capture", "with capture"} {
+	for _, when := range []string{"before watching", "while watching"} {
 		t.Run(when, func(t *testing.T) {
 			db, backup := onFile(t, shopSchema), newPath(t)
-			if when == "with capture" {
+			if when == "while watching" {
 				shopViews(db)
 			}
 			db.exec(`VACUUM INTO ?`, backup)
@@ -156,39 +165,54 @@ func TestViewsStayRightThroughARestore(t *testing.T) {
 	}
 }
 
-func TestAnEngineThatFallsBehindTheLogRebuilds(t *testing.T) {
+const manyNotes = `WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c LIMIT 20000) INSERT INTO note SELECT 0, i FROM c;`
+
+func TestViewsStayRightWhenTheWALIsTruncatedUnderThem(t *testing.T) {
 	db := onFile(t, shopSchema)
 	views := shopViews(db)
-	// Trimming keeps the newest entries, so a long burst ends as this does.
-	otherProcess(t, db.path).exec(`BEGIN; UPDATE item SET n = 9 WHERE id = 1; UPDATE note SET body = upper(body);
-		DELETE FROM _freshet_log WHERE seq < (SELECT max(seq) FROM _freshet_log); COMMIT`)
-	requireFollowed(t, db, views)
-	require.NotZero(t, db.Stats().Rebuilds)
-
-	if long {
-		db.exec(`BEGIN; UPDATE item SET n = 10 WHERE id = 1;
-			WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c LIMIT 70000) INSERT INTO note SELECT 0, i FROM c; COMMIT`)
-		requireFollowed(t, db, views)
+	other := otherProcess(t, db.path)
+	for range 20 { // the engine reads some of these in time
+		other.exec(`UPDATE item SET n = n + 1; PRAGMA wal_checkpoint(TRUNCATE); UPDATE note SET body = body || '!'`)
+		for _, view := range views {
+			view.check()
+		}
 	}
+	requireFollowed(t, db, views)
 }
 
-func TestARunningEngineMendsWhatIsInAWritersWay(t *testing.T) {
-	for _, viewsLeft := range []bool{true, false} {
-		db := onFile(t, shopSchema)
-		views, other := shopViews(db), otherProcess(t, db.path)
-		if !viewsLeft {
-			for _, view := range views {
-				view.Close()
-			}
-			views = nil
+func TestALargeTransactionIsPushedWhereThatIsCheaper(t *testing.T) {
+	db := onFile(t, shopSchema+manyNotes)
+	total := db.judge(`SELECT item, count(*), sum(length(body)) FROM note GROUP BY item ORDER BY item`)
+	require.Less(t, db.Stats().Held, 10, "it remembers no input row")
+	read := db.Stats().RowsRead
+	db.exec(`UPDATE note SET body = body || '!' WHERE rowid <= 5000; DELETE FROM note WHERE rowid BETWEEN 6000 AND 9000`)
+	total.check()
+	require.Equal(t, read, db.Stats().RowsRead)
+	require.Zero(t, db.Stats().Rebuilds)
+}
+
+func TestRowsLeaveALargeTableThatIsOnlyPartlyKnown(t *testing.T) {
+	db := onFile(t, shopSchema+manyNotes+`CREATE INDEX note_body ON note (body)`)
+	views := []judged{db.judge(`SELECT rowid, body FROM note ORDER BY body LIMIT 5`), db.judge(`SELECT body FROM note WHERE rowid IN (7000, 7001, 15000)`)}
+	for _, write := range []string{
+		`DELETE FROM note WHERE body = '10'`, `UPDATE note SET body = '0' WHERE rowid = 15000`, `DELETE FROM note WHERE rowid BETWEEN 6000 AND 7000`,
+		`UPDATE note SET rowid = 7000 WHERE rowid = 19000`, `DELETE FROM note`,
+	} {
+		db.exec(write)
+		for _, view := range views {
+			view.check()
 		}
-		other.exec(`DROP TABLE _freshet_log`)
-		// The read is what makes SQLite look at the schema again.
-		eventually(t, func() bool { return other.try(`SELECT 1 FROM item; UPDATE item SET n = n + 1`) == nil })
-		other.exec(`DROP INDEX item_code`)
-		eventually(t, func() bool { return other.try(`ALTER TABLE item DROP COLUMN code`) == nil })
-		requireFollowed(t, db, views)
 	}
+	require.Zero(t, db.Stats().Rebuilds)
+}
+
+func TestWritesThatNoTriggerSeesReachViews(t *testing.T) {
+	db := onFile(t, shopSchema)
+	views := shopViews(db)
+	other := otherProcess(t, db.path)
+	other.exec(`CREATE TEMP TRIGGER hush AFTER INSERT ON item BEGIN SELECT raise(IGNORE); END; INSERT INTO item VALUES (4, 'd', 4, 'w')`)
+	other.exec(`BEGIN IMMEDIATE; DROP INDEX item_code; ALTER TABLE item DROP COLUMN code; COMMIT`)
+	requireFollowed(t, db, views)
 }
 
 func TestEveryKindOfWriteReachesViews(t *testing.T) {
@@ -260,13 +284,14 @@ func made(t *testing.T, script string) string {
 	return path
 }
 
-func TestAFileAtRestIsAsItsApplicationMadeIt(t *testing.T) {
+func TestAWatchedFileIsAsItsApplicationMadeIt(t *testing.T) {
 	const script = shopSchema + `CREATE TABLE counted (id INTEGER PRIMARY KEY AUTOINCREMENT); PRAGMA user_version = 7; PRAGMA application_id = 9;`
 	const work = `INSERT INTO counted DEFAULT VALUES; ALTER TABLE item RENAME COLUMN code TO sku; UPDATE item SET n = 0;`
 	path := made(t, script)
 	db := openPath(t, path)
 	db.judge(`SELECT id FROM item JOIN counted USING (id)`)
-	require.Equal(t, []bool{true, false}, []bool{db.captures("item"), db.captures("note")})
+	require.Equal(t, ask(t, plain(t, made(t, script)), wholeSchema), ask(t, db.SQL(), wholeSchema))
+	require.NoDirExists(t, path+"-freshet")
 	db.exec(work)
 	require.NoError(t, db.Close())
 
@@ -303,22 +328,13 @@ func TestAFileFromANewerFreshetIsRefused(t *testing.T) {
 	}
 }
 
-func TestViewsSayWhenTheFileCannotBeFollowed(t *testing.T) {
-	db := onFile(t, shopSchema)
-	updates, other := follow(t, watch[int](db, `SELECT count(*) FROM item`)), otherProcess(t, db.path)
-	other.exec(`BEGIN; ` + newerFormat + `DELETE FROM item WHERE id = 1; COMMIT`)
-	require.ErrorIs(t, updates.failure(), ivm.ErrNewerFormat)
-	other.exec(`DROP TABLE _freshet_capture`)
-	require.Equal(t, []int{2}, updates.next().Rows())
-}
-
-func TestAReadOnlyFileIsWatchedByRerunning(t *testing.T) {
+func TestAReadOnlyFileIsWatchedUntouched(t *testing.T) {
 	for _, mode := range []string{"DELETE", "WAL"} {
 		t.Run(mode, func(t *testing.T) {
 			path := made(t, shopSchema+`PRAGMA journal_mode = `+mode)
 			check := untouched(t, path)
 			db := openPath(t, path, ivm.ReadOnly())
-			require.Contains(t, shopViews(db)[0].Explain().Reason, "read-only")
+			require.Equal(t, mode != "WAL", shopViews(db)[0].Explain().Rerun)
 			_, err := db.Apply(soon(t), drop(1))
 			require.ErrorIs(t, err, ivm.ErrReadOnly)
 			require.NoError(t, db.Close())
@@ -333,7 +349,6 @@ func TestAReadOnlyFileIsWatchedByRerunning(t *testing.T) {
 			for _, view := range views {
 				view.check()
 			}
-			require.False(t, db.captures("item"))
 		})
 	}
 }

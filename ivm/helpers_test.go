@@ -101,11 +101,6 @@ func (db *fixture) apply(mutations ...ivm.Mutation) uint64 {
 	return version
 }
 
-// captures reports whether a table has Freshet's triggers.
-func (db *fixture) captures(table string) bool {
-	return len(ask(db.t, db.SQL(), `SELECT 1 FROM sqlite_schema WHERE name GLOB '_freshet_capture_*' AND tbl_name = ?`, table)) > 0
-}
-
 // ask returns SQLite's own answer.
 func ask(t testing.TB, pool *sql.DB, query string, args ...any) [][]any {
 	t.Helper()

@@ -127,7 +127,7 @@ func TestViewsFollowTheFileThatIsAtThePath(t *testing.T) {
 				require.Equal(t, [][]any{{"fresh"}}, ask(t, db.SQL(), allOfT))
 				visit(t, link, `INSERT INTO t VALUES (3, 'later')`)
 				reaches(t, updates, "fresh", "later")
-				require.Equal(t, opening.options != nil, view.Explain().Rerun)
+				require.Equal(t, ask(t, db.SQL(), `PRAGMA journal_mode`)[0][0] != "wal", view.Explain().Rerun)
 				require.NoError(t, db.Close())
 				requireSound(t, link, "fresh", "later")
 			})

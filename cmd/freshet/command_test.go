@@ -124,11 +124,8 @@ func TestWatchFollowsAnotherProgramThroughAMigration(t *testing.T) {
 	testkit.Write(t, path, `DELETE FROM old WHERE id = 1; ALTER TABLE old RENAME TO t`)
 	stdout.Await(t, "remove")
 
-	status, _, message := finished(t, "", "uninstall", path)
-	assert.Equal(t, 1, status)
-	assert.Contains(t, message, "engine is running")
-	assert.Zero(t, interrupt())
 	assert.False(t, testkit.Captured(t, path))
+	assert.Zero(t, interrupt())
 	assert.Equal(t, `{"rows":[{"s":"one"}]}
 {"patch":[{"op":"add","path":"/1","value":{"s":"two"}}]}
 {"patch":[{"op":"remove","path":"/0"}]}

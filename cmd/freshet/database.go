@@ -11,7 +11,7 @@ import (
 	"github.com/freshet-db/freshet/ivm"
 )
 
-// withDatabase runs fn on a SQLite file that exists, and closes it, which removes change capture.
+// withDatabase runs fn on a SQLite file that exists, and closes it.
 func withDatabase(cmd *cobra.Command, path string, options []ivm.Option, fn func(*ivm.DB) error) error {
 	db, err := ivm.Open(cmd.Context(), path, append([]ivm.Option{ivm.MustExist(), ivm.Logger(newLogger(cmd))}, options...)...)
 	if err != nil {
@@ -29,7 +29,7 @@ var keepJournalMode = engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 // withWAL is withDatabase for a command that needs WAL mode. Before it switches a file, check gets that
 // file read-only, so that a mistake in the command changes nothing.
 func withWAL(cmd *cobra.Command, path string, options []ivm.Option, check, fn func(*ivm.DB) error) error {
-	err := withDatabase(cmd, path, []ivm.Option{keepJournalMode}, func(db *ivm.DB) error {
+	err := withDatabase(cmd, path, []ivm.Option{ivm.ReadOnly()}, func(db *ivm.DB) error {
 		if engine.Of(db).File().InWALMode() {
 			return nil
 		}
@@ -49,8 +49,8 @@ func withWAL(cmd *cobra.Command, path string, options []ivm.Option, check, fn fu
 // viewFlags say what a command that follows one view may do to the file.
 type viewFlags struct{ readOnly, wal bool }
 
-func (f *viewFlags) add(cmd *cobra.Command, readOnlyUsage string) {
-	cmd.Flags().BoolVar(&f.readOnly, "read-only", false, readOnlyUsage)
+func (f *viewFlags) add(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.readOnly, "read-only", false, "leave the file untouched, as is the default, and do not suggest --wal")
 	cmd.Flags().BoolVar(&f.wal, "wal", false, "put the file in WAL mode for good, which following it incrementally needs")
 	cmd.MarkFlagsMutuallyExclusive("read-only", "wal")
 }
@@ -70,11 +70,8 @@ func (f viewFlags) withView(cmd *cobra.Command, path string, options []ivm.Optio
 		}
 		return fn(view)
 	}
-	switch {
-	case f.readOnly:
+	if !f.wal {
 		return withDatabase(cmd, path, append(options, ivm.ReadOnly()), follow)
-	case !f.wal:
-		return withDatabase(cmd, path, append(options, keepJournalMode), follow)
 	}
 	check := func(db *ivm.DB) error { return engine.Of(db).CheckArgs(cmd.Context(), query, args) }
 	return withWAL(cmd, path, options, check, follow)

@@ -46,7 +46,6 @@ func watching(t *testing.T, path string) (*exec.Cmd, io.Closer) {
 	require.NoError(t, cmd.Start())
 	_, err = bufio.NewReader(pipe).ReadString('\n')
 	require.NoError(t, err)
-	require.True(t, testkit.Captured(t, path))
 	return cmd, pipe
 }
 
@@ -59,14 +58,11 @@ func TestAClosedPipeEndsWatchQuietly(t *testing.T) {
 	assert.False(t, testkit.Captured(t, path))
 }
 
-func TestUninstallAfterACrash(t *testing.T) {
+func TestACrashLeavesNothingInTheFile(t *testing.T) {
 	path := testkit.NewDatabase(t)
 	cmd, _ := watching(t, path)
 	require.NoError(t, cmd.Process.Kill())
 	statusOf(cmd)
-	require.True(t, testkit.Captured(t, path))
-	status, _, stderr := finished(t, "", "uninstall", path)
-	assert.Zero(t, status, stderr)
 	assert.False(t, testkit.Captured(t, path))
 	assert.NoDirExists(t, path+"-freshet")
 }

@@ -55,7 +55,7 @@ The stream holds every row of those tables. Look through it before you share it.
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "-", "write to this new `file`, not to standard output")
-	flags.add(cmd, "leave the database untouched, and read the tables again after each commit")
+	flags.add(cmd)
 	return cmd
 }
 

@@ -67,7 +67,7 @@ Statements that write are left out.
 		},
 	}
 	s.addFlags(cmd)
-	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, and run queries again after each commit")
+	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, in its journal mode too")
 	return cmd
 }
 

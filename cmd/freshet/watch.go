@@ -44,7 +44,7 @@ Rows are marked as they enter (+), leave (-), change (~) and move (↑ ↓).
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"rows": [...]}, then a {"patch": [...]} line for each change`)
-	flags.add(cmd, "leave the file untouched, and run the query again after each commit")
+	flags.add(cmd)
 	return cmd
 }
 

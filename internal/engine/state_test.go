@@ -51,7 +51,7 @@ func TestStateTransitions(t *testing.T) {
 		}},
 		"it stops compiling": {`SELECT count(name) FROM item`, []step{
 			{`ALTER TABLE item RENAME name TO title`, failed, "no such column: name", failed},
-			{`DELETE FROM item WHERE id = 1`, unbuilt, "no such column: name", failed},
+			{`DELETE FROM item WHERE id = 1`, failed, "no such column: name", failed},
 			{`ALTER TABLE item RENAME title TO name`, live, "[[2]]", live},
 		}},
 		"SQLite meets the same error": {`SELECT a ->> 'k' FROM other`, []step{

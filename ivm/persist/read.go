@@ -22,7 +22,7 @@ type Info struct {
 	Len     int             `json:"rows"`
 	// Seq is the number of the last event that the rows include: follow the stream from there to keep a copy.
 	Seq      int64     `json:"seq"`
-	Position string    `json:"position"` // of the database's change log, which the rows reflect; opaque
+	Position string    `json:"position"` // in the database's history, which the rows reflect; opaque
 	Updated  time.Time `json:"updated"`
 }
 

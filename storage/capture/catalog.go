@@ -75,7 +75,7 @@ func (r *Reader) define(t *tree) error {
 
 // applyWant fits a tree to what is now wanted of it.
 func (r *Reader) applyWant(t *tree) {
-	t.layout.want(t.want.Columns)
+	t.layout.want(t.want)
 	if t.layout.needed > t.needed && t.cutShort {
 		r.drop(t)
 		t.reason = errWidened

@@ -65,12 +65,12 @@ func newLayout(conn *sqlite.Conn, t *schema.Table, text encoding, collations map
 }
 
 // want sets the columns that rows are to have. It ignores those that the table no longer has.
-func (l *layout) want(columns []int) {
+func (l *layout) want(want Want) {
 	var list []int
 	computed := false
 	l.wanted = make([]bool, len(l.table.Columns))
 	for at, column := range l.table.Columns {
-		if slices.Contains(columns, at) || columns == nil && !column.Virtual {
+		if slices.Contains(want.Columns, at) || (want.Stored || want.Columns == nil) && !column.Virtual {
 			l.wanted[at] = true
 			list = append(list, at)
 			computed = computed || column.Virtual

@@ -54,6 +54,8 @@ const (
 type Want struct {
 	// Columns are places in the table's [schema.Table.Columns]. Nil means all but the VIRTUAL ones.
 	Columns []int
+	// Stored asks for all but the VIRTUAL ones, besides.
+	Stored bool
 	// Whole asks for old rows, at the price of a copy of the table. It has no effect beside a VIRTUAL column.
 	Whole bool
 }
@@ -109,7 +111,8 @@ func (r *Reader) Watch(name string, want Want) {
 		r.trees[gap], r.byName[value.Lower(name)] = t, t
 	}
 	keptLeaves := t.keepsLeaves()
-	t.want = Want{slices.Clone(want.Columns), want.Whole}
+	t.want = want
+	t.want.Columns = slices.Clone(want.Columns)
 	if t.layout != nil {
 		r.applyWant(t)
 	}

@@ -20,10 +20,7 @@ func (s *Store) Watch(name string, want table.Want) {
 }
 
 func captureWant(want table.Want) capture.Want {
-	if want.All {
-		return capture.Want{Whole: want.OldRows}
-	}
-	return capture.Want{Columns: append([]int{}, want.Columns...), Whole: want.OldRows}
+	return capture.Want{Columns: append([]int{}, want.Columns...), Stored: want.All, Whole: want.OldRows}
 }
 
 // Unwatch implements table.Store.

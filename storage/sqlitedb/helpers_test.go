@@ -156,9 +156,10 @@ func writeAtOnce(db *DB) error {
 		return ErrBusy
 	}
 	defer db.slot.release()
-	conn, err := db.connect(context.Background(), db.file.Load(), pragma{"busy_timeout", "0"})
+	conn, err := db.connect(context.Background(), db.file.Load())
 	if err != nil {
 		return err
 	}
+	conn.SwapBusyTimeout(0)
 	return also(typed(conn.Script(`BEGIN IMMEDIATE`)), conn.Close())
 }

@@ -94,7 +94,7 @@ type Changes interface {
 // Want is what is wanted of a table's changes.
 type Want struct {
 	Columns []int // ascending; the others may be left NULL, and changes to them unreported
-	All     bool  // stands for every column that is stored
+	All     bool  // and every column that is stored, besides
 	OldRows bool  // at the price of a copy of the table
 }
 
