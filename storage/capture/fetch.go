@@ -1,25 +1,21 @@
 package capture
 
 import (
-	"fmt"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// fetcher has SQLite read rows that cannot be decoded from their records alone.
+// fetcher reads changed rows by SQL, for VIRTUAL columns, which only SQLite can compute.
 type fetcher struct {
-	table   *schema.Table
-	columns []int // the others are left NULL
-	locator []key.Term
+	columns []int
 	sql     string
 }
 
-func newFetcher(t *schema.Table, columns []int, locator []key.Term) *fetcher {
+func newFetcher(t *schema.Table, columns []int) *fetcher {
 	var names, where []string
 	for _, at := range columns {
 		names = append(names, sqlite.Quote(t.Columns[at].Name))
@@ -27,35 +23,25 @@ func newFetcher(t *schema.Table, columns []int, locator []key.Term) *fetcher {
 	for _, term := range t.Locator() {
 		where = append(where, term.SQL+" COLLATE "+sqlite.Quote(term.Collation)+" = ?")
 	}
-	return &fetcher{t, columns, locator, "SELECT " + strings.Join(names, ", ") + " FROM main." + sqlite.Quote(t.Name) + " WHERE " + strings.Join(where, " AND ")}
+	return &fetcher{columns, "SELECT " + strings.Join(names, ", ") + " FROM main." + sqlite.Quote(t.Name) + " WHERE " + strings.Join(where, " AND ")}
 }
 
-// fetch returns a change for each key.
-func (f *fetcher) fetch(conn *sqlite.Conn, keys []value.Row) ([]table.Change, error) {
-	var (
-		changes = make([]table.Change, len(keys))
-		change  *table.Change
-		buf     []byte
-	)
-	read := func(stmt *sqlite.Stmt) bool {
-		change.New = make(value.Row, len(f.table.Columns))
-		for i, at := range f.columns {
-			change.New[at] = stmt.Column(i)
+// fetch returns a change for each key, with the row as it now is.
+func (l *layout) fetch(conn *sqlite.Conn, keys []value.Row) ([]table.Change, error) {
+	changes := make([]table.Change, len(keys))
+	for i, values := range keys {
+		change := &changes[i]
+		change.Locator = string(l.appendLocator(nil, values))
+		err := conn.Each(l.fetcher.sql, values, func(s *sqlite.Stmt) bool {
+			change.New = make(value.Row, len(l.wanted))
+			for j, at := range l.fetcher.columns {
+				change.New[at] = s.Column(j)
+			}
+			return false
+		})
+		if err != nil {
+			return nil, err
 		}
-		return false
-	}
-	stmt, err := conn.Cached(f.sql)
-	for i := 0; i < len(keys) && err == nil; i++ {
-		buf = buf[:0]
-		for j, term := range f.locator {
-			buf = term.Append(buf, keys[i][j])
-		}
-		change = &changes[i]
-		change.Locator = string(buf)
-		err = stmt.Each(keys[i], read)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", f.table.Name, err)
 	}
 	return changes, nil
 }

@@ -86,7 +86,7 @@ func (l *layout) want(want Want) {
 		}
 	}
 	if computed {
-		l.fetcher = newFetcher(l.table, list, l.locator)
+		l.fetcher = newFetcher(l.table, list)
 	}
 }
 

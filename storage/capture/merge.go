@@ -41,8 +41,8 @@ func (d *diff) merge(oldRows bool) ([]table.Change, error) {
 	if err := cmp.Or(before.err, after.err); err != nil {
 		return nil, err
 	}
-	if fetcher := out.layout.fetcher; fetcher != nil {
-		return fetcher.fetch(d.file.conn, out.keys)
+	if out.layout.fetcher != nil {
+		return out.layout.fetch(d.file.conn, out.keys)
 	}
 	return out.changes, nil
 }

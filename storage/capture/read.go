@@ -86,6 +86,7 @@ func (r *Reader) step(now Position, limit int) (Result, error) {
 	if r.state == following {
 		lost = r.log.list(r.position, now, limit*framesPerPage, r.written)
 	}
+	r.framesKnown = lost == nil
 	if _, ok := r.written[1]; ok || lost != nil {
 		if err := r.file.readHeader(); err != nil {
 			return Result{}, err
@@ -169,17 +170,22 @@ func (r *Reader) markByComparing(lost error, limit int) (compared bool) {
 	defer r.file.takeBack()
 	for number, e := range r.pages.all() {
 		compared = true
-		if !e.read && e.level != overflowLevel {
-			continue // nothing is known of it that could have changed
-		}
-		old, oldErr := r.images.get(e.image, buf)
-		now, nowErr := r.file.peek(number)
-		if oldErr != nil || nowErr != nil || !bytes.Equal(old, now) {
+		// A page with no image counts as written, since even its level may have changed.
+		if !r.matchesImage(number, e, buf) {
 			r.written[number] = 0
 			r.markWritten(e)
 		}
 	}
 	return compared
+}
+
+func (r *Reader) matchesImage(number uint32, e *entry, buf []byte) bool {
+	old, err := r.images.get(e.image, buf)
+	if err != nil {
+		return false
+	}
+	now, err := r.file.peek(number)
+	return err == nil && bytes.Equal(old, now)
 }
 
 // diffTree returns a table's delta, and adds to the edits what brings its tree up to date.

@@ -36,9 +36,10 @@ type Reader struct {
 	todo []uint32 // pages that Attach is about to read, last first
 
 	// These last for one step, and are here to be reused.
-	written writtenPages
-	diff    diff
-	cursors [2]cursor
+	written     writtenPages
+	framesKnown bool // written comes from the WAL, and not from comparing pages
+	diff        diff
+	cursors     [2]cursor
 }
 
 // state says how the shadow relates to the position.

@@ -165,7 +165,8 @@ func (r *Reader) enterOverflow(t *tree, owner uint32, p *page, allowance int) er
 // height returns the level of a tree's root, by going down its left edge.
 func (r *Reader) height(t *tree, number uint32) (uint8, error) {
 	for depth := range uint8(maxHeight) {
-		if e := r.unwritten(t, number); e != nil {
+		// Without frames, a page may look unwritten while the levels beneath it have changed.
+		if e := r.unwritten(t, number); e != nil && (e.marks&dirty == 0 || r.framesKnown) {
 			return depth + e.level, nil
 		}
 		p, err := r.file.node(t, number, r.file.spare)
