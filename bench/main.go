@@ -17,11 +17,13 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/bench/goals"
+	"github.com/freshet-db/freshet/bench/measure"
 	"github.com/freshet-db/freshet/bench/report"
 	"github.com/freshet-db/freshet/bench/workload"
 )
 
 func main() {
+	measure.ServeIfChild()
 	// An interrupt ends the run in order, so that its large temporary files are removed.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, stop)

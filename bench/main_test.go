@@ -12,11 +12,15 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/freshet-db/freshet/bench/goals"
+	"github.com/freshet-db/freshet/bench/measure"
 	"github.com/freshet-db/freshet/bench/peers"
 	"github.com/freshet-db/freshet/bench/workload"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	measure.ServeIfChild()
+	goleak.VerifyTestMain(m)
+}
 
 // tiny runs the command at its smallest, and returns what it wrote.
 func tiny(t *testing.T, args ...string) string {

@@ -30,25 +30,12 @@ func openAndClose[T any](ctx context.Context, db *ivm.DB, query string) (time.Du
 	return took, err
 }
 
-// capture opens a view of no rows on each table, which leaves change capture in place.
-func capture(ctx context.Context, db *ivm.DB, tables ...string) error {
-	for _, table := range tables {
-		if _, err := ivm.Watch[int64](ctx, db, "SELECT id FROM "+table+" WHERE id = -1"); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (b *Bench) firstResult(ctx context.Context) error {
 	s, err := measure.Open(ctx, unsynced, workload.Nested.Script(b.Size).Load)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	if err := capture(ctx, s.DB, "person", "issue", "comment"); err != nil {
-		return err
-	}
 	conn, err := measure.Connect(ctx, s.DB.SQL())
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func (b *Bench) memory(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
-	// The next write, which installs capture, would otherwise pay for freeing the load's huge WAL.
+	// The file is at rest, as an application's would be, and not all in the load's huge WAL.
 	if _, err := s.DB.SQL().ExecContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)"); err != nil {
 		return err
 	}
@@ -75,11 +75,11 @@ func (b *Bench) memory(ctx context.Context) error {
 }
 
 func (b *Bench) boardMemory(ctx context.Context, s *measure.Session, issues int) error {
-	const mostTime, mostHeap = 50 * time.Millisecond, 20 * megabyte
+	const mostTime, mostHeap = 20 * time.Millisecond, 10 * megabyte
 	before := measure.Heap()
 	judge := func(what string, took time.Duration, heap int64) {
 		b.judge(what, fmt.Sprintf("first result in %s, %s of heap", report.Time(took), report.Bytes(heap)),
-			"under 50 ms and 20 MB", took < mostTime && heap < mostHeap)
+			"under 20 ms and 10 MB", took < mostTime && heap < mostHeap)
 	}
 	view, took, err := open[card](ctx, s.DB, workload.Board.SQL)
 	if err != nil {
@@ -139,6 +139,8 @@ func (b *Bench) groupMemory(ctx context.Context, path string) error {
 	return check(ctx, db, view, query)
 }
 
+const rewriteItems = "UPDATE item SET stock = (stock * 31 + 1) % 10007"
+
 func (b *Bench) rewrite(ctx context.Context) error {
 	rows := b.Size.Of(1_000_000)
 	s, err := measure.Open(ctx, unsynced, execStep(itemTable+fill("item", rows, "n, n % 1000, n * 7919 % 10007")))
@@ -146,17 +148,6 @@ func (b *Bench) rewrite(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
-	statement := func() (time.Duration, error) {
-		return stopwatch(func() error {
-			_, err := s.DB.SQL().ExecContext(ctx, "UPDATE item SET stock = (stock * 31 + 1) % 10007")
-			return err
-		})
-	}
-	bare, err := medians(b.Runs, statement)
-	if err != nil {
-		return err
-	}
-	var captured []time.Duration
 	for _, c := range []struct{ name, query string }{
 		{"a sum for each of 1,000 groups", "SELECT shelf, sum(stock) AS stock FROM item GROUP BY shelf ORDER BY shelf"},
 		{"a filter that 1% pass", "SELECT * FROM item WHERE stock < 100 ORDER BY id"},
@@ -164,18 +155,15 @@ func (b *Bench) rewrite(ctx context.Context) error {
 	} {
 		var view *ivm.View[[]any]
 		afresh := func() (took time.Duration, err error) {
-			if err = capture(ctx, s.DB, "item"); err == nil {
-				view, took, err = open[[]any](ctx, s.DB, c.query)
-			}
+			view, took, err = open[[]any](ctx, s.DB, c.query)
 			return took, err
 		}
 		rewritten := func() (time.Duration, error) {
 			defer view.Close()
-			took, err := statement()
-			if captured = append(captured, took); err != nil {
+			if _, err := s.DB.SQL().ExecContext(ctx, rewriteItems); err != nil {
 				return 0, err
 			}
-			took, err = stopwatch(func() error {
+			took, err := stopwatch(func() error {
 				_, err := view.Rows(ctx)
 				return err
 			})
@@ -187,6 +175,5 @@ func (b *Bench) rewrite(ctx context.Context) error {
 		}
 		b.atMost(fmt.Sprintf("%s, of %s rows: after the commit, against opening it", c.name, report.Count(rows)), times[1], times[0], 1)
 	}
-	b.note("the statement itself, with capture against without", against(measure.Percentile(captured, 50), bare[0]))
 	return nil
 }

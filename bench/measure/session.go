@@ -12,8 +12,8 @@ import (
 
 	"github.com/freshet-db/freshet/bench/workload"
 	"github.com/freshet-db/freshet/internal/engine"
-	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/internal/stream"
+	"github.com/freshet-db/freshet/internal/stream/replay"
 	"github.com/freshet-db/freshet/ivm"
 )
 

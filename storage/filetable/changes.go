@@ -4,15 +4,20 @@ import (
 	"errors"
 	"time"
 
-	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
+// watched is a table that the feed has asked for.
+type watched struct {
+	name string
+	table.Want
+}
+
 // Watch implements table.Store.
 func (s *Store) Watch(name string, want table.Want) {
-	s.watched[name] = want
+	s.watched[value.Lower(name)] = watched{name, want}
 	s.attached = false
 	if s.reader != nil {
 		s.reader.Watch(name, captureWant(want))
@@ -25,7 +30,7 @@ func captureWant(want table.Want) capture.Want {
 
 // Unwatch implements table.Store.
 func (s *Store) Unwatch(name string) {
-	delete(s.watched, name)
+	delete(s.watched, value.Lower(name))
 	if s.reader != nil {
 		s.reader.Unwatch(name)
 	}
@@ -45,7 +50,7 @@ func (s *Store) Prepare(name string) (ready bool) {
 
 func (s *Store) covers(name string) bool {
 	covered, whole := s.reader.Covers(name)
-	return covered && (whole || !s.watched[name].OldRows)
+	return covered && (whole || !s.watched[value.Lower(name)].OldRows)
 }
 
 func (s *Store) attach() {
@@ -132,73 +137,8 @@ func (s *Store) readBlindly(dataVersion int64) (table.Batch, error) {
 		return table.Reset, err
 	}
 	batch := table.Batch{Committed: true}
-	for name := range s.watched {
-		batch.Deltas = append(batch.Deltas, table.Delta{Table: name, Reload: true})
+	for _, w := range s.watched {
+		batch.Deltas = append(batch.Deltas, table.Delta{Table: w.name, Reload: true})
 	}
 	return batch, nil
-}
-
-// catalog is what plans depend on besides the tables' own definitions, which the reader compares.
-type catalog struct {
-	cookie  int64
-	indexes map[string]string // the definitions of each table's, by its name in lower case
-	views   map[string]string
-}
-
-// redefine takes in a new schema, and adds to the batch what that changes for plans.
-func (s *Store) redefine(batch *table.Batch) error {
-	now, err := readCatalog(s.conn)
-	if err != nil {
-		return err
-	}
-	for name, definition := range s.catalog.views {
-		if now.views[name] != definition { // nothing says which queries go through it
-			*batch = table.Reset
-		}
-	}
-	for name := range s.watched {
-		if lower := value.Lower(name); !batch.Reset && now.indexes[lower] != s.catalog.indexes[lower] {
-			batch.Reload(name)
-		}
-	}
-	s.catalog = now
-	clear(s.described)
-	if batch.Reset {
-		return s.readTraits()
-	}
-	return nil
-}
-
-func readCatalog(conn *sqlite.Conn) (catalog, error) {
-	cookie, err := conn.Value("PRAGMA schema_version")
-	if err != nil {
-		return catalog{}, err
-	}
-	c := catalog{cookie.Int(), map[string]string{}, map[string]string{}}
-	const query = "SELECT type = 'view', tbl_name, sql FROM main.sqlite_schema WHERE type IN ('index', 'view') ORDER BY name"
-	return c, conn.Each(query, nil, func(row *sqlite.Stmt) bool {
-		into := c.indexes
-		if row.Column(0).True() {
-			into = c.views
-		}
-		into[value.Lower(row.Column(1).Text())] += row.Column(2).Text()
-		return true
-	})
-}
-
-func (s *Store) readTraits() error {
-	encoding, err := s.conn.Value("PRAGMA encoding")
-	s.traits.NoIndexes = ""
-	if encoding.Text() != "UTF-8" {
-		s.traits.NoIndexes = "the file's text is UTF-16"
-	}
-	switch {
-	case !s.db.InWALMode():
-		s.traits.NoRows = "the file is not in WAL mode"
-	case !s.following:
-		s.traits.NoRows = "the file's WAL cannot be followed without leave to write beside it, while no writer has it open"
-	default:
-		s.traits.NoRows = ""
-	}
-	return err
 }

@@ -71,8 +71,8 @@ func (s *Store) connect() error {
 	if err != nil {
 		return errors.Join(err, conn.Close())
 	}
-	for name, want := range s.watched {
-		reader.Watch(name, captureWant(want))
+	for _, w := range s.watched {
+		reader.Watch(w.name, captureWant(w.Want))
 	}
 	conn.FixPlans(true)
 	s.conn, s.reader, s.monitor = conn, reader, s.db.NewMonitor(conn)

@@ -32,8 +32,8 @@ type Store struct {
 	reader  *capture.Reader
 	monitor *sqlitedb.Monitor
 
-	watched     map[string]table.Want
-	described   map[string]*schema.Table // by name in lower case
+	watched     map[string]watched       // by name in lower case
+	described   map[string]*schema.Table // likewise
 	catalog     catalog
 	traits      table.Traits
 	pacer       pacer
@@ -68,7 +68,7 @@ func Open(ctx context.Context, path string, options sqlitedb.Options, collations
 func On(db *sqlitedb.DB, collations map[string]*value.Collation) (*Store, error) {
 	s := &Store{
 		db: db, collations: collations, waker: newWaker(), traits: table.Traits{Isolated: true, RunsSQL: true},
-		described: map[string]*schema.Table{}, watched: map[string]table.Want{},
+		described: map[string]*schema.Table{}, watched: map[string]watched{},
 	}
 	if err := s.connect(); err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -3,6 +3,8 @@ package table
 import (
 	"slices"
 	"time"
+
+	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Feed passes a store's changes to its subscribers, and asks the store for all that they want together.
@@ -10,7 +12,7 @@ import (
 type Feed struct {
 	store       Store
 	subscribers []Subscriber
-	demands     map[string]*demand // by table, as declared
+	demands     map[string]*demand // by table, in lower case
 }
 
 // Subscriber takes each batch, with the store's snapshot at the state that the batch leads to. A batch
@@ -19,6 +21,7 @@ type Subscriber interface{ Take(Batch) }
 
 // demand counts the requests for a table, and for each thing that can be wanted of it.
 type demand struct {
+	table                  string // as it was last asked for
 	requests, all, oldRows int
 	columns                []int
 }
@@ -36,11 +39,15 @@ func (f *Feed) Watch(table string, want Want) { f.count(table, want, 1) }
 func (f *Feed) Unwatch(table string, want Want) { f.count(table, want, -1) }
 
 func (f *Feed) count(table string, want Want, by int) {
-	d := f.demands[table]
-	changed := d == nil
+	id := value.Lower(table) // a table can be made anew in another case while it is watched
+	d := f.demands[id]
 	if d == nil {
 		d = &demand{}
-		f.demands[table] = d
+		f.demands[id] = d
+	}
+	changed := by > 0 && d.table != table
+	if changed {
+		d.table = table
 	}
 	d.requests += by
 	add := func(requests *int) {
@@ -61,10 +68,10 @@ func (f *Feed) count(table string, want Want, by int) {
 	}
 	switch {
 	case d.requests == 0:
-		delete(f.demands, table)
+		delete(f.demands, id)
 		f.store.Unwatch(table)
 	case changed:
-		f.store.Watch(table, d.want())
+		f.store.Watch(d.table, d.want())
 	}
 }
 
