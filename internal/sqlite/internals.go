@@ -126,7 +126,7 @@ func (c *Conn) probe() error {
 	case len(c.collations()) == 0 || len(calls) == 0:
 		return errors.New("the driver's callbacks cannot be found")
 	}
-	return nil
+	return c.probePager()
 }
 
 // Inherit gives a driver the functions, collations and connection hooks that the program has
@@ -178,6 +178,50 @@ func (c *Conn) setChanges(n int64) { c.fields().FnChange = n }
 
 func (c *Conn) busyTimeout() time.Duration {
 	return time.Duration(c.fields().FbusyTimeout) * time.Millisecond
+}
+
+// pager returns that of the main database.
+func (c *Conn) pager() *sqlite3.TPager {
+	btree := At[sqlite3.TBtree](At[sqlite3.TDb](c.fields().FaDb).FpBt)
+	return At[sqlite3.TPager](At[sqlite3.TBtShared](btree.FpBt).FpPager)
+}
+
+// walIndex is the headers of the wal-index, as a connection has them.
+type walIndex struct {
+	shared   *[2]indexHeader
+	snapshot *indexHeader // the copy that the last read transaction took
+	reading  bool         // that transaction is still open
+}
+
+func (c *Conn) walIndex() (walIndex, error) {
+	address := c.pager().FpWal
+	if address == 0 {
+		return walIndex{}, errNoWAL
+	}
+	wal := At[sqlite3.TWal](address)
+	// A connection that may not write the -shm file builds an index of its own while no writer is connected.
+	if wal.FbShmUnreliable != 0 || wal.FnWiData == 0 || *At[uintptr](wal.FapWiData) == 0 {
+		return walIndex{}, errPrivateIndex
+	}
+	return walIndex{At[[2]indexHeader](*At[uintptr](wal.FapWiData)), (*indexHeader)(unsafe.Pointer(&wal.Fhdr)), wal.FreadLock >= 0}, nil
+}
+
+// probePager checks what it can of the way to the WAL, which a database in memory does not have.
+func (c *Conn) probePager() error {
+	if err := c.Script(`PRAGMA page_size = 2048; CREATE TABLE probe (a)`); err != nil {
+		return err
+	}
+	page, err := c.AppendPage(nil, 2)
+	if err != nil {
+		return err
+	}
+	var header sqlite3.TWalIndexHdr
+	if len(page) != 2048 || c.pager().FpageSize != 2048 || c.pager().FpWal != 0 ||
+		unsafe.Sizeof(header) != indexHeaderSize || unsafe.Offsetof(header.FiChange) != atCommits ||
+		unsafe.Offsetof(header.FmxFrame) != atFrames || unsafe.Offsetof(header.FaSalt) != atSalt {
+		return errors.New("SQLite's pager has changed its fields")
+	}
+	return nil
 }
 
 // readClock relies on SQLite noting the time when a step first asks for it, however 'now' reached the function.

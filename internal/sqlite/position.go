@@ -29,31 +29,19 @@ var (
 	errNotReading   = errors.New("the connection is not in a read transaction")
 )
 
+// Offsets in the wal-index's header.
+const atCommits, atSalt = 8, 32
+
 // indexHeader is one copy of the wal-index's header: https://sqlite.org/walformat.html
 type indexHeader [indexHeaderSize / 4]uint32
 
 func (h *indexHeader) position() (WALPosition, error) {
-	const version, commits, frames, salt = 0, 2, atFrames / 4, 8
+	const version, commits, frames, salt = 0, atCommits / 4, atFrames / 4, atSalt / 4
 	if h[version] != indexVersion {
 		return WALPosition{}, errIndexFormat
 	}
 	saltBytes := (*[8]byte)(unsafe.Pointer(&h[salt])) // in the WAL's byte order, unlike the rest
 	return WALPosition{Commits: h[commits], Frames: h[frames], Salt: binary.BigEndian.Uint64(saltBytes[:])}, nil
-}
-
-// sharedWAL returns SQLite's state for the WAL of the main database.
-func (c *Conn) sharedWAL() (*sqlite3.TWal, error) {
-	btree := At[sqlite3.TBtree](At[sqlite3.TDb](At[sqlite3.Tsqlite3](c.db).FaDb).FpBt)
-	pager := At[sqlite3.TPager](At[sqlite3.TBtShared](btree.FpBt).FpPager)
-	if pager.FpWal == 0 {
-		return nil, errNoWAL
-	}
-	wal := At[sqlite3.TWal](pager.FpWal)
-	// A connection that may not write the -shm file builds an index of its own while no writer is connected.
-	if wal.FbShmUnreliable != 0 || wal.FnWiData == 0 || *At[uintptr](wal.FapWiData) == 0 {
-		return nil, errPrivateIndex
-	}
-	return wal, nil
 }
 
 // SnapshotPosition returns the position that the open read transaction sees. It reads the bytes that
@@ -62,33 +50,29 @@ func (c *Conn) SnapshotPosition() (WALPosition, error) {
 	if sqlite3.Xsqlite3_txn_state(c.tls, c.db, 0) != sqlite3.SQLITE_TXN_READ {
 		return WALPosition{}, errNotReading
 	}
-	wal, err := c.sharedWAL()
+	index, err := c.walIndex()
 	if err != nil {
 		return WALPosition{}, err
 	}
-	if wal.FreadLock < 0 { // the transaction is on another of the connection's databases
+	if !index.reading { // the transaction is on another of the connection's databases
 		return WALPosition{}, errNotReading
 	}
-	if unsafe.Sizeof(wal.Fhdr) != indexHeaderSize {
-		return WALPosition{}, errIndexFormat
-	}
-	return (*indexHeader)(unsafe.Pointer(&wal.Fhdr)).position()
+	return index.snapshot.position()
 }
 
 // LivePosition returns the position of the last commit by any connection. It takes no lock and makes no
 // system call. The connection must have read the file before.
 func (c *Conn) LivePosition() (WALPosition, error) {
-	wal, err := c.sharedWAL()
+	index, err := c.walIndex()
 	if err != nil {
 		return WALPosition{}, err
 	}
-	shared := At[[2]indexHeader](*At[uintptr](wal.FapWiData))
 	const attempts = 100 // the copies differ while a writer is between them, or has died there
 	for range attempts {
 		var copies [2]indexHeader
 		for i := range copies {
 			for j := range copies[i] {
-				copies[i][j] = atomic.LoadUint32(&shared[i][j])
+				copies[i][j] = atomic.LoadUint32(&index.shared[i][j])
 			}
 		}
 		if copies[0] == copies[1] {
