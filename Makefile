@@ -33,8 +33,9 @@ lint: ## Run go vet and golangci-lint.
 bench: ## Time the workloads beside the peers.
 	go run ./bench
 
-soak: ## Compare 100,000 generated queries with SQLite.
+soak: ## Compare 100,000 generated queries, and the changes of 200,000 transactions, with SQLite.
 	FRESHET_SOAK=100000 go test -count=1 -timeout=2h -v ./internal/testkit
+	FRESHET_SOAK=1 go test -count=1 -timeout=2h -v -run Batches ./storage/capture
 
 long: ## Run the long forms of all tests: crashes, stress, chaos and a million rows.
 	FRESHET_LONG=1 go test -count=1 -timeout=2h -p=1 ./...

@@ -29,7 +29,11 @@ func (r *Reader) Attach(conn *sqlite.Conn, budget int) (done bool, err error) {
 	}
 	r.file.conn = conn
 	defer r.endStep()
-	start, budget := r.file.reads, max(budget, 1)
+	return r.attach(max(budget, 1))
+}
+
+func (r *Reader) attach(budget int) (done bool, err error) {
+	start := r.file.reads
 	for t := range r.watched {
 		if t.defined && (t.root != 0 || t.layout == nil || t.attachIn > 0) {
 			continue
@@ -113,6 +117,9 @@ func (r *Reader) fill(t *tree, number uint32, e entry) error {
 	at, err := r.enter(t, number, e.parent, e.level)
 	if err != nil {
 		return err
+	}
+	if t.size > smallTree {
+		r.edits.cached = r.cacheSize() // a scan must not push the recently written leaves out
 	}
 	p, err := r.load(t, at, r.file.borrow())
 	for i := 0; err == nil && !p.leaf && i <= p.cells(); i++ {

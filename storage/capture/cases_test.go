@@ -36,6 +36,7 @@ func TestAStrayOverflowPageCostsOneReload(t *testing.T) {
 	require.False(t, w.after("DELETE FROM u"))
 	require.False(t, w.after("INSERT INTO u VALUES (zeroblob(30000))"))
 	require.True(t, w.after("UPDATE t SET n = 201 WHERE k = 7"))
+	require.ErrorIs(t, w.reader.Reason("t"), errStrayOverflow)
 	require.False(t, w.after("UPDATE t SET n = 202 WHERE k = 7"))
 }
 

@@ -66,7 +66,7 @@ func (l *logFile) list(from, to Position, most int, written writtenPages) error 
 	rise := to.Commits - from.Commits
 	if from.Salt == to.Salt {
 		commits, err := l.generation(to, from.Frames+1, most, false, written)
-		if err == nil && commits < rise {
+		if err == nil && (commits < rise || to.Frames < from.Frames) { // recovery can take frames back
 			return errLost
 		}
 		return err

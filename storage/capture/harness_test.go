@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -54,6 +55,8 @@ type model struct {
 	columns []int
 	table   *schema.Table        // nil if there is none
 	rows    map[string]value.Row // by locator; nil until it has been loaded
+
+	unfollowed bool // the next commit must reload it
 }
 
 func connect(t testing.TB, path, options string) *sqlite.Conn {
@@ -155,7 +158,12 @@ func (w *world) read(budget int, only map[string]bool) Result {
 	}
 	for name, m := range w.models {
 		delta, changed := deltas[name]
+		if result.Reset || result.Redefined && (delta.Reload || m.rows == nil) {
+			m.table = nil
+		}
 		switch {
+		case m.unfollowed && result.Committed && !result.Reset && !delta.Reload:
+			w.t.Fatalf("%s is neither followed nor reloaded", name)
 		case result.Reset || delta.Reload || m.rows == nil:
 			w.load(name, m)
 		case changed:
@@ -169,53 +177,73 @@ func (w *world) read(budget int, only map[string]bool) Result {
 	return result
 }
 
-func (w *world) load(name string, m *model) {
+// describe reads a table's definition.
+func (w *world) describe(name string, m *model) {
 	var err error
 	m.table, err = schema.Load(w.conn, name)
 	require.NoError(w.t, err)
 	m.columns = nil
 	for at := 0; m.table != nil && at < len(m.table.Columns); at++ {
 		column := m.table.Columns[at]
-		if (!column.Hidden || at == m.table.Rowid) && (m.want.Columns == nil && !column.Virtual || slices.Contains(m.want.Columns, at)) {
+		if (!column.Hidden || at == m.table.Rowid) && ((m.want.Columns == nil || m.want.Stored) && !column.Virtual || slices.Contains(m.want.Columns, at)) {
 			m.columns = append(m.columns, at)
 		}
 	}
-	m.rows = w.selectAll(m)
 }
 
-func (w *world) selectAll(m *model) map[string]value.Row {
-	rows := map[string]value.Row{}
+// load reads a table's rows, unless its tree is not in the shadow: the next commit must then reload it anyway.
+func (w *world) load(name string, m *model) {
 	if m.table == nil {
-		return rows
+		w.describe(name, m)
 	}
-	list, locator, all := []string{}, m.table.Locator(), value.Collations(collations)
-	for _, term := range locator {
+	size := len(m.rows)
+	m.rows = nil
+	m.unfollowed = m.table != nil && !w.reader.byName[name].covered()
+	if m.unfollowed {
+		return
+	}
+	m.rows = make(map[string]value.Row, size)
+	w.selectAll(m, func(locator []byte, row value.Row) { m.rows[string(locator)] = slices.Clone(row) })
+}
+
+// selectAll reuses what it passes to visit.
+func (w *world) selectAll(m *model, visit func(locator []byte, row value.Row)) {
+	if m.table == nil {
+		return
+	}
+	var (
+		list    []string
+		terms   []key.Term
+		locator []byte
+		count   int
+	)
+	for _, term := range m.table.Locator() {
 		list = append(list, term.SQL)
+		terms = append(terms, key.Term{Collation: value.Collations(collations)[term.Collation], Desc: term.Desc, Identity: true})
+		if term.Collation == "OPAQUE" {
+			terms[len(terms)-1].Collation = nil
+		}
 	}
 	for _, at := range m.columns {
 		list = append(list, sqlite.Quote(m.table.Columns[at].Name))
 	}
-	sql := "SELECT " + strings.Join(append(list, "0"), ", ") + " FROM " + sqlite.Quote(m.table.Name)
+	row := make(value.Row, len(m.table.Columns))
+	sql := "SELECT " + strings.Join(append(list, "0"), ", ") + " FROM " + sqlite.Quote(m.table.Name) + " NOT INDEXED"
 	require.NoError(w.t, w.conn.Each(sql, nil, func(s *sqlite.Stmt) bool {
-		var k []byte
-		for i, term := range locator {
-			t := key.Term{Collation: all[term.Collation], Desc: term.Desc, Identity: true}
-			if term.Collation == "OPAQUE" {
-				t.Collation = nil
-			}
-			k = t.Append(k, s.Column(i))
+		locator = locator[:0]
+		for i, term := range terms {
+			locator = term.Append(locator, s.Column(i))
 		}
-		if len(locator) == 0 {
-			k = fmt.Append(k, len(rows))
+		if len(terms) == 0 {
+			locator = strconv.AppendInt(locator, int64(count), 10)
 		}
-		row := make(value.Row, len(m.table.Columns))
 		for i, at := range m.columns {
-			row[at] = s.Column(len(locator) + i)
+			row[at] = s.Column(len(terms) + i)
 		}
-		rows[string(k)] = row
+		count++
+		visit(locator, row)
 		return true
 	}))
-	return rows
 }
 
 // apply holds a delta to the contract of table.Delta.
@@ -247,13 +275,14 @@ func (w *world) apply(m *model, delta table.Delta) {
 
 func (w *world) check(name string, m *model) {
 	w.t.Helper()
-	rows := w.selectAll(m)
-	for k, row := range rows {
-		if got, ok := m.rows[k]; !ok || !value.SameRow(got, row) {
-			w.t.Fatalf("%s: at %.60q the model has %.100v, and the file %.100v", name, k, got, row)
+	count := 0
+	w.selectAll(m, func(locator []byte, row value.Row) {
+		count++
+		if got, ok := m.rows[string(locator)]; !ok || !value.SameRow(got, row) {
+			w.t.Fatalf("%s: at %.60q the model has %.100v, and the file %.100v", name, locator, got, row)
 		}
-	}
-	require.Equal(w.t, len(rows), len(m.rows), "rows of %s", name)
+	})
+	require.Equal(w.t, count, len(m.rows), "rows of %s", name)
 }
 
 // checkShadow recounts the shadow: the censuses, and that each image is in use once or is free.

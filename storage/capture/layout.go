@@ -20,6 +20,8 @@ type layout struct {
 	byRowid bool
 	stored  []int // the column of each field of a record
 	locator []key.Term
+	// opaque says why changes cannot be given by locator, if so. The table is then reloaded when its pages are written.
+	opaque error
 
 	wanted   []bool   // by column
 	needed   int      // fields, from the first, that hold the key and all that is wanted
@@ -27,45 +29,56 @@ type layout struct {
 	defaults map[int]value.Value
 }
 
-// newLayout returns an error for a table whose changes cannot be given by locator.
+// newLayout returns an error for a table that has no b-tree of its own to follow.
 func newLayout(conn *sqlite.Conn, t *schema.Table, text encoding, collations map[string]*value.Collation) (*layout, error) {
 	if t.Kind != schema.Ordinary {
 		return nil, errors.New("it is not an ordinary table")
 	}
-	l := &layout{table: t, text: text, byRowid: t.Rowid >= 0, defaults: map[int]value.Value{}}
-	for _, term := range t.Locator() {
+	l := &layout{table: t, text: text, byRowid: true, defaults: map[int]value.Value{}}
+	if t.Rowid < 0 {
+		// The pragma takes a table's name only if that is WITHOUT ROWID.
+		rows, err := conn.Rows(`SELECT cid FROM pragma_index_xinfo(?, 'main')`, value.Text(t.Name))
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			l.stored = append(l.stored, int(row[0].Int()))
+		}
+		l.byRowid = len(rows) == 0
+	}
+	for at, column := range t.Columns {
+		if l.byRowid && !column.Virtual && !column.Hidden {
+			l.stored = append(l.stored, at)
+		}
+	}
+	l.locator, l.opaque = l.locatorTerms(collations)
+	return l, nil
+}
+
+// locatorTerms returns an error unless locators can be written that sort as the tree does.
+func (l *layout) locatorTerms(collations map[string]*value.Collation) (terms []key.Term, err error) {
+	if l.byRowid && l.table.Rowid < 0 {
+		return nil, errors.New("its columns have taken all the names of its rowid")
+	}
+	if !l.byRowid && l.text != utf8Text {
+		return nil, errors.New("its keys are in the order of UTF-16, which is not that of locators")
+	}
+	for _, term := range l.table.Locator() {
 		collation, known := collations[term.Collation]
 		if !known || collation != nil && collation.Key == nil {
 			return nil, fmt.Errorf("its key has the collation %s, which only SQLite can apply", term.Collation)
 		}
-		l.locator = append(l.locator, key.Term{Collation: collation, Desc: term.Desc, Identity: true})
+		terms = append(terms, key.Term{Collation: collation, Desc: term.Desc, Identity: true})
 	}
-	if l.byRowid {
-		for at, column := range t.Columns {
-			if !column.Virtual && !column.Hidden {
-				l.stored = append(l.stored, at)
-			}
-		}
-		return l, nil
-	}
-	if text != utf8Text {
-		return nil, errors.New("its keys are in the order of UTF-16, which is not that of locators")
-	}
-	rows, err := conn.Rows(`SELECT cid FROM pragma_index_xinfo(?, 'main')`, value.Text(t.Name))
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 { // the pragma takes a table's name only if that is WITHOUT ROWID
-		return nil, errors.New("its columns have taken all the names of its rowid")
-	}
-	for _, row := range rows {
-		l.stored = append(l.stored, int(row[0].Int()))
-	}
-	return l, nil
+	return terms, nil
 }
 
 // want sets the columns that rows are to have. It ignores those that the table no longer has.
 func (l *layout) want(want Want) {
+	if l.opaque != nil {
+		l.needed = len(l.stored) // a query that is rerun may read any of them
+		return
+	}
 	var list []int
 	computed := false
 	l.wanted = make([]bool, len(l.table.Columns))

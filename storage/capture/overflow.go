@@ -1,8 +1,10 @@
 package capture
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 var errStrayOverflow = errors.New("an overflow page was written whose row is unknown")
@@ -11,9 +13,53 @@ var errStrayOverflow = errors.New("an overflow page was written whose row is unk
 // holds its cell. If the shadow has read that leaf, it knows the page. This file is for trees with leaves
 // that it has not read: any written page that cannot be accounted for may be theirs.
 
-// checkOverflow returns an error unless it can rule that out. The shadow is already up to date.
-// The file had pagesBefore pages, and limit bounds the pages that it reads.
-func (r *Reader) checkOverflow(pagesBefore uint32, limit int) error {
+// The pages that one Read may spend on a scan: a few milliseconds at first, and a quarter of a second at most.
+const leastScan, mostScan = 1 << 10, 1 << 16
+
+// strayOwners returns the trees that may own a written overflow page which no leaf accounts for. The shadow
+// is already up to date. The file had pagesBefore pages, and limit bounds the pages read for the accounting.
+//
+// Such a page starts a scan of their leaves, after which every owner is known. A Read does a part of it, and
+// four times as much each time that this was not enough, so a steady writer causes only a few reloads.
+func (r *Reader) strayOwners(pagesBefore uint32, limit int) []*tree {
+	var unsure []*tree
+	for t := range r.watched {
+		if t.covered() && t.unreadLeaves > 0 && t.needed > 0 {
+			unsure = append(unsure, t)
+		}
+	}
+	if len(unsure) == 0 {
+		r.scanBudget = 0
+		return nil
+	}
+	strays, err := r.strays(pagesBefore, limit)
+	if err == nil && len(strays) == 0 {
+		return nil
+	}
+	for _, t := range unsure {
+		t.scan = true
+	}
+	if err == nil {
+		r.scanBudget = min(max(4*r.scanBudget, leastScan), mostScan)
+		_, err = r.attach(r.scanBudget)
+	}
+	owners := map[uint32]bool{}
+	for number := range strays {
+		if e := r.pages.find(number); e != nil {
+			owners[e.tree] = true
+		}
+	}
+	unsure = slices.DeleteFunc(unsure, func(t *tree) bool { return err == nil && t.covered() && t.unreadLeaves == 0 && !owners[t.id] })
+	for _, t := range unsure {
+		if t.covered() { // or else the scan has failed, and left its own reason
+			t.reason = cmp.Or(err, errStrayOverflow)
+		}
+	}
+	return unsure
+}
+
+// strays returns the written pages that may be overflow pages of a leaf that has not been read.
+func (r *Reader) strays(pagesBefore uint32, limit int) (map[uint32]bool, error) {
 	var suspects map[uint32]bool
 	for number, head := range r.written {
 		// A page that the file has grown by is in no old chain, and whatever now leads to it was written too.
@@ -26,12 +72,12 @@ func (r *Reader) checkOverflow(pagesBefore uint32, limit int) error {
 		suspects[number] = true
 	}
 	if len(suspects) == 0 {
-		return nil
+		return nil, nil
 	}
 	start := r.file.reads
 	free, err := r.writtenFreePages()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for number := range free {
 		delete(suspects, number)
@@ -42,14 +88,11 @@ func (r *Reader) checkOverflow(pagesBefore uint32, limit int) error {
 		}
 		if number <= r.file.pages && r.isTreePage(head) && !free[number] && !r.file.isPointerMap(number) {
 			if err := r.acquitChains(number, suspects); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	if len(suspects) > 0 {
-		return errStrayOverflow
-	}
-	return nil
+	return suspects, nil
 }
 
 // isTreePage goes by a page's first four bytes. In an overflow page they are the number of another page.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"testing"
@@ -53,6 +54,7 @@ func TestBatchesEqualSelect(t *testing.T) {
 	if os.Getenv("FRESHET_SOAK") != "" {
 		trials, transactions = 200, 1000
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the heap is small, and the models are rebuilt all the time
 	first := setting(t, "FRESHET_SEED", 0)
 	seen := map[string]int{}
 	for seed := first; seed < first+trials; seed++ {
@@ -62,7 +64,7 @@ func TestBatchesEqualSelect(t *testing.T) {
 	}
 	t.Log(seen)
 	if seen["trials"] == trials {
-		for _, event := range []string{"ranges", "old rows", "known leaves", "compared", "across a reset"} {
+		for _, event := range []string{"ranges", "old rows", "known leaves", "compared", "across a reset", "opaque"} {
 			require.Positive(t, seen[event], event)
 		}
 		require.Less(t, seen["reloads"], seen["ranges"]+seen["old rows"]+seen["known leaves"])
@@ -76,6 +78,8 @@ type trial struct {
 	names []string
 	other *sqlite.Conn // a second connection for the reader
 	seen  map[string]int
+
+	racing bool
 }
 
 func newTrial(t *testing.T, seed int, seen map[string]int) *trial {
@@ -125,11 +129,11 @@ func newTrial(t *testing.T, seed int, seen map[string]int) *trial {
 }
 
 func (tr *trial) rewatch(name string) {
-	want := Want{Whole: tr.IntN(2) == 0}
+	want := Want{Whole: tr.IntN(2) == 0, Stored: tr.IntN(6) == 0}
 	if tr.IntN(2) == 0 {
 		want.Columns = tr.Perm(8)[:tr.IntN(6)]
 	}
-	if tr.IntN(2) == 0 {
+	if tr.IntN(3) == 0 {
 		tr.reader.Unwatch(name)
 	}
 	tr.watch(name, want)
@@ -154,10 +158,10 @@ func (tr *trial) run(transactions int) {
 		}
 	}()
 	defer func() { <-finished }()
-	for racing := true; racing; {
+	for tr.racing = true; tr.racing; {
 		select {
 		case <-finished:
-			racing = false
+			tr.racing = false
 		case <-time.After(time.Duration(tr.IntN(3000)) * time.Microsecond):
 		}
 		tr.turn(map[string]bool{pick(tr.Rand, tr.names...): true})
@@ -171,8 +175,6 @@ func (tr *trial) run(transactions int) {
 func (tr *trial) turn(check map[string]bool) {
 	name := pick(tr.Rand, tr.names...)
 	switch t := tr.reader.byName[name]; tr.IntN(12) {
-	case 0:
-		tr.rewatch(name)
 	case 1:
 		tr.conn, tr.other = tr.other, tr.conn
 	case 2, 3, 4:
@@ -184,11 +186,26 @@ func (tr *trial) turn(check map[string]bool) {
 	before := tr.reader.Position()
 	tr.begin()
 	defer tr.end()
+	if tr.racing && tr.IntN(4) == 0 {
+		time.Sleep(time.Millisecond) // the writers go on under the snapshot, even on one core
+	}
 	result := tr.read(pick(tr.Rand, 0, 3, 40, 1<<30), check)
+	if tr.IntN(12) == 0 { // a consumer starts from this snapshot, so the very next delta must suit it
+		tr.rewatch(name)
+		_, err := tr.reader.Attach(tr.conn, pick(tr.Rand, 1, 1<<30))
+		require.NoError(tr.t, err)
+		for name, m := range tr.models {
+			if m.rows == nil {
+				tr.world.load(name, m)
+			}
+		}
+	}
 	tr.checkShadow()
 
 	for _, delta := range result.Deltas {
 		switch {
+		case delta.Reload && tr.reader.byName[delta.Table].opaque():
+			tr.seen["opaque"]++
 		case delta.Reload && tr.reader.byName[delta.Table].layout != nil:
 			tr.seen["reloads"]++
 		case delta.Reload:

@@ -141,7 +141,9 @@ func (r *Reader) step(now Position, limit int) (Result, error) {
 		result.Reload(t.name)
 	}
 	if lost == nil {
-		r.reloadForStrayOverflow(&result, before.pages, limit)
+		for _, t := range r.strayOwners(before.pages, limit) {
+			result.Reload(t.name)
+		}
 	}
 	r.countDown()
 	return result, nil
@@ -202,7 +204,7 @@ func (r *Reader) diffTree(t *tree, lost error, limit int) table.Delta {
 	}
 	before := r.edits
 	d := &r.diff
-	*d = diff{Reader: r, tree: t, exact: exact, olds: d.olds, news: d.news}
+	*d = diff{Reader: r, tree: t, exact: exact && !t.opaque(), olds: d.olds, news: d.news}
 	delta, err := d.run(limit)
 	d.olds, d.news, d.ranges = emptied(d.olds), emptied(d.news), nil
 	r.file.takeBack()
@@ -242,28 +244,6 @@ func (d *diff) run(limit int) (delta table.Delta, err error) {
 	delta = table.Delta{Table: t.name, Ranges: d.ranges, OldRows: t.whole()}
 	delta.Changes, err = d.merge(delta.OldRows)
 	return delta, err
-}
-
-// reloadForStrayOverflow reloads the tables that may own a written overflow page, and has Attach read all
-// their leaves, so that this does not happen again.
-func (r *Reader) reloadForStrayOverflow(result *Result, pagesBefore uint32, limit int) {
-	var (
-		checked bool
-		stray   error
-	)
-	for t := range r.watched {
-		if !t.covered() || t.unreadLeaves == 0 || t.needed == 0 {
-			continue
-		}
-		if !checked {
-			checked, stray = true, r.checkOverflow(pagesBefore, limit)
-		}
-		if stray == nil {
-			return
-		}
-		t.scan, t.reason = true, stray
-		result.Reload(t.name)
-	}
 }
 
 // fail drops a tree. If there was no room for its leaves it goes on without them, and otherwise it is

@@ -33,7 +33,8 @@ type Reader struct {
 	state    state
 	lastConn driver.Conn
 
-	todo []uint32 // pages that Attach is about to read, last first
+	todo       []uint32 // pages that Attach is about to read, last first
+	scanBudget int      // pages that the last Read spent on the owners of overflow pages, if that was not enough
 
 	// These last for one step, and are here to be reused.
 	written     writtenPages
@@ -147,15 +148,19 @@ func (r *Reader) Covers(name string) (covered, whole bool) {
 	if t == nil || r.state != following {
 		return false, false
 	}
-	return t.covered(), t.whole()
+	return t.covered() && !t.opaque(), t.whole()
 }
 
 // Reason returns why a table was last reloaded or cannot be covered, or nil.
 func (r *Reader) Reason(name string) error {
-	if t := r.byName[value.Lower(name)]; t != nil {
-		return t.reason
+	t := r.byName[value.Lower(name)]
+	switch {
+	case t == nil:
+		return nil
+	case t.opaque():
+		return t.layout.opaque
 	}
-	return nil
+	return t.reason
 }
 
 // Position returns that of the last Read.

@@ -61,7 +61,7 @@ func (s *shadow) mark(e *entry, m mark) {
 	e.marks |= m
 }
 
-// apply makes the edits and clears the marks. It returns the trees that have claimed the same page, which
+// apply makes the edits and clears the marks. It returns the trees that have a page in two places, which
 // the caller must drop.
 func (s *shadow) apply() (corrupt []*tree) {
 	for _, e := range s.marked {
@@ -77,7 +77,11 @@ func (s *shadow) apply() (corrupt []*tree) {
 		}
 	}
 	for _, m := range s.edits.moved {
-		s.pages.find(m.page).parent = m.parent
+		e := s.pages.find(m.page)
+		if s.pages.find(e.parent) != nil && !slices.Contains(corrupt, s.trees[e.tree]) { // its old parent is unchanged, and so still points at it
+			corrupt = append(corrupt, s.trees[e.tree])
+		}
+		e.parent = m.parent
 	}
 	for i := range s.edits.added {
 		a := &s.edits.added[i]

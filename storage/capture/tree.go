@@ -8,7 +8,7 @@ type tree struct {
 
 	defined    bool       // the next two are up to date
 	definition definition // zero if there is no such table
-	layout     *layout    // nil if the table cannot be covered
+	layout     *layout    // nil if it is not an ordinary table
 
 	root uint32 // in the shadow; 0 if the tree is not there
 	census
@@ -47,9 +47,12 @@ func (c *census) count(e *entry, n int) {
 // covered reports whether all the tree's pages are known by number.
 func (t *tree) covered() bool { return t.root != 0 && t.unreadInterior == 0 }
 
+// opaque reports whether only the pages are followed, and not the rows.
+func (t *tree) opaque() bool { return t.layout != nil && t.layout.opaque != nil }
+
 // keepsLeaves reports whether the tree is whole, or on its way there.
 func (t *tree) keepsLeaves() bool {
-	return t.want.Whole && t.wholeIn == 0 && (t.layout == nil || t.layout.fetcher == nil)
+	return t.want.Whole && t.wholeIn == 0 && !t.opaque() && (t.layout == nil || t.layout.fetcher == nil)
 }
 
 func (t *tree) whole() bool { return t.covered() && t.keepsLeaves() && t.imagelessLeaves == 0 }

@@ -68,7 +68,7 @@ func (d *diff) walkNew(number, parent uint32, level uint8) error {
 
 // keep notes that a page is still in the tree as it was, and goes on to those of its children that are dirty.
 func (d *diff) keep(e *entry, number, parent uint32, level uint8) error {
-	if e.level != level || e.marks&reached != 0 || d.insideKept(e) {
+	if e.level != level || e.marks&reached != 0 {
 		return errShared
 	}
 	d.mark(e, reached)
@@ -85,12 +85,6 @@ func (d *diff) keep(e *entry, number, parent uint32, level uint8) error {
 		}
 	}
 	return err
-}
-
-// insideKept reports whether a clean page was the child of one that is kept, where it still is.
-func (d *diff) insideKept(e *entry) bool {
-	parent := d.pages.find(e.parent)
-	return e.marks&dirty == 0 && parent != nil && parent.marks&reached != 0
 }
 
 func (d *diff) walkOld(number uint32, low, high *divider) error {

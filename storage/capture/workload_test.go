@@ -33,6 +33,7 @@ var shapes = []shape{
 	{"nocase", "k TEXT, " + rest + ", z REAL DEFAULT 2, PRIMARY KEY (z, k COLLATE NOCASE DESC)", "WITHOUT ROWID", textKey},
 	{"rtrim", "k TEXT COLLATE RTRIM PRIMARY KEY, v AS (n + 1), " + rest, "WITHOUT ROWID", textKey},
 	{"twice", "k TEXT, " + rest + ", PRIMARY KEY (k COLLATE NOCASE, k)", "WITHOUT ROWID", textKey},
+	{"unnamed", "k TEXT UNIQUE, " + rest + ", rowid, _rowid_, oid", "", "'u' || i"},
 	{"unwatched", "k INTEGER PRIMARY KEY, " + rest, "", "i"},
 	{"collated", "k TEXT COLLATE backwards PRIMARY KEY, " + rest, "WITHOUT ROWID", textKey}, // last, since the shell cannot write it
 }
@@ -128,6 +129,8 @@ func (g *workload) transaction() error {
 			run = g.conn.Script
 		}
 		sql = []string{"VACUUM"}
+	case n < 38:
+		return g.fold()
 	case n < 50:
 		sql = []string{"BEGIN IMMEDIATE", g.ddl(table()), "COMMIT"}
 	case n < 90:
@@ -172,6 +175,16 @@ func (g *workload) ddl(s shape) string {
 	}
 	g.touched["passing"] = true
 	return pick(g.Rand, "DROP TABLE IF EXISTS passing", "CREATE TABLE IF NOT EXISTS passing AS SELECT a, n FROM "+s.name)
+}
+
+// fold empties the WAL and its index, as is done to an idle file. A reader may be in the way.
+func (g *workload) fold() error {
+	defer g.conn.SwapBusyTimeout(g.conn.SwapBusyTimeout(0))
+	busy, err := g.conn.Value("PRAGMA wal_checkpoint(TRUNCATE)")
+	if err != nil || busy.True() {
+		return err
+	}
+	return g.conn.ClearWALIndex()
 }
 
 func (g *workload) blobWrite() error {
