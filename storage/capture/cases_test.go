@@ -190,23 +190,3 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
-
-// BenchmarkRead times only Read.
-func BenchmarkRead(b *testing.B) {
-	for name, where := range map[string]string{"one": "k = 900", "20000": "true"} {
-		b.Run(name, func(b *testing.B) {
-			w := followed(b, Want{Whole: true, Columns: []int{0, 2}})
-			for b.Loop() {
-				b.StopTimer()
-				w.exec("UPDATE t SET n = n + 1 WHERE %s", where)
-				w.begin()
-				b.StartTimer()
-				_, err := w.reader.Read(w.conn, Limit{})
-				b.StopTimer()
-				require.NoError(b, err)
-				w.end()
-				b.StartTimer()
-			}
-		})
-	}
-}

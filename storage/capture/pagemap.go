@@ -51,6 +51,15 @@ func (m *pageMap) set(number uint32, e entry) {
 	m.chunks[at][number%chunkSize] = e
 }
 
+// shrink frees the chunks that have no page.
+func (m *pageMap) shrink() {
+	for at, chunk := range m.chunks {
+		if chunk != nil && *chunk == ([chunkSize]entry{}) {
+			m.chunks[at] = nil
+		}
+	}
+}
+
 // all yields the pages that are in a tree, in the file's order.
 func (m *pageMap) all() iter.Seq2[uint32, *entry] {
 	return func(yield func(uint32, *entry) bool) {

@@ -204,8 +204,8 @@ func (r *Reader) diffTree(t *tree, lost error, limit int) table.Delta {
 	}
 	before := r.edits
 	d := &r.diff
-	*d = diff{Reader: r, tree: t, exact: exact && !t.opaque(), olds: d.olds, news: d.news}
-	delta, err := d.run(limit)
+	*d = diff{Reader: r, tree: t, exact: exact && !t.opaque(), limit: limit, olds: d.olds, news: d.news}
+	delta, err := d.run()
 	d.olds, d.news, d.ranges = emptied(d.olds), emptied(d.news), nil
 	r.file.takeBack()
 	if err != nil {
@@ -217,7 +217,7 @@ func (r *Reader) diffTree(t *tree, lost error, limit int) table.Delta {
 	return delta
 }
 
-func (d *diff) run(limit int) (delta table.Delta, err error) {
+func (d *diff) run() (delta table.Delta, err error) {
 	defer sqlite.Recover(&err, "comparing a table") // it calls the user's collations
 	t := d.tree
 	height, err := d.height(t, t.definition.Root)
@@ -227,16 +227,8 @@ func (d *diff) run(limit int) (delta table.Delta, err error) {
 	if err := d.walkNew(t.definition.Root, 0, height); err != nil {
 		return delta, err
 	}
-	removed := len(d.edits.removed)
 	if err := d.walkOld(t.root, &divider{}, &divider{}); err != nil {
 		return delta, err
-	}
-	decoded := d.leaves
-	if t.whole() {
-		decoded = max(decoded, len(d.edits.removed)-removed)
-	}
-	if d.exact && decoded > limit {
-		d.exact, t.reason = false, errBacklog // the tree stays covered, and forgets only these leaves
 	}
 	if !d.exact {
 		return table.Delta{Table: t.name, Reload: true}, nil

@@ -126,7 +126,11 @@ func (r *Reader) Watch(name string, want Want) {
 // Unwatch frees what is kept for a table.
 func (r *Reader) Unwatch(name string) {
 	if t := r.byName[value.Lower(name)]; t != nil {
+		large := t.size > chunkSize
 		r.drop(t)
+		if large {
+			r.pages.shrink()
+		}
 		r.trees[t.id] = nil
 		delete(r.byName, value.Lower(name))
 	}

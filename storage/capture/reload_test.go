@@ -84,6 +84,36 @@ func TestACounterAfterALargeValueCostsFewReloads(t *testing.T) {
 	}
 }
 
+func TestABacklogIsCutOffInLittleMemory(t *testing.T) {
+	w := worldOf(t, "CREATE TABLE t (k PRIMARY KEY, body, n) WITHOUT ROWID; "+fillT(20000))
+	w.follow("t", Want{})
+	w.exec("UPDATE t SET n = 201")
+	w.begin()
+	defer w.end()
+	r := w.reader
+	now, err := w.conn.SnapshotPosition()
+	require.NoError(t, err)
+	require.NoError(t, r.log.list(r.position, now, 1<<20, r.written))
+	for number := range r.written {
+		if e := r.pages.find(number); e != nil {
+			r.markWritten(e)
+		}
+	}
+	r.file.conn, r.framesKnown = w.conn, true
+	d := diff{Reader: r, tree: r.byName["t"], exact: true, limit: 8}
+	delta, err := d.run()
+	require.NoError(t, err)
+	require.True(t, delta.Reload)
+	require.Greater(t, len(r.edits.added)-d.newLeaves, 500, "interior pages")
+	require.Less(t, len(r.file.buffers), 20)
+}
+
+func TestUnwatchFreesThePageMap(t *testing.T) {
+	w := followed(t, Want{})
+	w.reader.Unwatch("t")
+	require.Empty(t, slices.DeleteFunc(w.reader.pages.chunks, func(chunk *[chunkSize]entry) bool { return chunk == nil }))
+}
+
 // TestCorruptPagesLeaveTheShadowSound damages pages at random and mends them again. The rows in between mean
 // nothing, but nothing may panic, and the reader must find its way back.
 func TestCorruptPagesLeaveTheShadowSound(t *testing.T) {
@@ -114,7 +144,7 @@ func TestCorruptPagesLeaveTheShadowSound(t *testing.T) {
 			reasons[w.reader.Reason("v")]++
 		}
 		w.watch("t", Want{})
-		w.watch("v", Want{Whole: true})
+		w.follow("v", Want{Whole: true})
 		for range 8 { // any back-off ends
 			w.after("UPDATE t SET n = n + 1 WHERE k = 100")
 		}

@@ -21,10 +21,26 @@ type diff struct {
 	tree *tree
 	// exact is false if only the shadow is to be brought up to date. No leaf is read then.
 	exact bool
+	limit int // of pages to decode, on either side
 
-	olds, news []segment
-	leaves     int // among news
-	ranges     []table.KeyRange
+	olds, news           []segment
+	oldLeaves, newLeaves int
+	ranges               []table.KeyRange
+}
+
+// count notes one more leaf to decode, and gives up on the rows if that is too many.
+func (d *diff) count(leaves *int) {
+	*leaves++
+	if d.exact && *leaves > d.limit {
+		d.exact, d.tree.reason = false, errBacklog // the tree forgets only the leaves that changed
+	}
+}
+
+// giveBack ends the loan of the buffers of a subtree, unless rows to be merged lie in them.
+func (d *diff) giveBack(lent int) {
+	if !d.exact || d.tree.layout.byRowid {
+		d.file.lent = lent
+	}
 }
 
 // segment is a leaf, or one row in the interior of a WITHOUT ROWID table.
@@ -41,6 +57,7 @@ type divider struct {
 }
 
 func (d *diff) walkNew(number, parent uint32, level uint8) error {
+	defer d.giveBack(d.file.lent)
 	if e := d.unwritten(d.tree, number); e != nil {
 		return d.keep(e, number, parent, level)
 	}
@@ -50,7 +67,7 @@ func (d *diff) walkNew(number, parent uint32, level uint8) error {
 	}
 	if level == 0 {
 		d.news = append(d.news, segment{leaf: number, at: at})
-		d.leaves++
+		d.count(&d.newLeaves)
 		return nil
 	}
 	if _, isWritten := d.written[number]; !d.exact && !isWritten {
@@ -88,6 +105,7 @@ func (d *diff) keep(e *entry, number, parent uint32, level uint8) error {
 }
 
 func (d *diff) walkOld(number uint32, low, high *divider) error {
+	defer d.giveBack(d.file.lent)
 	e := d.pages.find(number)
 	kept := e.marks&reached != 0
 	if !kept {
@@ -98,6 +116,9 @@ func (d *diff) walkOld(number uint32, low, high *divider) error {
 		return nil
 	case e.level == 0 && e.image != 0:
 		d.olds = append(d.olds, segment{leaf: number})
+		if d.tree.whole() { // or else the cache bounds them
+			d.count(&d.oldLeaves)
+		}
 		return nil
 	case e.level == 0:
 		return d.replace(low, high)
