@@ -17,16 +17,16 @@ import (
 // A connection hook of the driver's is what puts such tables on the engine's connections.
 func otherSchemas(conn *sqlite.Conn) map[string]string {
 	schemas := map[string]string{"sqlite_temp_schema": "temp", "sqlite_temp_master": "temp"}
-	if !must(conn.Value(`SELECT count(*) > 1 FROM pragma_database_list`)).True() {
-		return schemas
-	}
-	// Of equal names, the last is the one that SQLite finds.
-	for _, r := range must(conn.Rows(`SELECT t.name, t.schema FROM pragma_table_list t JOIN pragma_database_list d ON d.name = t.schema
-		ORDER BY t.schema = 'temp', d.seq DESC`)) {
-		name := value.Lower(r[0].Text())
-		schemas[name] = r[1].Text()
-		if schemas[name] == "main" {
-			delete(schemas, name)
+	// Of equal names, the last is the one that SQLite finds. Main is asked only about those, since it may have many.
+	for _, db := range must(conn.Rows(`SELECT name FROM pragma_database_list WHERE name != 'main' ORDER BY name = 'temp', seq DESC`)) {
+		schema := db[0].Text()
+		const relations = `.sqlite_schema WHERE type IN ('table', 'view')`
+		query := `SELECT name FROM ` + sqlite.Quote(schema) + relations
+		if schema != "temp" {
+			query += ` AND name COLLATE NOCASE NOT IN (SELECT name FROM main` + relations + `)`
+		}
+		for _, r := range must(conn.Rows(query)) {
+			schemas[value.Lower(r[0].Text())] = schema
 		}
 	}
 	return schemas

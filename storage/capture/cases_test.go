@@ -190,3 +190,10 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestFramesAreReadAfterARest(t *testing.T) {
+	w := followed(t, Want{})
+	w.reader.Rest()
+	require.Nil(t, w.reader.log.file)
+	require.False(t, w.after("UPDATE t SET n = 1 WHERE k = 900"))
+}

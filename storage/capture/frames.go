@@ -51,6 +51,13 @@ func (l *logFile) open() (same bool, err error) {
 	return false, err
 }
 
+// resume opens the file again if it was closed. If that fails, or another file is there, frames count as lost.
+func (l *logFile) resume() {
+	if l.file == nil {
+		l.file, _ = os.Open(l.path)
+	}
+}
+
 func (l *logFile) close() {
 	if l.file != nil {
 		_ = l.file.Close() // it has only read

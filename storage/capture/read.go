@@ -69,8 +69,12 @@ func (r *Reader) locate(conn *sqlite.Conn) (Position, error) {
 	if errors.Is(err, ErrCannotFollow) {
 		r.state = min(r.state, adrift)
 	}
-	if err != nil || r.state == following && conn.Driver() == r.lastConn {
+	if err != nil {
 		return now, err
+	}
+	if r.state == following && conn.Driver() == r.lastConn {
+		r.log.resume()
+		return now, nil
 	}
 	// If all connections have closed, the last has deleted the WAL, and the count of commits has started again.
 	same, err := r.log.open()

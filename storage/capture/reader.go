@@ -88,6 +88,9 @@ func (r *Reader) Close() {
 	r.log.close()
 }
 
+// Rest closes the descriptor of the WAL until the next Read.
+func (r *Reader) Rest() { r.log.close() }
+
 // forget empties the shadow, and keeps only what is wanted.
 func (r *Reader) forget() {
 	for t := range r.watched {

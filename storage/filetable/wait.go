@@ -25,7 +25,10 @@ func (s *Store) Changed() bool {
 	case touched && s.monitor.Poll() && s.db.Retired():
 		return true
 	case !s.reader.Changed(s.conn) && s.attached:
-		s.closeSpares(time.Second)
+		if s.waker.quiet() >= restAfter {
+			s.reader.Rest()
+		}
+		s.closeSpares(restAfter)
 		return false
 	}
 	s.waker.noteActivity()
@@ -51,6 +54,7 @@ const (
 	// blindPoll is the slowest where there are no file events.
 	blindPoll  = 16 * time.Millisecond
 	quietAfter = 20 * time.Millisecond
+	restAfter  = time.Second // a quiet file's spare descriptors are closed
 )
 
 func newWaker() *waker {
@@ -72,8 +76,10 @@ func (w *waker) wake() {
 
 func (w *waker) noteActivity() { w.active.Store(int64(time.Since(w.start))) }
 
+func (w *waker) quiet() time.Duration { return time.Since(w.start) - time.Duration(w.active.Load()) }
+
 func (w *waker) wait(ctx context.Context) bool {
-	quiet := time.Since(w.start) - time.Duration(w.active.Load())
+	quiet := w.quiet()
 	longest := blindPoll
 	if w.events.listen(quiet >= quietAfter) {
 		longest = slowPoll

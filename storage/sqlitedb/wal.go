@@ -50,17 +50,24 @@ func (k *keeper) start() {
 	}
 	go func() {
 		defer close(stopped)
-		looks := time.NewTicker(lookEvery)
+		looks := time.NewTimer(lookEvery)
 		defer looks.Stop()
 		for {
 			select {
 			case <-looks.C:
 				k.look(ctx)
+				looks.Reset(untilNextLook())
 			case <-ctx.Done():
 				return
 			}
 		}
 	}()
+}
+
+// untilNextLook has the files of one process looked at together, which is cheaper. Looks are at least half
+// their period apart, since a WAL that is the same at two of them counts as idle.
+func untilNextLook() time.Duration {
+	return lookEvery*3/2 - time.Duration(time.Now().Add(lookEvery/2).UnixNano())%lookEvery
 }
 
 func (k *keeper) look(ctx context.Context) {
