@@ -50,8 +50,7 @@ func OpenMemory(ctx context.Context, schema string, options ...Option) (*DB, err
 	return &DB{engine.NewHandle(e)}, nil
 }
 
-// Close ends every view's loops, waits for work under way, and closes the database. If no other engine
-// has the file open, it removes all that Freshet added to capture changes. It may be called twice,
+// Close ends every view's loops, waits for work under way, and closes the database. It may be called twice,
 // and from a loop's body. A transaction that lies unused for the busy timeout is rolled back, not waited for.
 func (db *DB) Close() error { return db.engine().Close() }
 

@@ -40,7 +40,7 @@ func set(change func(*engine.Config)) Option {
 	})
 }
 
-// ReadOnly leaves the file untouched. Its views are rerun after each commit.
+// ReadOnly leaves the file untouched. If it is not in WAL mode, its views are rerun after each commit.
 func ReadOnly() Option { return set(func(c *engine.Config) { c.ReadOnly = true }) }
 
 // MustExist makes a missing file an error, which wraps fs.ErrNotExist.

@@ -29,7 +29,7 @@ type Table struct {
 // Kind tells ordinary tables from the rest.
 type Kind uint8
 
-// Only an Ordinary table takes triggers.
+// Only an Ordinary table has a b-tree whose changes can be read.
 const (
 	Ordinary Kind = iota
 	View

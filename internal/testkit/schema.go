@@ -108,7 +108,7 @@ func (g *generator) createIndex(t *table) string {
 	unique := g.maybe(6, "UNIQUE ")
 	terms := some(g, 1, 3, func() string {
 		term := pick(g, t.columns).sql
-		if unique == "" && g.oneIn(8) { // a unique expression can make capture ask for a rebuild
+		if unique == "" && g.oneIn(8) {
 			term = fmt.Sprintf(pick(g, indexedExpressions), term)
 		}
 		return term + g.maybe(10, g.collate()) + g.maybe(4, " DESC")
