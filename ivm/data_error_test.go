@@ -272,3 +272,12 @@ func requireNoOperators(t *testing.T, db *fixture) {
 	s := db.Stats()
 	require.Equal(t, []int{0, 0, 0, 0}, []int{s.Shapes, s.Stores, s.Partitions, s.Held})
 }
+
+func TestOpeningAViewPassesOverAnotherOwnersBadRow(t *testing.T) {
+	db := onFile(t, docSchema+`CREATE INDEX doc_folder ON doc (folder);`)
+	db.apply(append(fillDocs(2), badBody.bad)...)
+	view := watch[int](db, `SELECT id FROM doc WHERE folder = ? AND owner = ? AND body ->> 'n' = ? ORDER BY id`, 0, 2, 1)
+	require.Equal(t, []int{20}, rowsOf(t, view))
+	require.False(t, view.Explain().Rerun)
+	require.ErrorContains(t, view.SetArgs(soon(t), 0, 1, 1), badBody.says)
+}

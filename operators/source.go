@@ -2,6 +2,7 @@ package operators
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
@@ -127,16 +128,24 @@ func (s *Source) Visit(key string, row value.Row) bool {
 	if s.graph.Stopped() {
 		return false
 	}
-	if !s.spec.Filtered {
-		if !s.spec.Filter.Passes(row, nil) { // first, since the bucket may fail on a row that it rejects
-			return key < s.reading.to
-		}
-		s.buf = s.Bucket.Append(s.buf[:0], row, nil)
-		if string(s.buf) != s.reading.bucket {
-			return key < s.reading.to
-		}
+	// The filter comes first, since the bucket may fail on a row that it rejects.
+	if s.spec.Filtered || s.spec.Filter.Passes(row, nil) && s.inBucket(row, s.reading.bucket) {
+		return s.offer(s.reading, key, row)
 	}
-	return s.offer(s.reading, key, row)
+	return key < s.reading.to
+}
+
+// inBucket stops at the first term that differs, since a later one may fail on another partition's row.
+func (s *Source) inBucket(row value.Row, bucket string) bool {
+	for i := range s.Bucket {
+		s.buf = s.Bucket[i:i+1].Append(s.buf[:0], row, nil)
+		rest, same := strings.CutPrefix(bucket, key.Borrow(s.buf))
+		if !same {
+			return false
+		}
+		bucket = rest
+	}
+	return bucket == ""
 }
 
 type sourcePartition struct {
