@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -37,20 +36,6 @@ func (e *Engine) advanceLocked() error {
 func (e *Engine) releaseSnapshotLocked() {
 	e.store.Release()
 	e.snapshot = false
-}
-
-// forkLocked advances to a new snapshot, and returns a fork of it. After table.ErrOvertaken it has advanced all the same.
-func (e *Engine) forkLocked() (table.Fork, error) {
-	next, owed := e.promises.reserve(e.version)
-	fork, forking := e.store.Fork()
-	err := e.takeBatchLocked(next, owed)
-	if err != nil && fork != nil {
-		return nil, errors.Join(err, fork.Close())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return fork, forking
 }
 
 // takeBatchLocked has the feed advance. The views get the next version if anything was committed, or if that

@@ -120,7 +120,7 @@ func (r *Result) chooseJobLocked(fork table.Fork) job {
 			case !valid || r.state != unbuilt:
 			case err == nil && r.query == q: // if the schema has changed, compiling drops it
 				r.plan = chosen
-			case err != nil && r.generation == generation:
+			case err != nil && e.advanceLocked() == nil && r.generation == generation: // the store prepares in a snapshot
 				r.failBuildLocked(err)
 			}
 		},

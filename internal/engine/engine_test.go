@@ -2,8 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	modernc "modernc.org/sqlite"
 
+	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
@@ -48,11 +53,15 @@ type fixture struct {
 }
 
 func openFile(t *testing.T, script string) fixture {
+	return openAt(t, sqlitedb.Memory, Config{}, script)
+}
+
+func openAt(t *testing.T, path string, config Config, script string) fixture {
 	g, driver := new(gate), new(modernc.Driver)
 	require.NoError(t, driver.RegisterCollationUtf8("gated", func(a, b string) int { return strings.Compare(g.key(a), g.key(b)) }))
-	config := Config{Logger: slog.New(slog.DiscardHandler), Collations: map[string]*value.Collation{"GATED": {Name: "GATED", Key: g.key}}}
+	config.Logger, config.Collations = slog.New(slog.DiscardHandler), map[string]*value.Collation{"GATED": {Name: "GATED", Key: g.key}}
 	config.Driver = driver
-	e, err := Open(t.Context(), sqlitedb.Memory, config)
+	e, err := Open(t.Context(), path, config)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, e.Close()) })
 	f := fixture{e, t, g}
@@ -143,6 +152,47 @@ func TestRerunsWaitForASpareConnection(t *testing.T) {
 	time.AfterFunc(10*time.Millisecond, func() { <-e.forks })
 	e.watch(query)
 	require.Len(t, e.forks, mostForks-1)
+}
+
+func TestViewsGoOnWhenNoMoreConnectionsCanBeOpened(t *testing.T) {
+	e := openFile(t, items)
+	var refused atomic.Int64
+	e.config.Driver.RegisterConnectionHook(func(modernc.ExecQuerierContext, string) error {
+		refused.Add(1)
+		return errors.New("too many open files")
+	})
+	rerun, kept := e.watch(`SELECT sum(count(*)) OVER () FROM item`), e.watch(`SELECT count(*) FROM item`)
+	e.exec(`DELETE FROM item WHERE id = 1`)
+	require.Equal(t, []string{"[[2]]", "[[2]]"}, []string{e.read(rerun), e.read(kept)})
+	require.NotZero(t, refused.Load())
+	require.Empty(t, e.forks)
+}
+
+func TestAViewThatOpensAsTheFileGoesMissingIsRecordedOnceItIsBack(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be moved")
+	}
+	var watched []string
+	record := func(step stream.Step) error {
+		if step.Kind == stream.Watch {
+			watched = append(watched, step.SQL)
+		}
+		return nil
+	}
+	const query = `SELECT count(*) FROM item`
+	path := filepath.Join(t.TempDir(), "app.db")
+	e := openAt(t, path, Config{Record: record}, items)
+	r, err := e.acquire(t.Context(), query, nil)
+	require.NoError(t, err)
+	require.NoError(t, os.Rename(path, path+".away"))
+	view := &View{engine: e.Engine, sql: query}
+	e.mu.Lock()
+	view.moveLocked(r)
+	e.unlock()
+	require.NoError(t, os.Rename(path+".away", path))
+	require.Equal(t, "[[3]]", e.read(view))
+	require.NoError(t, e.Close())
+	require.Equal(t, []string{query}, watched)
 }
 
 func TestAPromisedVersionComesAndNoEarlierSnapshotGetsIt(t *testing.T) {

@@ -96,10 +96,10 @@ func (f *Follower) Wait(ctx context.Context) {
 // may wait and read again.
 func (f *Follower) Read(ctx context.Context, fresh bool) (snapshots []*Snapshot, version uint64, err error) {
 	e := f.engine
+	defer f.wakeIfEnded(ctx)
 	if !fresh { // a crowd of followers wakes at once, and the plain wait is the cheaper one
 		e.mu.Lock()
 	} else if err := e.mu.lock(ctx); err != nil {
-		signal(f.wake)
 		return nil, 0, err
 	}
 	err = e.readyLocked(ctx, fresh)
@@ -124,6 +124,13 @@ func (f *Follower) Read(ctx context.Context, fresh bool) (snapshots []*Snapshot,
 		version = rd.version
 	}
 	return f.snapshots, version, err
+}
+
+// wakeIfEnded gives back the signal that a read which was cut short may have used up.
+func (f *Follower) wakeIfEnded(ctx context.Context) {
+	if ctx.Err() != nil {
+		signal(f.wake)
+	}
 }
 
 // readyLocked returns why views cannot be read. It advances if fresh, or if that has failed before.

@@ -21,6 +21,7 @@ type Reading struct {
 // ReadPositioned is Read for a follower of one view. A view that has failed is an error.
 func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, error) {
 	e := f.engine
+	defer f.wakeIfEnded(ctx)
 	if err := e.lock(ctx); err != nil {
 		return Reading{}, err
 	}
@@ -30,7 +31,9 @@ func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, err
 	if err != nil {
 		return Reading{}, err
 	}
-	e.mu.Lock()
+	if err := e.lock(ctx); err != nil { // Close does not hold the mutex while it closes the store
+		return Reading{}, err
+	}
 	defer e.unlock()
 	r := f.places[0].view.result
 	if r == nil {

@@ -129,8 +129,8 @@ func (rd *reading) takeSnapshotsLocked() {
 	}
 }
 
-// inline reports whether all work is to be done under the mutex: the store has no forks, or commits have
-// overtaken one job after another.
+// inline reports whether all work is to be done under the mutex: the store has no forks, or one fork
+// after another has failed or been overtaken by commits.
 func (rd *reading) inline() bool {
 	const forksPerResult = 8
 	return !rd.engine.isolated || rd.forks >= forksPerResult*len(rd.results)
@@ -237,25 +237,29 @@ func (rd *reading) replace(r *Result, snapshot *Snapshot) {
 	}
 }
 
-// forkLocked gets a fork, which moves the views on, or returns the wait for leave to.
-func (rd *reading) forkLocked(fork *table.Fork) (_ task, err error) {
+// forkLocked moves the views on to a new snapshot and tries to fork it, or returns the wait for leave to.
+// A fork that fails, as when descriptors have run out, only brings the reading nearer to working inline.
+func (rd *reading) forkLocked(fork *table.Fork) (task, error) {
 	e := rd.engine
 	select {
 	case e.forks <- struct{}{}:
 	default:
 		return e.awaitFork, nil
 	}
-	if *fork, err = e.forkLocked(); err != nil {
+	next, owed := e.promises.reserve(e.version)
+	forked, refusal := e.store.Fork()
+	*fork = forked
+	if refusal != nil {
 		<-e.forks
 	}
-	if errors.Is(err, table.ErrLater) {
+	if err := e.takeBatchLocked(next, owed); err != nil {
+		return nil, err
+	}
+	if errors.Is(refusal, table.ErrLater) {
 		return func(context.Context) { time.Sleep(time.Millisecond) }, nil
 	}
 	rd.forks++
-	if errors.Is(err, table.ErrOvertaken) {
-		return nil, nil
-	}
-	return nil, err
+	return nil, nil
 }
 
 func (e *Engine) awaitFork(ctx context.Context) {

@@ -10,6 +10,7 @@ type recording struct {
 	engine   *Engine
 	recorder *stream.Recorder
 	views    map[*View]*stream.RecordedView
+	pending  []*View // opened or moved while the store could not be read
 	warned   bool
 }
 
@@ -37,6 +38,7 @@ func (r *recording) Take(batch table.Batch) {
 		r.engine.pipeline.Forget() // the pipeline has its turn later
 	}
 	r.recorder.Take(batch)
+	r.watchPendingLocked()
 	r.warnLocked()
 }
 
@@ -48,24 +50,33 @@ func (r *recording) movedLocked(v *View, from *Result) {
 	defer r.warnLocked()
 	if old := r.views[v]; old != nil {
 		r.recorder.Unwatch(old, from.err == nil)
-		delete(r.views, v)
 	}
+	delete(r.views, v)
 	if v.result == nil {
 		return
 	}
-	e, args := r.engine, v.result.args
-	if q := v.result.query; q != nil {
-		args = positional(q.Params, args)
+	r.pending = append(r.pending, v)
+	if r.engine.advanceLocked() == nil {
+		r.watchPendingLocked()
 	}
-	if err := e.advanceLocked(); err != nil {
-		r.recorder.Fail(err)
-		return
+}
+
+func (r *recording) watchPendingLocked() {
+	for _, v := range r.pending {
+		if _, known := r.views[v]; known || v.result == nil {
+			continue
+		}
+		args := v.result.args
+		if q := v.result.query; q != nil {
+			args = positional(q.Params, args)
+		}
+		recorded, err := r.recorder.Watch(v.sql, args)
+		if err != nil {
+			r.engine.log.Warn("freshet: a view is left out of the recording", "query", v.sql, "reason", err)
+		}
+		r.views[v] = recorded
 	}
-	recorded, err := r.recorder.Watch(v.sql, args)
-	if err != nil {
-		e.log.Warn("freshet: a view is left out of the recording", "query", v.sql, "reason", err)
-	}
-	r.views[v] = recorded
+	r.pending = nil
 }
 
 func (r *recording) warnLocked() {

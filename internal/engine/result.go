@@ -161,6 +161,9 @@ func (r *Result) CaughtUp() { r.goLiveLocked() }
 
 // Lost implements pipeline.Listener.
 func (r *Result) Lost(cause error) {
+	if r.state == closed { // after the engine, and so without its partition
+		return
+	}
 	if cause != nil {
 		r.engine.log.Debug("freshet: rebuilding a view", "query", r.id.sql, "cause", cause)
 	}

@@ -169,3 +169,32 @@ func TestSlowPartitionsShareOneShape(t *testing.T) {
 	require.Equal(t, 1, e.Stats().Shapes)
 	require.EqualValues(t, rows, e.Stats().RowsRead)
 }
+
+func TestAViewClosedWithTheEngineStaysClosedWhenItsShapeComesBack(t *testing.T) {
+	e := openFile(t, items)
+	quick, open, outcome := e.lend(t.Context())
+	r := quick.result
+	var closing sync.WaitGroup
+	closing.Go(func() { _ = e.Close() })
+	<-e.Done()
+	quick.Close()
+	open()
+	_, err := outcome()
+	require.ErrorIs(t, err, ErrClosed)
+	closing.Wait()
+	require.Equal(t, closed, r.state)
+}
+
+func TestAFollowerWhoseReadWasCutShortIsWokenToReadAgain(t *testing.T) {
+	e := openFile(t, items)
+	view := e.watch(`SELECT sum(count(*)) OVER () FROM item`)
+	follower, err := Follow(view)
+	require.NoError(t, err)
+	defer follower.Stop()
+	e.exec(`DELETE FROM item WHERE id = 1`)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, _, err = follower.Read(ended, false)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Len(t, follower.Changed(), 1)
+}
