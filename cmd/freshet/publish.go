@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -22,8 +23,12 @@ func newPublishCommand() *cobra.Command {
 Any program may write to the file, and none waits for NATS. A second publisher of the same
 stream stands by, and takes over when the first stops. The file is put in WAL mode.
 
-Changes stay captured while no publisher runs, so that the next one misses nothing.
-To end that for good, use --unpin.`,
+The file gets one small table, _freshet_publisher. On Ctrl-C a copy of the published tables is saved
+beside it, so that the next publisher sends only what has changed. After a crash, followers load a
+snapshot. --unpin removes the table and the copy.
+
+A backup or a copy that may lack some of the stream's commits is refused. --start-over publishes
+it all the same, and followers lose what it lacks.`,
 		Example: `  freshet publish app.db
   freshet publish --server tls://nats.example.com --creds app.creds app.db issue comment
   freshet publish --unpin app.db`,
@@ -60,13 +65,19 @@ To end that for good, use --unpin.`,
 				case <-cmd.Context().Done():
 				case <-publisher.Done():
 				}
-				return publisher.Close()
+				err = publisher.Close()
+				if errors.Is(err, replica.ErrBehind) || errors.Is(err, replica.ErrOtherDatabase) {
+					return fmt.Errorf("%w (see --start-over)", err)
+				}
+				return err
 			})
 		},
 	}
 	n.addFlags(cmd)
 	cmd.Flags().IntVar(&options.Replicas, "replicas", 0, "copies of a new stream; by default 3 on a cluster, and otherwise 1")
 	cmd.Flags().Int64Var(&options.Retain, "retain", replica.DefaultRetain, "`BYTES` of batches between snapshots")
-	cmd.Flags().BoolVar(&unpin, "unpin", false, "stop capturing changes for the stream, and exit")
+	cmd.Flags().BoolVar(&unpin, "unpin", false, "remove what the file keeps for the stream, and exit")
+	cmd.Flags().BoolVar(&options.StartOver, "start-over", false, "replace the followers' rows, even if the file is behind the stream or unknown to it")
+	cmd.MarkFlagsMutuallyExclusive("unpin", "start-over")
 	return cmd
 }

@@ -76,7 +76,7 @@ func TestPublishAndFollow(t *testing.T) {
 	require.NoError(t, db.Close())
 	status, stderr = finished(t, "publish", "--unpin", database)
 	assert.Equal(t, exitFailure, status)
-	assert.Contains(t, stderr, `no capture for the stream "freshet"`)
+	assert.Contains(t, stderr, `not published to the stream "freshet"`)
 	status, stderr = finished(t, "publish", "--unpin", "--stream", "app", database)
 	require.Zero(t, status, stderr)
 	db, err := ivm.Open(t.Context(), database)

@@ -90,8 +90,7 @@ func benchmarkFollower(b *testing.B, path string) {
 	resume := r.hold(f, path, gate)
 	write()
 	r.eventually("all is published", func() bool {
-		last := r.last()
-		return last.To.Seq == r.logEnd()
+		return r.last().position() == r.position().String()
 	})
 	require.Equal(b, before.Rows, f.Status().Rows, "the follower must have been held")
 	alone := rate(resume)
@@ -130,11 +129,6 @@ func (b *bench) hold(f *replica.Follower, path string, gate chan struct{}) (resu
 		close(gate)
 		holder.Wait()
 	}
-}
-
-func (b *bench) logEnd() (seq int64) {
-	require.NoError(b, b.primary.SQL().QueryRow(`SELECT max(seq) FROM _freshet_log`).Scan(&seq))
-	return seq
 }
 
 // p99 writes on a schedule, and counts each commit's lag from when it was due.

@@ -100,7 +100,7 @@ func TestAVirtualColumnStaysJSONOnAFile(t *testing.T) {
 	require.Equal(t, `[[1,1]]`, got)
 }
 
-func TestAWriteThatTheLogCannotKeySendsItsTableWhole(t *testing.T) {
+func TestARowThatAnotherDisplacesIsDeleted(t *testing.T) {
 	onBothStores(t, func(t *testing.T, path string) {
 		r := newRig(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, x); CREATE UNIQUE INDEX parity ON t (id % 2); INSERT INTO t VALUES (1, 0), (2, 0)`)
 		r.publish(replica.PublishOptions{})
@@ -108,7 +108,7 @@ func TestAWriteThatTheLogCannotKeySendsItsTableWhole(t *testing.T) {
 		r.exec(`REPLACE INTO t (x) VALUES ('displaces row 1')`)
 		r.agree(f, `SELECT * FROM t ORDER BY id`)
 		require.Equal(t, int64(1), f.Status().Snapshots)
-		require.Equal(t, int64(3), f.Status().Rows, "one change clears the table, and two fill it")
+		require.Equal(t, int64(2), f.Status().Rows)
 	})
 }
 
@@ -291,7 +291,7 @@ func TestWaitingForAPosition(t *testing.T) {
 	_, err = watched(r.ctx, f.DB(), `SELECT * FROM private`)
 	require.ErrorContains(t, err, "no such table")
 
-	// A write to an unpublished table is waited for like any other, whether it is captured or not.
+	// A write to an unpublished table is waited for like any other, whether it is watched or not.
 	r.exec(`INSERT INTO private VALUES (1)`)
 	r.agree(f)
 	_, err = ivm.Watch[struct{ X int }](r.ctx, r.primary, `SELECT x FROM private`)

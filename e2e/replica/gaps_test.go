@@ -53,19 +53,6 @@ func TestASnapshotOfSeveralPieces(t *testing.T) {
 	})
 }
 
-func TestAPublisherThatFellBehindTheLogStartsOver(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, notes)
-	p := r.publish(replica.PublishOptions{})
-	f := r.follow("")
-	require.NoError(t, p.Close())
-	r.exec(`UPDATE note SET body = 'missed' WHERE id = 1; UPDATE note SET body = 'seen' WHERE id = 2`)
-	r.exec(`DELETE FROM _freshet_log WHERE seq < (SELECT max(seq) FROM _freshet_log)`) // as 65,536 later changes would
-	r.publish(replica.PublishOptions{})
-	r.agree(f, allNotes)
-	require.Equal(t, int64(2), f.Status().Snapshots)
-}
-
 func TestFollowersRecoverFromWhatAnOperatorRemoves(t *testing.T) {
 	t.Parallel()
 	const name = replica.DefaultStream
@@ -122,13 +109,12 @@ func TestARefusedPublisherRemovesOnlyAPinThatItMade(t *testing.T) {
 	r, elsewhere := newRig(t, notes), newRig(t, notes)
 	elsewhere.publish(replica.PublishOptions{})
 	elsewhere.follow("")
-	pinsAfterRefusal := func() (n int) {
+	pinsAfterRefusal := func() int {
 		p, err := replica.Publish(r.ctx, r.primary, elsewhere.nc, replica.PublishOptions{})
 		require.NoError(t, err)
 		r.stopped(p.Done())
 		require.ErrorIs(t, p.Close(), replica.ErrOtherDatabase)
-		require.NoError(t, r.primary.SQL().QueryRow(`SELECT count(*) FROM _freshet_capture_pin`).Scan(&n))
-		return n
+		return len(r.answer(ownObjects))
 	}
 	require.Zero(t, pinsAfterRefusal())
 	require.NoError(t, r.publish(replica.PublishOptions{}).Close())

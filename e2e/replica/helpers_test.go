@@ -95,6 +95,17 @@ func (r *rig) follow(path string) *replica.Follower {
 	return f
 }
 
+const ownObjects = `SELECT name FROM sqlite_schema WHERE name GLOB '_freshet*'`
+
+func (r *rig) savedCopy() string { return r.path + "-publisher-freshet.saved" }
+
+// beside lists the publisher's files.
+func (r *rig) beside() []string {
+	files, err := filepath.Glob(r.path + "-publisher*")
+	require.NoError(r, err)
+	return files
+}
+
 func filePath(t testing.TB) string { return filepath.Join(t.TempDir(), "follower.db") }
 
 // onBothStores runs a test with the Path of each kind of follower.

@@ -14,7 +14,7 @@ import (
 	"github.com/freshet-db/freshet/ivm/replica"
 )
 
-func TestAPublisherResumesAndKeepsCaptureUntilUnpinned(t *testing.T) {
+func TestAPublisherResumesAndKeepsItsTableUntilUnpinned(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, notes)
 	p := r.publish(replica.PublishOptions{Lease: time.Hour})
@@ -33,7 +33,8 @@ func TestAPublisherResumesAndKeepsCaptureUntilUnpinned(t *testing.T) {
 	require.NoError(t, replica.Unpin(r.ctx, r.primary, ""))
 	require.NoError(t, r.primary.Close())
 	r.primary = r.open(r.path)
-	require.Empty(t, r.answer(`SELECT name FROM sqlite_schema WHERE name GLOB '_freshet*'`))
+	require.Empty(t, r.answer(ownObjects))
+	require.Empty(t, r.beside())
 }
 
 func TestADatabaseThatWasPublishedWithoutTablesKeepsItsStream(t *testing.T) {
@@ -144,7 +145,7 @@ func TestPublishRefusesWhatItCannotDo(t *testing.T) {
 	require.ErrorIs(t, try(r.primary, replica.PublishOptions{Tables: []string{"search"}}), replica.ErrUnpublishable)
 	require.ErrorContains(t, try(r.primary, replica.PublishOptions{Stream: "a.b"}), "stream name")
 	require.ErrorContains(t, try(r.primary, replica.PublishOptions{Lease: time.Nanosecond}), "too short")
-	require.Empty(t, r.answer(`SELECT name FROM sqlite_schema WHERE name GLOB '_freshet*'`))
+	require.Empty(t, r.answer(ownObjects))
 	memory, err := ivm.OpenMemory(r.ctx, "")
 	require.NoError(t, err)
 	defer memory.Close()

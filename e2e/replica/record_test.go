@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -33,11 +34,11 @@ func TestAFollowersRecordingReplays(t *testing.T) {
 		r.exec(`INSERT INTO b VALUES ('z', 3); DELETE FROM a WHERE id = 3`)
 		r.agree(f, queries...)
 
-		// A gap in the log brings a snapshot of the same tables, and a migration one of others.
+		// A lost copy brings a snapshot of the same tables, and a migration one of others.
 		require.NoError(t, p.Close())
 		r.exec(`UPDATE a SET v = 'spare' WHERE id = 1; UPDATE a SET v = 'v1' WHERE id = 2; UPDATE a SET v = 'v2' WHERE id = 1;
-			DELETE FROM a WHERE id > 200; UPDATE c SET k = 'Y'; INSERT INTO b VALUES (NULL, 4);
-			DELETE FROM _freshet_log WHERE seq < (SELECT max(seq) FROM _freshet_log)`)
+			DELETE FROM a WHERE id > 200; UPDATE c SET k = 'Y'; INSERT INTO b VALUES (NULL, 4)`)
+		require.NoError(t, os.Remove(r.savedCopy()))
 		r.publish(replica.PublishOptions{})
 		r.agree(f, queries...)
 		require.Equal(t, int64(2), f.Status().Snapshots)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm/replica"
-	capture "github.com/freshet-db/freshet/storage/capture/triggers"
 )
 
 // These helpers spell the stream's format apart from the product, so they also hold that format still.
@@ -22,12 +22,18 @@ const subject = "freshet." + replica.DefaultStream
 type message struct {
 	Seq      uint64 `json:"-"`
 	Epoch    string
-	To       capture.Position
+	To       string
 	Snapshot struct {
 		ID     string
 		Pieces int
 	}
 	head []byte
+}
+
+// position returns the text that PositionOf has for the state after the message.
+func (m message) position() string {
+	fields := strings.Split(m.To, ":") // version, source, commits, stamp, generation
+	return fields[1] + "-" + fields[4] + "-" + fields[2]
 }
 
 // last waits until the stream has a message, and returns the newest.

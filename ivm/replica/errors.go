@@ -12,6 +12,7 @@ var (
 	ErrOtherDatabase = broker.ErrForeign        // a stream or a position is not this database's
 	ErrFormat        = broker.ErrFormat         // a newer Freshet has written the stream
 	ErrUnpublishable = primary.ErrUnpublishable // a table's changes cannot be captured
-	ErrNotPinned     = errors.New("the file keeps no capture for the stream")
+	ErrNotPinned     = errors.New("the file is not published to the stream")
+	ErrBehind        = errors.New("the file may be behind its stream") // see PublishOptions.StartOver
 	ErrStopped       = errors.New("the follower has been closed")
 )

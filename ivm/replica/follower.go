@@ -30,8 +30,9 @@ type FollowOptions struct {
 // Follower keeps a database equal to the published part of the primary. It is safe for concurrent use.
 type Follower struct {
 	worker
-	db    *ivm.DB
-	store mirror.Store
+	db     *ivm.DB
+	store  mirror.Store
+	unlock func()
 
 	// These are the worker's.
 	snapshotID string // of the newest snapshot that it has heard of
@@ -62,14 +63,14 @@ type Status struct {
 // followed before, and otherwise when it has caught up with the stream as it found it. The context
 // bounds only that. Close the follower before nc.
 func Follow(ctx context.Context, nc *nats.Conn, options FollowOptions) (*Follower, error) {
-	f := &Follower{moved: make(chan struct{})}
+	f := &Follower{moved: make(chan struct{}), unlock: func() {}}
 	if err := f.init(nc, options.Stream); err != nil {
 		return nil, err
 	}
 	if err := f.open(ctx, options); err != nil {
 		return nil, err
 	}
-	f.start(f.db, f.attempt, func() {})
+	f.start(f.db, f.attempt, f.unlock)
 	if err := f.await(ctx, func() (bool, error) { return f.at.Seq > 0 && !f.at.Time.Before(f.goal), nil }); err != nil {
 		_ = f.Close() // it would repeat err
 		return nil, err
@@ -98,6 +99,9 @@ func (f *Follower) open(ctx context.Context, options FollowOptions) (err error) 
 	f.store, stored, err = mirror.OpenFile(ctx, engine.Of(f.db).File())
 	if err == nil {
 		err = f.at.decode(stored)
+	}
+	if err == nil {
+		f.unlock, err = mirror.Lock(engine.Of(f.db).File().Path())
 	}
 	if err != nil {
 		return errors.Join(err, f.db.Close())
@@ -152,11 +156,11 @@ func (f *Follower) WaitFor(ctx context.Context, position Position) error {
 	}
 	return f.await(ctx, func() (bool, error) {
 		at := positionAt(f.at.Position)
-		// A log that has been made anew has another identity, and a higher schema version.
-		if at.log != position.log && position.log != f.at.Source && at.schema >= position.schema {
+		// A file that has started over may have another identity, and has a later generation.
+		if at.source != position.source && position.source != f.at.Source && at.generation >= position.generation {
 			return false, fmt.Errorf("position %v is not of the database followed: %w", position, ErrOtherDatabase)
 		}
-		return (at.log == position.log || position.log == f.at.Source) && at.includes(position), nil
+		return (at.source == position.source || position.source == f.at.Source) && at.includes(position), nil
 	})
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
-	capture "github.com/freshet-db/freshet/storage/capture/triggers"
+	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/storage/mirror"
 )
 
@@ -15,7 +15,7 @@ type checkpoint struct {
 	Source   uint64           `json:"source,string"`
 	Epoch    string           `json:"epoch"`
 	Seq      uint64           `json:"seq"` // of the message that ended the last batch
-	Position capture.Position `json:"position"`
+	Position primary.Position `json:"position"`
 	Time     time.Time        `json:"time"` // when the primary was there
 }
 

@@ -17,8 +17,9 @@ import (
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
-	capture "github.com/freshet-db/freshet/storage/capture/triggers"
+	"github.com/freshet-db/freshet/storage/publication"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
+	"github.com/freshet-db/freshet/storage/upgrade"
 )
 
 // DefaultRetain is the bytes of batches between snapshots, unless an option gives another number.
@@ -38,6 +39,10 @@ type PublishOptions struct {
 	Retain int64
 	// Lease is how long a publisher may be silent before another takes over. The default is 5 seconds.
 	Lease time.Duration
+	// StartOver has the stream and its followers take this file's rows, even if it is behind the stream or
+	// unknown to it. They lose what the file lacks. Without it, the publisher stops with [ErrBehind] or
+	// [ErrOtherDatabase].
+	StartOver bool
 }
 
 // Publisher sends a file's commits to a stream, or stands by while another does.
@@ -46,17 +51,18 @@ type Publisher struct {
 	options PublishOptions
 	file    *sqlitedb.DB
 	id      string
-	resumed bool // the file had this stream's pin already
+	resumed bool // the file was published to the stream already
 	active  atomic.Bool
 
 	// These are the worker's.
+	source   *primary.Source // nil unless it is publishing, or was when NATS failed
 	latest   *term
 	shortage shortage
 }
 
-// Publish has the chosen tables captured from now until [Unpin], and starts a publisher, which carries on
-// from the stream's last batch. It does not wait for NATS, and neither do the application's writes.
-// If the stream is another database's or the server will not make it, capture that this call began is ended.
+// Publish marks the file as published until [Unpin], and starts a publisher, which carries on from the
+// stream's last batch. It does not wait for NATS, and neither do the application's writes.
+// If the stream is another database's or the server will not make it, a mark that this call made is removed.
 // The context bounds only the start. Close the publisher before db and nc.
 func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOptions) (*Publisher, error) {
 	if options.Replicas < 0 || options.Retain < 0 {
@@ -72,41 +78,64 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 	if err != nil {
 		return nil, err
 	}
-	if p.file, err = fileOf(db); err != nil {
-		return nil, err
-	}
-	if err := p.checkTables(ctx); err != nil {
-		return nil, err
-	}
-	err = p.file.Write(ctx, func(conn *sqlite.Conn) (err error) {
-		if p.resumed, err = capture.Pinned(conn, pinOf(p.stream)); err != nil {
-			return err
-		}
-		_, err = primary.Pin(conn, pinOf(p.stream), options.Tables)
-		return err
-	})
+	p.file, err = fileOf(db)
 	if err != nil {
 		return nil, err
+	}
+	if err := p.file.Read(ctx, p.inspect); err != nil {
+		return nil, err
+	}
+	if p.file.ReadOnly() {
+		return nil, ivm.ErrReadOnly
+	}
+	if !p.resumed {
+		if err := p.file.Write(ctx, p.register); err != nil {
+			return nil, err
+		}
 	}
 	p.start(db, p.attempt, p.finish)
 	return p, nil
 }
 
-// checkTables only reads, so that a mistake in the options is found even on a read-only file.
-func (p *Publisher) checkTables(ctx context.Context) error {
-	if err := p.file.Follow(ctx); err != nil {
-		return err
-	}
-	conn, err := p.file.Connect()
+// inspect only reads, so that a mistake in the options is found even on a read-only file.
+func (p *Publisher) inspect(conn *sqlite.Conn) error {
+	catalog, err := primary.Load(conn, p.options.Tables)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	catalog, err := primary.Load(conn, p.options.Tables)
-	if err == nil && len(catalog.Missing) > 0 {
-		err = fmt.Errorf("%w %q", ivm.ErrUnknownTable, catalog.Missing[0])
+	if len(catalog.Missing) > 0 {
+		return fmt.Errorf("%w %q", ivm.ErrUnknownTable, catalog.Missing[0])
 	}
+	pinned, err := upgrade.Pinned(conn)
+	if err != nil {
+		return err
+	}
+	state, err := publication.Read(conn)
+	p.resumed = len(pinned.Streams) > 0 || state.Find(p.stream) != nil
 	return err
+}
+
+// register gives the file an identity, so that positions can be taken before NATS is reached.
+func (p *Publisher) register(conn *sqlite.Conn) error {
+	state, err := publication.Read(conn)
+	if err != nil {
+		return err
+	}
+	state.Add(p.stream)
+	return state.Write(conn)
+}
+
+// upgradePinned removes the pins of format 1, if the file still has any. An engine that was using them may have gone since it was opened.
+func upgradePinned(ctx context.Context, file *sqlitedb.DB) error {
+	var pinned publication.State
+	err := file.Read(ctx, func(conn *sqlite.Conn) (err error) {
+		pinned, err = upgrade.Pinned(conn)
+		return err
+	})
+	if err != nil || len(pinned.Streams) == 0 {
+		return err
+	}
+	return upgrade.Run(ctx, file)
 }
 
 func fileOf(db *ivm.DB) (*sqlitedb.DB, error) {
@@ -117,10 +146,9 @@ func fileOf(db *ivm.DB) (*sqlitedb.DB, error) {
 	return file, nil
 }
 
-func pinOf(stream string) string { return "stream " + stream }
-
-// Unpin ends the capture that [Publish] keeps in place for a stream, once its publishers are closed.
-// The stream itself stays, and must be deleted before the file is published under that name again.
+// Unpin ends a file's publication to a stream, once its publishers are closed: it removes the stream's row
+// from the publisher's table, the table with its last row, and the saved copy beside the file.
+// The stream itself stays, and must be deleted or started over before the file is published to it again.
 // A name that the file is not published under gives [ErrNotPinned].
 func Unpin(ctx context.Context, db *ivm.DB, stream string) error {
 	file, err := fileOf(db)
@@ -128,11 +156,19 @@ func Unpin(ctx context.Context, db *ivm.DB, stream string) error {
 		return err
 	}
 	stream = cmp.Or(stream, DefaultStream)
+	if err := upgradePinned(ctx, file); err != nil {
+		return err
+	}
+	return unpin(ctx, file, stream)
+}
+
+func unpin(ctx context.Context, file *sqlitedb.DB, stream string) error {
 	return file.Write(ctx, func(conn *sqlite.Conn) error {
-		if pinned, err := capture.Pinned(conn, pinOf(stream)); !pinned {
-			return cmp.Or(err, fmt.Errorf("%w %q", ErrNotPinned, stream))
+		found, err := publication.Remove(conn, file.Path(), stream)
+		if err == nil && !found {
+			return fmt.Errorf("%w %q", ErrNotPinned, stream)
 		}
-		return capture.Unpin(conn, pinOf(stream))
+		return err
 	})
 }
 
@@ -142,25 +178,25 @@ func (p *Publisher) Active() bool { return p.active.Load() }
 // Done is closed when the publisher has stopped. Close then tells why.
 func (p *Publisher) Done() <-chan struct{} { return p.done }
 
-// Close stops the publisher and lets another take over at once. Capture stays, so that the next one
-// misses nothing. It returns the error that had stopped the publisher, if any, and may be called twice.
+// Close stops the publisher and lets another take over at once. It saves a copy of the published tables
+// beside the file, so that the next one needs no snapshot. It returns the error that had stopped the publisher,
+// if any, and may be called twice.
 func (p *Publisher) Close() error { return p.halt() }
 
 // attempt waits for its turn, and publishes until something fails.
 func (p *Publisher) attempt(ctx context.Context) error {
+	defer p.leaveReplacedFile()
+	p.leaveReplacedFile()
 	out, err := broker.Create(ctx, p.nc, p.stream, p.options.Replicas)
 	if err != nil {
 		return network(err)
 	}
-	if err := p.file.Follow(ctx); err != nil {
-		return err
-	}
-	t := &term{Publisher: p, to: out, log: capture.NewReader()}
-	if t.conn, err = p.file.Connect(); err != nil {
-		return err
-	}
+	t := &term{Publisher: p, to: out}
 	defer t.end()
 	if err := t.await(ctx); err != nil {
+		return err
+	}
+	if err := t.claim(ctx); err != nil {
 		return err
 	}
 	p.latest = t
@@ -174,33 +210,27 @@ func (p *Publisher) attempt(ctx context.Context) error {
 	return err
 }
 
-// finish undoes what a stopped publisher no longer needs.
-func (p *Publisher) finish() {
-	switch {
-	case p.latest != nil:
-		p.leave()
-	case !p.resumed && (errors.Is(p.err, ErrOtherDatabase) || errors.Is(p.err, broker.ErrRefused)):
-		// An older pin stays: it may serve a stream of this name on another server.
-		p.err = errors.Join(p.err, p.file.Write(context.Background(), func(conn *sqlite.Conn) error {
-			return capture.Unpin(conn, pinOf(p.stream))
-		}))
+func (p *Publisher) leaveReplacedFile() {
+	if p.source != nil && p.source.Verify() != nil {
+		p.closeSource()
 	}
 }
 
-// leave gives up the lease. If that fails, it runs out.
-func (p *Publisher) leave() {
-	ctx, cancel := context.WithTimeout(context.Background(), min(p.options.Lease, 10*time.Second))
-	defer cancel()
-	for out := p.latest.to; p.nc.IsConnected(); {
-		last, seq, _ := out.Last(ctx)
-		if last == nil || last.Publisher != p.id || last.Lease == 0 {
-			return
-		}
-		head := last.Head
-		head.Lease, head.Begins, head.Part, head.More, head.From = 0, false, 0, false, head.To
-		// A message that was on its way when the publisher stopped can still get in first.
-		if out.Append(ctx, seq, &head, nil) == nil || sleep(ctx, retryAfter) != nil {
-			return
-		}
+func (p *Publisher) closeSource() {
+	if p.source != nil {
+		p.source.Close()
+		p.source = nil
+	}
+}
+
+// finish undoes what a stopped publisher no longer needs.
+func (p *Publisher) finish() {
+	defer p.closeSource()
+	switch {
+	case p.latest != nil:
+		p.latest.leave()
+	case !p.resumed && (errors.Is(p.err, ErrOtherDatabase) || errors.Is(p.err, broker.ErrRefused)):
+		// An older mark stays: it may serve a stream of this name on another server.
+		p.err = errors.Join(p.err, unpin(context.Background(), p.file, p.stream))
 	}
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,12 +9,14 @@ import (
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
+	"github.com/freshet-db/freshet/storage/table"
 )
 
 // upkeep sees to it that a new follower can always start, and that what none needs is removed. Its
 // chores run in the background, one at a time, so that batches and signs of life go on.
 type upkeep struct {
-	finished chan outcome // nil unless a chore is running
+	finished chan outcome    // nil unless a chore is running
+	running  context.Context // ends with the chore
 	cancel   context.CancelFunc
 
 	healthy  bool // a new follower has been able to start in this term
@@ -37,9 +40,12 @@ func (t *term) wantsSnapshot() bool {
 
 func (t *term) startChore(ctx context.Context, chore func(context.Context) outcome) {
 	finished := make(chan outcome, 1)
-	ctx, t.cancel = context.WithCancel(ctx)
-	t.finished = finished
-	go func() { finished <- chore(ctx) }()
+	ctx, cancel := context.WithCancel(ctx)
+	t.finished, t.running, t.cancel = finished, ctx, cancel
+	go func() {
+		defer cancel()
+		finished <- chore(ctx)
+	}()
 }
 
 // abandon ends the running chore, if there is one.
@@ -51,20 +57,14 @@ func (t *term) abandon() {
 	}
 }
 
-// startSnapshot hands the connection to a chore, with the read transaction of the last batch still open.
-func (t *term) startSnapshot(ctx context.Context) error {
-	next, err := t.file.Connect()
-	if err != nil {
-		return err
-	}
-	conn, catalog, seq, head := t.conn, t.catalog, t.seq, t.head
-	t.conn, t.version, t.since, t.unusable = next, 0, 0, false
+// startSnapshot hands a chore a fork that is at the last batch.
+func (t *term) startSnapshot(ctx context.Context, fork table.Fork) {
+	catalog, seq, head := t.source.Catalog, t.seq, t.head
+	t.since, t.unusable = 0, false
 	t.startChore(ctx, func(ctx context.Context) outcome {
-		defer conn.Close()
-		made, err := upload(ctx, t.to, conn, catalog, seq, &head)
-		return outcome{made: &made, err: err}
+		made, err := upload(ctx, t.to, fork.Conn(), catalog, seq, &head)
+		return outcome{made: &made, err: cmp.Or(fork.Close(), err)}
 	})
-	return nil
 }
 
 func upload(ctx context.Context, out *broker.Stream, conn *sqlite.Conn, catalog *primary.Catalog, seq uint64, head *broker.Head) (s broker.Snapshot, err error) {
@@ -106,7 +106,6 @@ func (t *term) startSurvey(ctx context.Context) {
 // conclude acts on a chore's outcome. A new snapshot is announced before anything is removed, and the
 // one before it stays, for followers that are loading it or are a little behind.
 func (t *term) conclude(ctx context.Context, done outcome) error {
-	t.cancel()
 	t.finished = nil
 	if done.err != nil {
 		return done.err
@@ -120,8 +119,7 @@ func (t *term) conclude(ctx context.Context, done outcome) error {
 	}
 	previous := t.head.Snapshot
 	t.head.Snapshot = *done.made
-	t.head.From, t.head.Part, t.head.Begins = t.head.To, 0, false
-	if err := t.send(ctx, nil, func() {}); err != nil {
+	if err := t.beat(ctx); err != nil {
 		return err
 	}
 	t.markHealthy()

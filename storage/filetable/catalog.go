@@ -23,6 +23,9 @@ func (s *Store) redefine(batch *table.Batch) error {
 	}
 	before := s.catalog
 	s.catalog = now
+	if s.ignorePlans {
+		before = now
+	}
 	clear(s.described)
 	for id, definition := range before.views {
 		if now.views[id] != definition { // nothing says which queries go through it

@@ -7,15 +7,6 @@ import (
 	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
-// ByLocator returns the condition that finds one row, with a parameter for each term of the table's locator.
-func ByLocator(t *schema.Table) string {
-	var where []string
-	for _, term := range t.Locator() {
-		where = append(where, collated(term.SQL, term.Collation)+" = ?")
-	}
-	return strings.Join(where, " AND ")
-}
-
 func collated(sql, collation string) string { return sql + " COLLATE " + sqlite.Quote(collation) }
 
 // selectWide selects a row as wide as the table, with NULL for the columns that are not wanted.

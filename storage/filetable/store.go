@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/storage/capture"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 	"github.com/freshet-db/freshet/storage/table"
+	"github.com/freshet-db/freshet/storage/upgrade"
 )
 
 // Store is a SQLite file as a table.Store.
@@ -41,7 +42,8 @@ type Store struct {
 	advanced    bool  // at least once
 	following   bool  // the last batch came from the WAL
 	attached    bool  // the reader has done all that it can for the watched tables
-	mustReset   bool  // the next batch cannot be told from the last
+	ignorePlans bool
+	mustReset   bool // the next batch cannot be told from the last
 
 	spareMu   sync.Mutex     // covers the rest
 	spares    []*sqlite.Conn // for forks
@@ -50,9 +52,17 @@ type Store struct {
 
 // Open opens or creates the file at path. The collations are the user's, by name in upper case.
 func Open(ctx context.Context, path string, options sqlitedb.Options, collations map[string]*value.Collation) (*Store, error) {
+	options.Accept = upgrade.Check
 	db, err := sqlitedb.Open(ctx, path, options)
 	if err != nil {
 		return nil, err
+	}
+	if !db.ReadOnly() {
+		err = upgrade.Run(ctx, db)
+	}
+	// Triggers that cannot be removed now are in nobody's way until the next Open.
+	if err != nil && !errors.Is(err, upgrade.ErrInUse) && !errors.Is(err, sqlitedb.ErrBusy) {
+		return nil, errors.Join(err, db.Close())
 	}
 	s, err := On(db, collations)
 	if err != nil {
@@ -141,6 +151,3 @@ func (s *Store) noteCommit() {
 		s.waker.wake()
 	}
 }
-
-// Reader returns the reader of the file's WAL, to save or restore what it remembers. It changes with each Reset.
-func (s *Store) Reader() *capture.Reader { return s.reader }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	capture "github.com/freshet-db/freshet/storage/capture/triggers"
+	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 )
 
 // format numbers the layout of heads, records and snapshots. Every later one must keep formatHeader.
@@ -48,9 +48,13 @@ type Head struct {
 
 	Part int              `json:"part,omitzero"`
 	More bool             `json:"more,omitzero"` // the batch goes on in the next message, unless its publisher dies
-	From capture.Position `json:"from"`
-	To   capture.Position `json:"to"`   // the same as From until the last part
+	From primary.Position `json:"from"`
+	To   primary.Position `json:"to"`   // the same as From until the last part
 	Time time.Time        `json:"time"` // when the primary was at To
+
+	// These tell whether a file has all that the stream does. A publisher that used triggers set neither.
+	File string `json:"file,omitzero"` // tells the publisher's file from its copies
+	Seal string `json:"seal,omitzero"` // what the publisher wrote to the file as it left
 
 	Snapshot Snapshot `json:"snapshot,omitzero"` // the newest
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	capture "github.com/freshet-db/freshet/storage/capture/triggers"
+	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 )
 
 // PieceSize is about how large each object of a snapshot is. The object store sends an object without
@@ -23,7 +23,7 @@ type Snapshot struct {
 	ID     string           `json:"id"`
 	Seq    uint64           `json:"seq"`
 	Epoch  string           `json:"epoch"`
-	At     capture.Position `json:"at"`
+	At     primary.Position `json:"at"`
 	Time   time.Time        `json:"time"`
 	Pieces int              `json:"pieces"`
 	Bytes  int64            `json:"bytes"`

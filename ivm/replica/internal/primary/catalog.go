@@ -9,13 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
-	capture "github.com/freshet-db/freshet/storage/capture/triggers"
-	"github.com/freshet-db/freshet/storage/filetable"
 )
 
 // ErrUnpublishable is the error of a table whose changes cannot be captured.
@@ -27,11 +24,13 @@ type Catalog struct {
 	Digest      string
 	Missing     []string // chosen names that the file does not have
 	tables      []*published
+	byName      map[string]*published // in lower case
 }
 
 type published struct {
-	name     string
-	all, one string // SELECT statements
+	name        string
+	all         string // selects the stored columns
+	stored, key []int  // places in a row of the table
 }
 
 // Load describes the chosen tables and views. If none is chosen, it takes all but virtual tables,
@@ -53,7 +52,7 @@ func Load(conn *sqlite.Conn, chosen []string) (*Catalog, error) {
 		}
 	}
 	slices.Sort(names)
-	c := &Catalog{}
+	c := &Catalog{byName: map[string]*published{}}
 	var definitions []schema.Definition
 	for _, name := range slices.Compact(names) {
 		t, err := describe(conn, name)
@@ -69,7 +68,8 @@ func Load(conn *sqlite.Conn, chosen []string) (*Catalog, error) {
 		case len(t.Locator()) == 0:
 			return nil, fmt.Errorf("table %q %w: its columns hide the rowid, and it has no NOT NULL primary key", t.Name, ErrUnpublishable)
 		default:
-			c.tables = append(c.tables, publish(t))
+			c.byName[name] = publish(t)
+			c.tables = append(c.tables, c.byName[name])
 		}
 		definitions = append(definitions, t.Copy())
 	}
@@ -95,48 +95,18 @@ func describe(conn *sqlite.Conn, name string) (*schema.Table, error) {
 	return schema.Load(conn, name)
 }
 
+// publish lists the columns as mutation.FeedOf does for a follower.
 func publish(t *schema.Table) *published {
-	var columns []string
-	for _, name := range mutation.FeedOf(t).Row.Columns {
-		columns = append(columns, sqlite.Quote(name))
-	}
-	all := "SELECT " + strings.Join(columns, ", ") + " FROM main." + sqlite.Quote(t.Name)
-	return &published{t.Name, all, all + " WHERE " + filetable.ByLocator(t)}
-}
-
-// Uncovered returns a table whose later changes the log would miss, as of its last Read.
-func (c *Catalog) Uncovered(log *capture.Reader) (name string, found bool) {
-	for _, t := range c.tables {
-		if !log.Covers(t.name) {
-			return t.name, true
+	p := &published{name: t.Name}
+	var names []string
+	for at, column := range t.Columns {
+		if !column.Virtual {
+			p.stored, names = append(p.stored, at), append(names, sqlite.Quote(column.Name))
 		}
 	}
-	return "", false
-}
-
-// Pin keeps the chosen tables captured under a name, inside a write transaction.
-func Pin(conn *sqlite.Conn, pin string, chosen []string) (*Catalog, error) {
-	c, err := Load(conn, chosen)
-	if err != nil {
-		return nil, err
+	for _, term := range t.Locator() {
+		p.key = append(p.key, term.Column)
 	}
-	names := slices.Clone(c.Missing)
-	for _, t := range c.tables {
-		names = append(names, t.name)
-	}
-	if len(names) == 0 {
-		// A pin of no tables would not keep the log, by which the stream knows its database.
-		names = []string{"sqlite_none"} // no table may have this name
-	}
-	if err := capture.Pin(conn, pin, names); err != nil {
-		return nil, err
-	}
-	log := capture.NewReader()
-	if _, err := log.Read(conn, capture.Position{}, 0); err != nil {
-		return nil, err
-	}
-	if name, found := c.Uncovered(log); found {
-		return nil, fmt.Errorf("table %q %w: its changes cannot be captured", name, ErrUnpublishable)
-	}
-	return c, nil
+	p.all = "SELECT " + strings.Join(names, ", ") + " FROM main." + sqlite.Quote(t.Name)
+	return p
 }

@@ -58,6 +58,21 @@ func (w *Writer) Rest() []byte {
 	return run
 }
 
+// Len returns the bytes of the run that has not been flushed.
+func (w *Writer) Len() int { return len(w.run) }
+
+// Bytes returns that run without taking it.
+func (w *Writer) Bytes() []byte { return w.run }
+
+// Reset drops that run, and its memory if it was large.
+func (w *Writer) Reset() {
+	const kept = 1 << 20
+	w.run = w.run[:0]
+	if cap(w.run) > kept {
+		w.run = nil
+	}
+}
+
 // Decode passes the changes in data to each.
 func Decode(data []byte, each func(mirror.Change) error) error {
 	d := value.Decoder{Data: data}

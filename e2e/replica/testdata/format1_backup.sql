@@ -1,0 +1,17 @@
+BEGIN TRANSACTION;
+CREATE TABLE _freshet_capture (format INTEGER, log INTEGER);
+INSERT INTO "_freshet_capture" VALUES(1,4842994010446117825);
+CREATE TABLE _freshet_capture_pin (name TEXT, tbl TEXT);
+INSERT INTO "_freshet_capture_pin" VALUES('stream freshet','note');
+CREATE TABLE _freshet_log (seq INTEGER PRIMARY KEY, stamp DEFAULT (random()), tbl, k1, k2, k3, k4);
+INSERT INTO "_freshet_log" VALUES(1,3195012133783071715,'note',NULL,NULL,NULL,NULL);
+INSERT INTO "_freshet_log" VALUES(2,-2518939888371947634,NULL,1,8,NULL,NULL);
+CREATE TABLE note (id INTEGER PRIMARY KEY, body);
+INSERT INTO "note" VALUES(1,'one');
+INSERT INTO "note" VALUES(2,'two');
+CREATE TRIGGER "_freshet_capture_insert_note" AFTER INSERT ON "note" BEGIN INSERT INTO _freshet_log (tbl, k1) VALUES ('note', new."id"); DELETE FROM _freshet_log WHERE seq < (last_insert_rowid() & -1024) - 65536; END;
+CREATE TRIGGER "_freshet_capture_update_note" AFTER UPDATE ON "note" BEGIN INSERT INTO _freshet_log (tbl, k1) VALUES ('note', old."id"); DELETE FROM _freshet_log WHERE seq < (last_insert_rowid() & -1024) - 65536; END;
+CREATE TRIGGER "_freshet_capture_rekey_note" AFTER UPDATE OF "id", rowid, _rowid_, oid ON "note" WHEN new."id" IS NOT old."id" COLLATE BINARY BEGIN INSERT INTO _freshet_log (tbl, k1) VALUES ('note', new."id"); END;
+CREATE TRIGGER "_freshet_capture_delete_note" AFTER DELETE ON "note" BEGIN INSERT INTO _freshet_log (tbl, k1) VALUES ('note', old."id"); DELETE FROM _freshet_log WHERE seq < (last_insert_rowid() & -1024) - 65536; END;
+COMMIT;
+PRAGMA schema_version = 8;
