@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -218,4 +219,23 @@ func TestAReadOnlyEngineLeavesTheFolderAsTheApplicationWould(t *testing.T) {
 	require.Len(t, rowsOf(t, watch[string](db, allOfT)), 3)
 	require.NoError(t, db.Close())
 	check()
+}
+
+func TestASlowQueryDoesNotKeepViewsOnAReplacedFile(t *testing.T) {
+	var b brake
+	db := onFile(t, slowSchema+oldFile, b.option(), ivm.BusyTimeout(time.Hour))
+	db.fillSlow()
+	quick := watch[string](db, allOfT)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var slow *ivm.View[int]
+	opened := b.opening(ctx, db, &slow, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)
+		SELECT count(*) FROM n, slow WHERE slow.id = 1 AND name || i > 'a' COLLATE braked`)
+	b.engaged.Store(false)
+	require.NoError(t, os.Rename(made(t, slowSchema+";"+freshFile+inWAL), db.path))
+	rows, err := quick.Rows(soon(t))
+	require.NoError(t, err)
+	require.Equal(t, []string{"fresh"}, rows)
+	cancel()
+	<-opened
 }

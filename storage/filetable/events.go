@@ -68,9 +68,9 @@ func dispatch(watcher *fsnotify.Watcher, stopped chan struct{}) {
 
 // follow names the database to listen to.
 func (e *events) follow(path string, hasWAL bool) {
-	e.listen(false)
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
+	e.listenLocked(false)
 	e.paths = nil
 	if hasWAL {
 		e.paths = append(e.paths, path+"-wal")
@@ -84,6 +84,10 @@ func (e *events) follow(path string, hasWAL bool) {
 func (e *events) listen(on bool) bool {
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
+	return e.listenLocked(on)
+}
+
+func (e *events) listenLocked(on bool) bool {
 	if !e.joined || on == e.on {
 		return e.working
 	}

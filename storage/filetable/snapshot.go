@@ -1,6 +1,7 @@
 package filetable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -75,10 +76,12 @@ func (s *Store) connect() error {
 		reader.Watch(w.name, captureWant(w.Want))
 	}
 	conn.FixPlans(true)
+	s.onFile, s.leaveFile = context.WithCancel(context.Background())
 	s.conn, s.reader, s.monitor = conn, reader, s.db.NewMonitor(conn)
 	s.mustReset, s.pacer = true, pacer{}
 	s.monitor.Poll() // so that it knows what an overwritten file would differ from
 	s.waker.events.follow(s.db.Path(), s.db.InWALMode())
+	s.waker.wake() // so that it listens there
 	return nil
 }
 
@@ -87,6 +90,7 @@ func (s *Store) disconnect() error {
 	if s.conn == nil {
 		return nil
 	}
+	s.leaveFile()
 	s.reader.Close()
 	conn := s.conn
 	s.conn, s.reader, s.monitor, s.following = nil, nil, nil, false
@@ -110,25 +114,28 @@ func (s *Store) closeSpares(unused time.Duration) {
 type fork struct {
 	store *Store
 	conn  *sqlite.Conn
+	stop  func() // watching for the store to leave the file
 }
+
+var errOvertaken = errors.New("the database changed too much meanwhile")
 
 // Fork implements table.Store. Two snapshots are the same if nobody commits from before the first is taken
 // until the second is.
 func (s *Store) Fork() (table.Fork, error) {
 	s.Release()
 	if s.conn == nil || s.db.Verify() != nil {
-		return nil, table.ErrOvertaken
+		return nil, errOvertaken
 	}
 	if s.following && s.pacer.pausing(s.conn, int(s.forks.Load())) {
 		return nil, table.ErrLater
 	}
 	conn, err := s.takeSpare()
 	if err != nil {
-		return nil, s.unlessReplaced(err)
+		return nil, err
 	}
 	s.forks.Add(1)
 	const attempts = 64
-	f, same := &fork{s, conn}, false
+	f, same := &fork{s, conn, conn.InterruptOn(s.onFile)}, false
 	for i := 0; i < attempts && !same && err == nil; i++ {
 		same, err = s.align(conn)
 	}
@@ -136,18 +143,8 @@ func (s *Store) Fork() (table.Fork, error) {
 		return f, nil
 	}
 	_ = f.Close() // nothing was read
-	if err != nil {
-		return nil, s.unlessReplaced(err)
-	}
-	return nil, table.ErrOvertaken
-}
-
-func (s *Store) unlessReplaced(err error) error {
-	if s.db.Verify() != nil {
-		s.Release()
-		return table.ErrOvertaken
-	}
-	return err
+	s.Release()
+	return nil, cmp.Or(err, errOvertaken)
 }
 
 func (s *Store) align(conn *sqlite.Conn) (same bool, err error) {
@@ -185,6 +182,7 @@ func (f *fork) Conn() *sqlite.Conn { return f.conn }
 func (f *fork) Close() error {
 	const keptSpares = 8
 	s := f.store
+	f.stop()
 	s.spareMu.Lock()
 	defer s.spareMu.Unlock()
 	defer s.forks.Add(-1)

@@ -33,6 +33,10 @@ type Store struct {
 	reader  *capture.Reader
 	monitor *sqlitedb.Monitor
 
+	// onFile ends when it lets go. That interrupts the forks, whose connections keep the next file from being opened.
+	onFile    context.Context
+	leaveFile context.CancelFunc
+
 	watched     map[string]watched       // by name in lower case
 	described   map[string]*schema.Table // likewise
 	catalog     catalog
