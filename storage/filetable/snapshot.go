@@ -1,7 +1,6 @@
 package filetable
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -117,14 +116,12 @@ type fork struct {
 	stop  func() // watching for the store to leave the file
 }
 
-var errOvertaken = errors.New("the database changed too much meanwhile")
-
 // Fork implements table.Store. Two snapshots are the same if nobody commits from before the first is taken
 // until the second is.
 func (s *Store) Fork() (table.Fork, error) {
 	s.Release()
 	if s.conn == nil || s.db.Verify() != nil {
-		return nil, errOvertaken
+		return nil, table.ErrOvertaken
 	}
 	if s.following && s.pacer.pausing(s.conn, int(s.forks.Load())) {
 		return nil, table.ErrLater
@@ -144,7 +141,10 @@ func (s *Store) Fork() (table.Fork, error) {
 	}
 	_ = f.Close() // nothing was read
 	s.Release()
-	return nil, cmp.Or(err, errOvertaken)
+	if err == nil || s.db.Verify() != nil {
+		err = table.ErrOvertaken
+	}
+	return nil, err
 }
 
 func (s *Store) align(conn *sqlite.Conn) (same bool, err error) {

@@ -58,7 +58,7 @@ type Snapshots interface {
 	// Release closes the snapshot, so that it holds no writer up.
 	Release()
 	// Fork opens the snapshot anew, and a second of the same state. Advance must follow, even after an
-	// error, and another attempt may succeed. It is for an isolated store.
+	// error. It is for an isolated store.
 	Fork() (Fork, error)
 }
 
@@ -71,6 +71,9 @@ type Fork interface {
 
 // ErrLater means that a long read would harm the store's writers now, and may not in a moment.
 var ErrLater = errors.New("the store is leaving a gap between reads")
+
+// ErrOvertaken means that commits have got in the way, and that another attempt may succeed.
+var ErrOvertaken = errors.New("the database changed too much meanwhile")
 
 // Changes is how a store learns what to report, and says when there is something.
 type Changes interface {
