@@ -87,6 +87,40 @@ func TestPublishAndFollow(t *testing.T) {
 	assert.Zero(t, left)
 }
 
+func TestStartingOverFromABackupAndUninstalling(t *testing.T) {
+	url := natstest.Start(t).ClientURL()
+	database, _, db := testkit.ServedFiles(t, "")
+	copied, backup := filepath.Join(t.TempDir(), "copy.db"), filepath.Join(t.TempDir(), "backup.db")
+	publisher := running(t, "publish", "--server", url, database)
+	follower := running(t, "follow", "--server", url, "--file", copied)
+	awaitCopy(t, copied, 3)
+	_, err := db.SQL().Exec(`VACUUM INTO ?; INSERT INTO issue VALUES (4, 8, NULL)`, backup)
+	require.NoError(t, err)
+	awaitCopy(t, copied, 4)
+	status, stderr := finished(t, "uninstall", database)
+	assert.Equal(t, exitFailure, status)
+	assert.Contains(t, stderr, "a publisher is running")
+	require.Zero(t, publisher.Interrupt(), &publisher.Stderr)
+
+	status, stderr = finished(t, "publish", "--server", url, backup)
+	assert.Equal(t, exitFailure, status)
+	assert.Contains(t, stderr, "behind its stream")
+	assert.Contains(t, stderr, "--start-over")
+	awaitCopy(t, copied, 4)
+	publisher = running(t, "publish", "--server", url, "--start-over", backup)
+	awaitCopy(t, copied, 3)
+	require.Zero(t, publisher.Interrupt(), &publisher.Stderr)
+	assert.Zero(t, follower.Interrupt(), &follower.Stderr)
+
+	require.FileExists(t, backup+"-publisher-freshet.saved")
+	status, stderr = finished(t, "uninstall", backup)
+	require.Zero(t, status, stderr)
+	assert.False(t, testkit.Captured(t, backup))
+	left, err := filepath.Glob(backup + "-*")
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
+
 func TestPublishAndFollowOnALeafNodeThatRequiresMaxBytes(t *testing.T) {
 	url := natstest.StartLeaf(t, natstest.Account("max_file: 10M, max_bytes_required: true")).ClientURL()
 	database, _, db := testkit.ServedFiles(t, "")

@@ -141,7 +141,7 @@ func (t *term) markHealthy() {
 	if !t.healthy {
 		t.healthy = true
 		t.trouble.Store(nil)
-		t.Publisher.log.Info("freshet: publishing")
+		t.log.Info("freshet: publishing")
 	}
 }
 
