@@ -39,6 +39,7 @@ type Engine struct {
 	end      context.CancelFunc
 	closed   atomic.Bool   // set before life ends, so that work which that interrupts is not taken for failed
 	failed   atomic.Int64  // times that an open view has failed
+	allLive  atomic.Bool   // Settle has found notLive empty, and nothing has joined it since
 	forks    chan struct{} // an item for each fork that is open
 	isolated bool          // the store's trait, which never changes
 	promises promises

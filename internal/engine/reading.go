@@ -350,20 +350,24 @@ func (e *Engine) Sync(ctx context.Context) error {
 }
 
 // Settle computes the views that are waiting for a reader to do so.
-func (e *Engine) Settle(ctx context.Context) error { return e.settle(ctx, false) }
+func (e *Engine) Settle(ctx context.Context) error {
+	if e.allLive.Load() {
+		return e.stopped(ctx)
+	}
+	return e.settle(ctx, false)
+}
 
 func (e *Engine) settle(ctx context.Context, onlyBuild bool) error {
 	if err := e.lock(ctx); err != nil {
 		return err
 	}
 	var results []*Result
-	if len(e.notLive) > 0 {
-		for r := range e.notLive {
-			if r.views > 0 && (r.state == unbuilt || !onlyBuild && !r.state.current()) {
-				results = append(results, r)
-			}
+	for r := range e.notLive {
+		if r.views > 0 && (r.state == unbuilt || !onlyBuild && !r.state.current()) {
+			results = append(results, r)
 		}
 	}
+	e.allLive.Store(len(e.notLive) == 0)
 	e.unlock()
 	slices.SortFunc(results, bySerial)
 	for i, r := range results {

@@ -60,7 +60,8 @@ func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
 	if r == nil {
 		e.serial++
 		r = &Result{engine: e, id: id, args: args, serial: e.serial}
-		e.results[id], e.notLive[r] = r, struct{}{}
+		e.results[id] = r
+		e.noteNotLiveLocked(r)
 	}
 	return r, nil
 }

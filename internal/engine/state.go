@@ -45,6 +45,11 @@ var moves = [...][]state{
 	closed:  {},
 }
 
+func (e *Engine) noteNotLiveLocked(r *Result) {
+	e.notLive[r] = struct{}{}
+	e.allLive.Store(false)
+}
+
 // moveLocked is the only way in which a result's state changes.
 func (r *Result) moveLocked(to state) {
 	e, from := r.engine, r.state
@@ -56,7 +61,7 @@ func (r *Result) moveLocked(to state) {
 	if to == live || to == closed {
 		delete(e.notLive, r)
 	} else if from == live {
-		e.notLive[r] = struct{}{}
+		e.noteNotLiveLocked(r)
 	}
 	if to != due && to != ran {
 		r.fallback = fallback{}

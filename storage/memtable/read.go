@@ -92,7 +92,7 @@ func (r keyReader) Read(span table.Range, to table.Visitor) error {
 	if r.byRowid == nil {
 		at, ok = r.byKey[span.Bucket]
 	} else if rowid, isInt := key.Int(span.Bucket); isInt {
-		at, ok = r.byRowid[rowid]
+		at, ok = r.byRowid.get(rowid)
 	}
 	if ok && !span.After {
 		to.Visit(span.Bucket, r.slots[at].row)

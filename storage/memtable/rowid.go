@@ -45,16 +45,16 @@ func (t *Table) nextRowid() (int64, error) {
 // down past deleted rows for as long as that is cheaper than looking at every row.
 func (t *Table) lowerCeiling() (found bool) {
 	ceiling := &t.rowids.ceiling
-	for steps := len(t.byRowid) / 4; steps >= 0 && *ceiling > math.MinInt64; steps-- {
-		if at, ok := t.byRowid[*ceiling]; ok && t.slots[at].row != nil {
+	for steps := len(t.slots) / 4; steps >= 0 && *ceiling > math.MinInt64; steps-- {
+		if at, ok := t.byRowid.get(*ceiling); ok && t.slots[at].row != nil {
 			return true
 		}
 		*ceiling--
 	}
 	*ceiling = math.MinInt64
-	for rowid, at := range t.byRowid {
-		if t.slots[at].row != nil {
-			*ceiling, found = max(*ceiling, rowid), true
+	for _, s := range t.slots {
+		if s.row != nil {
+			*ceiling, found = max(*ceiling, s.row[t.Schema.Rowid].Int()), true
 		}
 	}
 	return found

@@ -19,7 +19,7 @@ type Table struct {
 	slots []slot
 	free  []int32
 	// One of these finds a row's slot: the first if the key is the rowid.
-	byRowid  map[int64]int32
+	byRowid  *slotMap
 	byKey    map[string]int32
 	keys     []string // by slot, beside byKey, so that ending a transaction calls no collation
 	keyAt    []int
@@ -42,7 +42,7 @@ type slot struct {
 
 func newTable(described *schema.Table, own map[string]*value.Collation) (*Table, error) {
 	if described.Rowid >= 0 {
-		return &Table{Schema: described, byRowid: map[int64]int32{}, keyAt: []int{described.Rowid}, rowids: newRowids(described)}, nil
+		return &Table{Schema: described, byRowid: newSlotMap(), keyAt: []int{described.Rowid}, rowids: newRowids(described)}, nil
 	}
 	if len(described.PrimaryKey) == 0 {
 		return nil, fmt.Errorf("table %q needs a primary key, since its columns hide the rowid", described.Name)
@@ -73,7 +73,7 @@ func (t *Table) find(row value.Row) (at int32, ok bool) {
 	if t.byRowid == nil {
 		at, ok = t.byKey[string(t.keyOf(row))]
 	} else if rowid, isInt := row[t.Schema.Rowid].AsInt(); isInt {
-		at, ok = t.byRowid[rowid]
+		at, ok = t.byRowid.get(rowid)
 	}
 	return at, ok
 }
@@ -102,7 +102,7 @@ func doubled[T any](s []T) []T {
 // enter makes a slot found by its row's rowid, or in a table without one by key.
 func (t *Table) enter(at int32, row value.Row, key string) {
 	if t.byRowid != nil {
-		t.byRowid[row[t.Schema.Rowid].Int()] = at
+		t.byRowid.add(row[t.Schema.Rowid].Int(), at)
 		return
 	}
 	if int(at) == len(t.keys) {
@@ -159,7 +159,7 @@ func (t *Table) compact() {
 	if t.byRowid == nil {
 		t.byKey = map[string]int32{}
 	} else {
-		t.byRowid = map[int64]int32{}
+		t.byRowid = newSlotMap()
 	}
 	for at, s := range sparse {
 		if s.row == nil {
@@ -186,7 +186,7 @@ func (t *Table) vacate(at int32, c table.Change) {
 		delete(t.byKey, t.keys[at])
 		t.keys[at] = ""
 	} else {
-		delete(t.byRowid, row[t.Schema.Rowid].Int())
+		t.byRowid.remove(row[t.Schema.Rowid].Int())
 	}
 }
 
