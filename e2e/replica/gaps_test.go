@@ -104,21 +104,21 @@ func TestAnotherDatabasesStreamIsRefused(t *testing.T) {
 	require.ErrorIs(t, p.Close(), replica.ErrOtherDatabase)
 }
 
-func TestARefusedPublisherRemovesOnlyAPinThatItMade(t *testing.T) {
+func TestARefusedPublisherRemovesOnlyATableThatItMade(t *testing.T) {
 	t.Parallel()
 	r, elsewhere := newRig(t, notes), newRig(t, notes)
 	elsewhere.publish(replica.PublishOptions{})
 	elsewhere.follow("")
-	pinsAfterRefusal := func() int {
+	tablesAfterRefusal := func() int {
 		p, err := replica.Publish(r.ctx, r.primary, elsewhere.nc, replica.PublishOptions{})
 		require.NoError(t, err)
 		r.stopped(p.Done())
 		require.ErrorIs(t, p.Close(), replica.ErrOtherDatabase)
 		return len(r.answer(ownObjects))
 	}
-	require.Zero(t, pinsAfterRefusal())
+	require.Zero(t, tablesAfterRefusal())
 	require.NoError(t, r.publish(replica.PublishOptions{}).Close())
-	require.Equal(t, 1, pinsAfterRefusal())
+	require.Equal(t, 1, tablesAfterRefusal())
 }
 
 func TestANewerFormatStopsBoth(t *testing.T) {

@@ -3,6 +3,7 @@ package replica_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -12,16 +13,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/e2e/internal/natstest"
+	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/replica"
 )
 
-// publishUntilCrash starts a publisher, and returns what ends it without a last message, a seal or a saved copy.
-func (r *rig) publishUntilCrash() (crash func()) {
+// publishUntil starts a publisher, and returns what ends it. A "crash" leaves no last message, seal or saved copy.
+func (r *rig) publishUntil(how string) (end func()) {
 	nc := natstest.Connect(r, r.server.ClientURL())
 	p, err := replica.Publish(r.ctx, r.primary, nc, replica.PublishOptions{Lease: shortLease})
 	require.NoError(r, err)
 	r.Cleanup(func() { _ = p.Close() })
+	if how != "crash" {
+		return func() { require.NoError(r, p.Close()) }
+	}
 	return func() {
 		nc.Close()
 		_ = p.Close()
@@ -69,13 +74,7 @@ func TestPositionsHoldWhenTheCountOfCommitsRestarts(t *testing.T) {
 	for _, how := range []string{"stop", "crash"} {
 		t.Run(how, func(t *testing.T) {
 			r := newRig(t, notes)
-			var end func()
-			if how == "crash" {
-				end = r.publishUntilCrash()
-			} else {
-				p := r.publish(replica.PublishOptions{})
-				end = func() { require.NoError(t, p.Close()) }
-			}
+			end := r.publishUntil(how)
 			f := r.follow("")
 			for range 20 {
 				r.exec(`INSERT INTO note (body) VALUES ('before')`)
@@ -174,13 +173,7 @@ func TestAFileThatIsBehindItsStreamIsRefused(t *testing.T) {
 	for _, how := range []string{"stop", "crash", "restore"} {
 		t.Run(how, func(t *testing.T) {
 			r := newRig(t, notes)
-			var end func()
-			if how == "crash" {
-				end = r.publishUntilCrash()
-			} else {
-				p := r.publish(replica.PublishOptions{})
-				end = func() { require.NoError(t, p.Close()) }
-			}
+			end := r.publishUntil(how)
 			f := r.follow("")
 			older := r.backup()
 			r.exec(`INSERT INTO note VALUES (3, 'three')`)
@@ -270,6 +263,113 @@ func TestLosingThePublishersTableBreaksNoWrite(t *testing.T) {
 	r.exec(`UPDATE _freshet_publisher SET format = 2`)
 	_, err := replica.Publish(r.ctx, r.primary, r.nc, replica.PublishOptions{})
 	require.ErrorIs(t, err, ivm.ErrNewerFormat)
+}
+
+func TestAPublisherThatStopsJustAfterLosingItsTableLeavesItWhole(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, notes)
+	second := r.publish(replica.PublishOptions{Stream: "second"})
+	r.eventually("the second stream is published", second.Active)
+	require.NoError(t, second.Close())
+	p := r.publish(replica.PublishOptions{})
+	f := r.follow("")
+	r.exec(`DROP TABLE _freshet_publisher; INSERT INTO note VALUES (3, 'three')`)
+	require.NoError(t, p.Close())
+	require.Len(t, r.answer(`SELECT stream FROM _freshet_publisher WHERE seal != ''`), 2)
+
+	r.publish(replica.PublishOptions{})
+	r.agree(f, allNotes)
+	second = r.publish(replica.PublishOptions{Stream: "second"})
+	r.eventually("the second stream carries on", second.Active)
+}
+
+func TestNoFileOutlastsALostTable(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, notes)
+	crashed := r.path + "-publisher-00000000000000ab.lock"
+	require.NoError(t, os.WriteFile(crashed, nil, 0o600))
+	p := r.publish(replica.PublishOptions{})
+	r.follow("")
+	require.NoError(t, p.Close())
+	require.Equal(t, []string{r.savedCopy()}, r.beside())
+
+	r.exec(`DROP TABLE _freshet_publisher`)
+	require.ErrorIs(t, replica.Unpin(r.ctx, r.primary, ""), replica.ErrNotPinned)
+	require.Empty(t, r.beside())
+}
+
+// refuseMessages has the stream store nothing more until lift is called.
+func (r *rig) refuseMessages() (lift func()) {
+	info := r.stream(replica.DefaultStream).CachedInfo()
+	limit := func(messages int64) {
+		info.Config.MaxMsgs = messages
+		_, err := r.jetStream().UpdateStream(r.ctx, info.Config)
+		require.NoError(r, err)
+	}
+	limit(int64(info.State.Msgs))
+	return func() { limit(-1) }
+}
+
+func TestAPublisherThatCanStoreNothingClaimsOnceAndReusesNoGeneration(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, notes)
+	p := r.publish(replica.PublishOptions{})
+	f := r.follow("")
+	require.NoError(t, p.Close())
+	lift, attempts := r.refuseMessages(), r.requests(subject)
+
+	r.publish(replica.PublishOptions{})
+	r.eventually("it has tried three times", func() bool { return attempts.Load() >= 3 })
+	require.Equal(t, r.answer(`SELECT 2`), r.answer(`SELECT generation FROM _freshet_publisher`))
+
+	for range 5 {
+		r.exec(`INSERT INTO note (body) VALUES ('held up')`)
+	}
+	unsent := r.position()
+	r.exec(`DROP TABLE _freshet_publisher`)
+	r.eventually("the table is back", func() bool { return len(r.answer(ownObjects)) == 1 })
+	lift()
+	require.NoError(t, f.WaitFor(r.ctx, unsent))
+	r.agree(f, allNotes)
+	require.Equal(t, r.answer(`SELECT 3`), r.answer(`SELECT generation FROM _freshet_publisher`))
+	require.Equal(t, int64(5), f.Status().Rows)
+}
+
+func TestFollowersOfAFileThatStartedOverOutlastTheStream(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, notes)
+	other := r.on(r.backup()) // it will get an identity of its own
+	p := r.publish(replica.PublishOptions{})
+	f := r.follow("")
+	require.NoError(t, p.Close())
+	p = other.publish(replica.PublishOptions{StartOver: true})
+	r.eventually("the follower has started over", func() bool { return f.Status().Snapshots == 2 })
+	require.NoError(t, p.Close())
+
+	require.NoError(t, r.stream(replica.DefaultStream).Purge(r.ctx))
+	other.exec(`INSERT INTO note VALUES (3, 'three')`)
+	other.publish(replica.PublishOptions{})
+	other.agree(f, allNotes)
+	require.Equal(t, int64(3), f.Status().Snapshots)
+}
+
+func TestAFollowerWaitsAsLongAsTheNewestPublishersLeaseAllows(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, notes)
+	p := r.publish(replica.PublishOptions{})
+	r.follow("")
+	require.NoError(t, p.Close())
+	var log logCounts
+	f, err := replica.Follow(r.ctx, r.nc, replica.FollowOptions{Options: []ivm.Option{ivm.Logger(slog.New(&log))}})
+	require.NoError(t, err)
+	defer f.Close()
+
+	row := put("note", value.Row{value.Int(3), value.Text("three")})
+	require.NoError(t, r.forge(r.last(), map[string]any{"publisher": "slow", "lease": time.Hour}, row))
+	r.eventually("the follower has heard from it", func() bool { return f.Status().Rows == 1 })
+	before := log.warnings.Load()
+	time.Sleep(1300 * time.Millisecond) // past the wait for a publisher that has left
+	require.Equal(t, before, log.warnings.Load())
 }
 
 func TestDDLOnAnUnpublishedTableCostsFollowersNothing(t *testing.T) {

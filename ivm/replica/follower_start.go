@@ -33,7 +33,7 @@ func (f *Follower) attempt(ctx context.Context) error {
 		f.goal = last.Time
 		f.mu.Unlock()
 		return f.load(ctx, in, last, 0)
-	case last.Source != f.at.Source:
+	case last.Source != f.at.Source && last.Source != f.at.Position.Source: // they differ once another file has started over
 		return fmt.Errorf("%w than this follower's: follow another stream, or start with a new file", ErrOtherDatabase)
 	case f.reload:
 		return f.load(ctx, in, last, 0)

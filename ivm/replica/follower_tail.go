@@ -36,7 +36,7 @@ type tail struct {
 func (f *Follower) tail(ctx context.Context, in *broker.Stream, lease time.Duration) error {
 	t := &tail{Follower: f, next: f.at.Seq + 1, to: f.at}
 	var failed error
-	ended := in.Tail(ctx, t.next, max(lease*3/broker.Beats, time.Second), func(m *broker.Message, waiting bool) error {
+	ended := in.Tail(ctx, t.next, lease, func(m *broker.Message, waiting bool) error {
 		if err := t.take(m); err != nil {
 			return err
 		}

@@ -34,7 +34,10 @@ func (t *term) await(ctx context.Context) error {
 		if last.Publisher == t.id {
 			return nil
 		}
-		t.closeSource() // what it has read is no longer where the stream is
+		// A source outlasts a term that could store nothing, or each retry would write a claim to the file.
+		if t.latest == nil || t.latest.seq != seq || t.latest.head.To != last.To {
+			t.closeSource()
+		}
 		if err := t.file.Read(ctx, t.checkDatabase); err != nil || time.Since(since) >= last.Lease {
 			return err
 		}
@@ -101,9 +104,6 @@ func (t *term) openSource(ctx context.Context) error {
 // accept refuses a file that cannot be shown to have every commit that the stream has.
 func (t *term) accept(file *publication.State) error {
 	head := &t.head
-	if file.Source == 0 && t.source.Unsent.Epoch != "" { // the table was dropped while this source was publishing
-		file.Source, file.Generation = head.To.Source, head.To.Generation
-	}
 	var current bool
 	switch stream := file.Find(t.stream); {
 	case head.To.Source == 0 || t.options.StartOver:
@@ -127,7 +127,7 @@ func (t *term) accept(file *publication.State) error {
 // leave sends what has been read, saves what the next publisher needs, and gives up the lease.
 // If that fails, the lease runs out.
 func (t *term) leave() {
-	if t.retry(t.flush) && t.source != nil && t.source.Claimed() {
+	if t.source != nil && t.retry(t.flush) {
 		t.retry(t.seal)
 	}
 	if t.source != nil && t.source.Claimed() {
@@ -143,7 +143,7 @@ func (t *term) leave() {
 }
 
 func (t *term) flush(ctx context.Context) error {
-	if t.source == nil || t.source.At == (primary.Position{}) {
+	if t.source.At == (primary.Position{}) {
 		return nil
 	}
 	if t.source.At == t.head.To {

@@ -10,7 +10,7 @@ import (
 )
 
 // outlineSQL selects the definitions of the followed tables and of all that hangs on them, but for
-// the triggers of change capture, which come and go.
+// the capture triggers of an older Freshet, which an upgrade removes.
 const outlineSQL = `SELECT coalesce(group_concat(sql, ';' ORDER BY name), '') FROM main.sqlite_schema
 	WHERE tbl_name COLLATE NOCASE IN (SELECT name FROM main._freshet_followed) AND name NOT GLOB '_freshet_capture_*'`
 

@@ -84,20 +84,29 @@ func Held(path string) (bool, error) {
 	return !free && err == nil, err
 }
 
-// Discard removes the files that a stream's last publisher left beside the database at path.
+// Discard removes the files that a stream's last publisher left beside the database at path, and the locks of
+// crashed ones that the table does not name. It needs a write transaction, so that no lock is being taken.
 func (s *Stream) Discard(path string) error {
-	saved, lock := SavedPath(path, s.Name), lockPath(path, s.Claim)
-	_ = os.Remove(lock) // Windows refuses while a replaced publisher holds it, which then removes it
-	return removeBeside(path, func(file string) bool { return strings.HasPrefix(file, saved) })
+	_ = os.Remove(lockPath(path, s.Claim)) // Windows refuses while a replaced publisher holds it, which then removes it
+	return removeBeside(path, func(file string) bool {
+		if strings.HasSuffix(file, ".lock") {
+			held, err := Held(file)
+			return !held && err == nil
+		}
+		return strings.HasPrefix(file, SavedPath(path, s.Name))
+	})
 }
 
 // Remove ends the publication of the database at path to a stream, inside a write transaction.
 // It reports whether there was one.
 func Remove(conn *sqlite.Conn, path, name string) (found bool, err error) {
 	s, err := Read(conn)
-	stream := s.Find(name)
-	if stream == nil {
+	if err != nil {
 		return false, err
+	}
+	stream := s.Find(name)
+	if stream == nil { // its files outlast the loss of the table
+		return false, (&Stream{Name: name}).Discard(path)
 	}
 	if err := stream.Discard(path); err != nil {
 		return true, err
@@ -126,8 +135,12 @@ func removeBeside(path string, chosen func(file string) bool) error {
 	entries, err := os.ReadDir(filepath.Dir(path))
 	for _, entry := range entries {
 		file := filepath.Join(filepath.Dir(path), entry.Name())
-		if rest, ok := strings.CutPrefix(file, path+infix); ok && besideName.MatchString(rest) && chosen(file) {
-			err = errors.Join(err, os.Remove(file))
+		rest, ok := strings.CutPrefix(file, path+infix)
+		if !ok || !besideName.MatchString(rest) || !chosen(file) {
+			continue
+		}
+		if failed := os.Remove(file); !errors.Is(failed, fs.ErrNotExist) { // a publisher that is leaving may have come first
+			err = errors.Join(err, failed)
 		}
 	}
 	return err

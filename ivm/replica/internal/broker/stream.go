@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,13 +113,17 @@ func (s *Stream) Append(ctx context.Context, after uint64, head *Head, data []by
 // ErrQuiet ends a Tail that has had no message for too long.
 var ErrQuiet = errors.New("nothing is heard from a publisher")
 
+// patience is how long a publisher with a lease may be silent: for three signs of life.
+func patience(lease time.Duration) time.Duration { return max(lease*3/Beats, time.Second) }
+
 // Tail passes each message from a number on to visit, and tells it whether more are waiting. It ends with
-// visit's error, or when it has been quiet too long. Messages can be lost: visit must check their numbers.
-func (s *Stream) Tail(ctx context.Context, from uint64, quiet time.Duration, visit func(m *Message, waiting bool) error) error {
+// visit's error, or when it has been quiet too long for the lease, which each publisher's messages set anew.
+// Messages can be lost: visit must check their numbers.
+func (s *Stream) Tail(ctx context.Context, from uint64, lease time.Duration, visit func(m *Message, waiting bool) error) error {
 	// The library's ordered consumer would hide a reconnection, after which the stream may be another.
 	consumer, err := s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy,
-		Replicas: 1, MemoryStorage: true, InactiveThreshold: max(time.Minute, 2*quiet),
+		Replicas: 1, MemoryStorage: true, InactiveThreshold: max(time.Minute, 2*patience(lease)),
 	})
 	if err != nil {
 		return err
@@ -136,7 +141,7 @@ func (s *Stream) Tail(ctx context.Context, from uint64, quiet time.Duration, vis
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 	for {
-		next, err := messages.Next(jetstream.NextMaxWait(quiet))
+		next, err := messages.Next(jetstream.NextMaxWait(patience(lease)))
 		if errors.Is(err, nats.ErrTimeout) {
 			return ErrQuiet
 		} else if err != nil {
@@ -147,11 +152,12 @@ func (s *Stream) Tail(ctx context.Context, from uint64, quiet time.Duration, vis
 			return err
 		}
 		m, err := parse(about.Sequence.Stream, next.Headers(), next.Data())
-		if err == nil {
-			err = visit(m, about.NumPending > 0)
-		}
 		if err != nil {
 			return err
 		}
+		if err := visit(m, about.NumPending > 0); err != nil {
+			return err
+		}
+		lease = cmp.Or(m.Lease, lease) // one that leaves has none
 	}
 }

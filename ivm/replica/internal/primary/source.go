@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/internal/sqlite"
@@ -42,6 +43,7 @@ type Source struct {
 	feed   *table.Feed
 	taken  table.Batch
 	lock   *publication.Lock // nil unless it has a claim
+	known  publication.State // as last seen under its claim
 }
 
 // Batch is the changes since a place in the stream.
@@ -87,11 +89,31 @@ func (s *Source) Verify() error {
 // Claimed reports whether positions may still be taken under this source's claim.
 func (s *Source) Claimed() bool { return s.lock != nil && s.lock.Visible() }
 
-// Claim begins a generation past the stream's last, if accept agrees with the file's state. It may alter that.
+// state returns the file's state, or the last one known if the table has been lost since.
+func (s *Source) state(conn *sqlite.Conn) (publication.State, error) {
+	state, err := publication.Read(conn)
+	if state.Generation == 0 && s.known.Generation > 0 {
+		state = s.known
+		state.Streams = slices.Clone(state.Streams)
+	}
+	return state, errors.Join(err, s.Verify())
+}
+
+// ownEntry returns the stream's entry in a state, or nil unless that has this source's last claim.
+func (s *Source) ownEntry(state *publication.State) *publication.Stream {
+	entry, known := state.Find(s.stream), s.known.Find(s.stream)
+	if entry == nil || known == nil || entry.Claim != known.Claim {
+		return nil
+	}
+	return entry
+}
+
+// Claim begins a generation past the stream's last and all that it has seen, if accept agrees with the file's state.
 func (s *Source) Claim(ctx context.Context, last Position, accept func(*publication.State) error) error {
 	s.release()
-	err := s.file.Write(ctx, func(conn *sqlite.Conn) error {
-		state, err := publication.Read(conn)
+	var state publication.State
+	err := s.file.Write(ctx, func(conn *sqlite.Conn) (err error) {
+		state, err = s.state(conn)
 		if err != nil {
 			return err
 		}
@@ -111,13 +133,15 @@ func (s *Source) Claim(ctx context.Context, last Position, accept func(*publicat
 			return err
 		}
 		stream.Claim = s.lock.Claim
-		state.Generation, state.Base = max(state.Generation, last.Generation)+1, wal.Commits
+		state.Generation, state.Base = max(state.Generation, s.known.Generation, last.Generation)+1, wal.Commits
 		return state.Write(conn)
 	})
 	if err != nil {
 		s.release()
+		return err
 	}
-	return err
+	s.known = state
+	return nil
 }
 
 func (s *Source) release() {
@@ -145,14 +169,13 @@ func (s *Source) Read() (claimed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	stream := state.Find(s.stream)
 	// The count wraps around, and starts again if SQLite has to rebuild its index of the WAL.
 	counted := now.Commits < math.MaxInt32 && (now.Generation != last.Generation || now.Commits >= last.Commits)
-	if stream == nil || stream.Claim != s.lock.Claim || !counted {
+	if s.ownEntry(&state) == nil || !counted {
 		s.release()
 		return false, nil
 	}
-	s.At = now
+	s.At, s.known = now, state
 	return true, nil
 }
 
@@ -230,12 +253,12 @@ func (s *Source) Sent(epoch string) {
 func (s *Source) Seal(ctx context.Context) (string, error) {
 	seal := rand.Text()
 	return seal, s.file.Write(ctx, func(conn *sqlite.Conn) error {
-		state, err := publication.Read(conn)
-		if err := errors.Join(err, s.Verify()); err != nil {
+		state, err := s.state(conn)
+		if err != nil {
 			return err
 		}
-		stream := state.Find(s.stream)
-		if stream == nil || s.lock == nil || stream.Claim != s.lock.Claim {
+		stream := s.ownEntry(&state)
+		if stream == nil {
 			return errors.New("the claim on the stream is lost")
 		}
 		stream.Seal = seal
