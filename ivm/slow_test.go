@@ -3,6 +3,7 @@ package ivm_test
 import (
 	"context"
 	"database/sql"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -89,7 +90,9 @@ func TestASlowFirstResultHoldsUpNobodyAndMissesNothing(t *testing.T) {
 			opened := b.opening(soon(t), db, &view, c.query)
 			db.exec(c.meanwhile)
 			requireLively(t, db)
-			require.Empty(t, opened)
+			if !strings.HasPrefix(c.meanwhile, "DROP") { // which ends the slow scan
+				require.Empty(t, opened)
+			}
 			b.engaged.Store(false)
 			require.NoError(t, <-opened)
 			require.Equal(t, []int{c.want}, rowsOf(t, view))
