@@ -35,8 +35,9 @@ var layers = []string{
 	"pipeline",
 	"internal/engine",
 	"internal/stream/replay ivm",
-	"internal/testkit ivm/internal/jobs ivm/replica/internal/broker ivm/replica/internal/record",
+	"internal/testkit ivm/internal/jobs ivm/replica/internal/record",
 	"ivm/replica/internal/primary",
+	"ivm/replica/internal/broker",
 	"ivm/events ivm/inspect ivm/live ivm/persist ivm/replica",
 }
 
