@@ -37,6 +37,9 @@ func (d *diff) merge(oldRows bool) ([]table.Change, error) {
 		if err != nil {
 			return nil, err
 		}
+		if d.headsPastLimit(len(out.changes) + len(out.keys)) {
+			return nil, errBacklog
+		}
 	}
 	if err := cmp.Or(before.err, after.err); err != nil {
 		return nil, err
@@ -45,6 +48,17 @@ func (d *diff) merge(oldRows bool) ([]table.Change, error) {
 		return out.layout.fetch(d.file.conn, out.keys)
 	}
 	return out.changes, nil
+}
+
+// headsPastLimit reports whether the changes, if they go on as they have begun, will be too many.
+func (d *diff) headsPastLimit(found int) bool {
+	const sample = 8 // a part of the limit that is spent before judging
+	if d.mostChanges <= 0 || found <= d.mostChanges/sample {
+		return false
+	}
+	all := int64(len(d.olds) + len(d.news))
+	done := all - int64(len(d.cursors[0].segments)+len(d.cursors[1].segments))
+	return int64(found)*all > int64(d.mostChanges)*done
 }
 
 func compareRows(before, after *cursor) int {

@@ -16,6 +16,8 @@ import (
 type Limit struct {
 	// Pages is the most leaves to decode, or pages to compare, for any one table. A table that needs more is reloaded.
 	Pages int
+	// Changes is the most to report for any one table. It is judged by those found so far, and the leaves left.
+	Changes int
 }
 
 // framesPerPage is the number of frame headers that cost as much to read as the rows of one page.
@@ -52,7 +54,7 @@ func (r *Reader) Read(conn *sqlite.Conn, limit Limit) (Result, error) {
 		r.position = now
 		return Result{}, nil
 	}
-	r.file.conn = conn
+	r.file.conn, r.mostChanges = conn, limit.Changes
 	result, err := r.step(now, limit.pages())
 	r.endStep()
 	if err != nil {
@@ -248,7 +250,7 @@ func (r *Reader) fail(t *tree, err error) {
 	r.drop(t)
 	t.reason = err
 	switch {
-	case isTransient(err):
+	case isTransient(err), errors.Is(err, errBacklog):
 	case errors.Is(err, errNoRoom) && t.keepsLeaves():
 		t.wholeIn = 16 * t.backOff()
 	default:

@@ -39,6 +39,7 @@ type Reader struct {
 	// These last for one step, and are here to be reused.
 	written     writtenPages
 	framesKnown bool // written comes from the WAL, and not from comparing pages
+	mostChanges int
 	diff        diff
 	cursors     [2]cursor
 }

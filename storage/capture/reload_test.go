@@ -224,3 +224,23 @@ func (w *world) readAnything(budget int) Result {
 	}
 	return result
 }
+
+func TestTooManyChangesAreCutOffEarly(t *testing.T) {
+	w := worldOf(t, "CREATE TABLE t (k INTEGER PRIMARY KEY, body, n); "+fillT(20000))
+	w.follow("t", Want{Whole: true})
+	read := func(script string) (reloaded bool, pages int) {
+		w.exec("%s", script)
+		w.begin()
+		defer w.end()
+		before := w.reader.file.reads
+		result, err := w.reader.Read(w.conn, Limit{Changes: 2000})
+		require.NoError(t, err)
+		return result.Deltas[0].Reload, w.reader.file.reads - before
+	}
+	reloaded, allPages := read("UPDATE t SET n = 201 WHERE k % 20 = 0")
+	require.False(t, reloaded)
+	reloaded, pages := read("UPDATE t SET n = 202")
+	require.True(t, reloaded)
+	require.Less(t, pages, allPages/10)
+	require.Zero(t, w.reader.byName["t"].attachIn, "it is attached again at once")
+}

@@ -111,7 +111,10 @@ func (s *Store) readWAL(rebuild func() time.Duration) (table.Batch, error) {
 
 // limit cuts off a backlog that would take longer to read than the subscribers would to start afresh.
 func (s *Store) limit(rebuild func() time.Duration) capture.Limit {
-	const fewPages, perPage = 64, 40 * time.Microsecond
+	const (
+		fewPages, perPage     = 64, 40 * time.Microsecond
+		fewChanges, perChange = 16384, 2 * time.Microsecond // to decode and push
+	)
 	if rebuild == nil {
 		return capture.Limit{}
 	}
@@ -120,7 +123,8 @@ func (s *Store) limit(rebuild func() time.Duration) capture.Limit {
 	if err != nil || now.Salt == before.Salt && now.Frames-before.Frames <= fewPages { // spare the estimate
 		return capture.Limit{Pages: 4 * fewPages}
 	}
-	return capture.Limit{Pages: max(int(rebuild()/perPage), 4*fewPages)}
+	cost := rebuild()
+	return capture.Limit{Pages: max(int(cost/perPage), 4*fewPages), Changes: max(int(cost/perChange), fewChanges)}
 }
 
 // readBlindly is for a file whose WAL cannot be read: all that is known is whether anybody has committed.

@@ -84,7 +84,10 @@ func (w *waker) wait(ctx context.Context) bool {
 	if w.events.listen(quiet >= quietAfter) {
 		longest = slowPoll
 	}
-	delay := min(max(quiet/8, briskPoll), longest)
+	delay := briskPoll
+	if quiet >= quietAfter {
+		delay = min(quiet/8, longest)
+	}
 	if delay == longest { // the stores of one process wake together, which is cheaper
 		delay -= time.Duration(time.Now().UnixNano()) % longest
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/publication"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
@@ -32,12 +31,12 @@ const objects = `SELECT type, name FROM main.sqlite_schema WHERE type = 'trigger
 
 // Run upgrades a file. It takes no write lock unless there is something to remove.
 func Run(ctx context.Context, db *sqlitedb.DB) error {
-	var found []value.Row
-	err := db.Read(ctx, func(conn *sqlite.Conn) (err error) {
-		found, err = conn.Rows(objects)
-		return err
-	})
+	conn, err := db.Connect() // one of the pool's would stay open
 	if err != nil {
+		return err
+	}
+	found, err := conn.Rows(objects)
+	if err := errors.Join(err, conn.Close()); err != nil {
 		return err
 	}
 	if err := sweep(db.Path()); err != nil || len(found) == 0 {
