@@ -28,7 +28,8 @@ func TestMain(m *testing.M) {
 	if role := os.Getenv(roleVariable); role != "" {
 		play(role)
 	}
-	goleak.VerifyTestMain(m)
+	// The client leaves this one blocked if a server is lost between an object's first chunk and Get's return.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/nats-io/nats.go/jetstream.(*obs).Get.func2"))
 }
 
 const shortLease = 500 * time.Millisecond

@@ -95,7 +95,14 @@ func (s *Shelf) Piece(ctx context.Context, from *Snapshot, piece int) ([]byte, e
 }
 
 func (s *Shelf) read(ctx context.Context, name string, to io.Writer) error {
-	object, err := s.objects.Get(ctx, name)
+	// If Get is cancelled just as the first chunk arrives, the client leaves a goroutine blocked on that chunk.
+	// So it has a moment to return an object, which can be closed.
+	const grace = 250 * time.Millisecond
+	deadline, _ := ctx.Deadline() // transfer sets one
+	lenient, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
+	object, err := s.objects.Get(lenient, name)
 	if err != nil {
 		return err
 	}
