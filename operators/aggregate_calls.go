@@ -13,24 +13,9 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-// Function is an aggregate function.
-type Function uint8
-
-// First is min or max, according to its order. It and the functions after it depend on order.
-const (
-	Count Function = iota
-	Sum
-	Total
-	Avg
-	First
-	Concat
-	Array
-	Object
-)
-
 // Call is one use of an aggregate function.
 type Call struct {
-	Function Function
+	Function expr.Aggregate
 	Args     expr.Evals // none for count(*)
 	Filter   expr.Test
 	Order    expr.Keyer
@@ -46,7 +31,7 @@ func (p *aggregating) call(g *storage.Group, i int, rowKey string, row value.Row
 	case !call.Filter.Passes(row, p.args):
 	case len(call.Args) == 0:
 		total.Count += sign
-	case call.Function == First:
+	case call.Function == expr.AggFirst:
 		if !call.Args[0].Of(row, p.args).IsNull() {
 			p.enter(p.entryKey(g, i, call.Order, row), rowKey, call.Args, row, sign)
 		}
@@ -82,14 +67,14 @@ var pair = &value.Names{List: []string{"", ""}}
 
 func (p *aggregating) accumulate(call *Call, total *storage.Total, rowKey string, row value.Row, sign int64) {
 	v := call.Args[0].Of(row, p.args)
-	if v.IsNull() && call.Function != Array {
+	if v.IsNull() && call.Function != expr.AggArray {
 		return
 	}
 	total.Count += sign
 	switch call.Function {
-	case Count:
+	case expr.AggCount:
 		return
-	case Sum, Total, Avg:
+	case expr.AggSum, expr.AggTotal, expr.AggAvg:
 		addNumber(total, v, sign)
 		return
 	default:
@@ -168,24 +153,24 @@ func realSum(total *storage.Total) float64 {
 func (p *aggregating) result(g *storage.Group, i int) value.Value {
 	total := &g.Totals[i]
 	switch function := p.spec.Calls[i].Function; {
-	case function == Count:
+	case function == expr.AggCount:
 		return value.Int(total.Count)
-	case function == Total:
+	case function == expr.AggTotal:
 		return value.Real(realSum(total))
-	case function == Array:
+	case function == expr.AggArray:
 		return value.Array(&total.Items)
-	case function == Object:
+	case function == expr.AggObject:
 		return object(total)
-	case function == First:
+	case function == expr.AggFirst:
 		if row := p.firstEntry(g, i); row != nil {
 			return row[0]
 		}
 		return value.Null
 	case total.Count == 0:
 		return value.Null
-	case function == Concat:
+	case function == expr.AggConcat:
 		return concat(total)
-	case function == Avg:
+	case function == expr.AggAvg:
 		return value.Real(realSum(total) / float64(total.Count))
 	case total.Reals > 0:
 		return value.Real(realSum(total))

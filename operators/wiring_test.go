@@ -170,9 +170,9 @@ func nest(g *graph.Graph, outer stream, opts options, streams map[string]stream)
 	return stream{operators.NewNest(g, outer.op, subqueries), slices.Concat(outer.columns, names)}
 }
 
-var functions = map[string]operators.Function{
-	"count": operators.Count, "sum": operators.Sum, "total": operators.Total, "avg": operators.Avg, "min": operators.First,
-	"max": operators.First, "concat": operators.Concat, "array": operators.Array, "object": operators.Object,
+var functions = map[string]expr.Aggregate{
+	"count": expr.AggCount, "sum": expr.AggSum, "total": expr.AggTotal, "avg": expr.AggAvg, "min": expr.AggFirst,
+	"max": expr.AggFirst, "concat": expr.AggConcat, "array": expr.AggArray, "object": expr.AggObject,
 }
 
 // aggregation reads calls such as count(), sum(distinct:score) and concat(name;/). The columns are the

@@ -185,17 +185,12 @@ func (w *wirer) nest(n *physical.Nest) graph.Operator {
 	return operators.NewNest(w.graph, input, subqueries)
 }
 
-var functions = [...]operators.Function{
-	plan.Count: operators.Count, plan.Sum: operators.Sum, plan.Total: operators.Total, plan.Avg: operators.Avg,
-	plan.First: operators.First, plan.Concat: operators.Concat, plan.Array: operators.Array, plan.Object: operators.Object,
-}
-
 func (w *wirer) aggregate(n *physical.Aggregate) graph.Operator {
 	input, c := w.operator(n.Input), w.over(n.Input)
 	spec := operators.AggregateSpec{Keys: c.Keyer(n.Keys), Carried: c.Evals(n.Carried), Varies: n.Varies, Pick: c.Keyer(n.Pick)}
 	for _, call := range n.Calls {
 		wired := operators.Call{
-			Function: functions[call.Function], Args: c.Evals(call.Args), Filter: c.Test(call.Filter), Order: c.Keyer(call.Order),
+			Function: call.Function, Args: c.Evals(call.Args), Filter: c.Test(call.Filter), Order: c.Keyer(call.Order),
 		}
 		if call.Distinct != nil {
 			wired.Distinct = c.Keyer(call.Distinct)

@@ -41,7 +41,7 @@ func (b *builder) aggregate(r plan.Rel, req request) stream {
 	keys, ordered := groupOrder(rel, req.order)
 	var pick []expr.Term
 	for _, c := range rel.Calls { // a bare column comes from the row that has the min or max
-		if varies && c.Function == plan.First {
+		if varies && c.Function == expr.AggFirst {
 			pick = slices.Clone(c.Order)
 			pick[0].NullsHigh = !pick[0].Desc
 			if len(c.Filter) > 0 {
@@ -54,7 +54,7 @@ func (b *builder) aggregate(r plan.Rel, req request) stream {
 	input := request{args: req.args, anyOrder: !varies}
 	for _, c := range calls {
 		exprs = append(exprs, c.Exprs()...)
-		input.anyOrder = input.anyOrder && c.Function <= plan.First && (c.Function == plan.Count || c.Distinct == nil)
+		input.anyOrder = input.anyOrder && c.Function <= expr.AggFirst && (c.Function == expr.AggCount || c.Distinct == nil)
 	}
 	input.need = b.Refs(exprs...)
 	input.filter = mapped(req.filter, func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, plan.Exprs(rel.Keys)) })
@@ -127,7 +127,7 @@ func identifies(terms []expr.Term, scan *plan.Scan) bool {
 // minMaxInput returns the aggregate's input, cut down to its first row if one min or max is all that
 // is wanted. An index then finds that row.
 func minMaxInput(rel *plan.Aggregate, calls []plan.Call, carried []*expr.Expr) plan.Rel {
-	if len(rel.Keys) > 0 || len(carried) > 0 || len(calls) != 1 || calls[0].Function != plan.First {
+	if len(rel.Keys) > 0 || len(carried) > 0 || len(calls) != 1 || calls[0].Function != expr.AggFirst {
 		return rel.Input
 	}
 	where := append(slices.Clone(calls[0].Filter), expr.New(expr.IsNot, calls[0].Args[0], expr.Constant(value.Null)))

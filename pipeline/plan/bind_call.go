@@ -9,10 +9,10 @@ import (
 	"github.com/freshet-db/freshet/internal/value"
 )
 
-var aggregates = map[string]Function{
-	"count": Count, "sum": Sum, "total": Total, "avg": Avg,
-	"min": First, "max": First, "group_concat": Concat, "string_agg": Concat,
-	"json_group_array": Array, "json_group_object": Object,
+var aggregates = map[string]expr.Aggregate{
+	"count": expr.AggCount, "sum": expr.AggSum, "total": expr.AggTotal, "avg": expr.AggAvg,
+	"min": expr.AggFirst, "max": expr.AggFirst, "group_concat": expr.AggConcat, "string_agg": expr.AggConcat,
+	"json_group_array": expr.AggArray, "json_group_object": expr.AggObject,
 }
 
 func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
@@ -52,21 +52,21 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 		order = b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
 	})
 	traits := expr.New(expr.Call, call.Args...).Traits
-	if e.Distinct && call.Function != First {
+	if e.Distinct && call.Function != expr.AggFirst {
 		call.Distinct = terms(call.Args)
 	}
 	switch call.Function {
-	case First:
+	case expr.AggFirst:
 		call.Args[0] = expr.Embed(call.Args[0]).With(call.Args[0].Traits)
 		call.Order = terms(call.Args)
 		traits.JSON = call.Args[0].JSON
 		call.Order[0].Desc = name == "max"
-	case Concat:
+	case expr.AggConcat:
 		call.Order = order
 		if len(call.Args) == 1 {
 			call.Args = append(call.Args, expr.Constant(value.Text(",")))
 		}
-	case Array, Object:
+	case expr.AggArray, expr.AggObject:
 		last := len(call.Args) - 1
 		call.Args[last] = expr.AsElement(call.Args[last])
 		call.Order = order

@@ -186,7 +186,7 @@ func (b *binder) intersect(left, right Query, except bool, compared []arm) Query
 	q := b.distinct(collatedBy(compared, Query{both.Rel, both.Outputs[:width]}))
 	groups, join := q.Rel.(*Aggregate), &Join{Items: []Item{b.item(q.Rel)}}
 	for _, side := range []*expr.Expr{expr.New(expr.Not, fromRight), fromRight} {
-		call := Call{ID: b.NewID(), Name: "count", Function: Count, Filter: []*expr.Expr{side}}
+		call := Call{ID: b.NewID(), Name: "count", Function: expr.AggCount, Filter: []*expr.Expr{side}}
 		groups.Calls = append(groups.Calls, call)
 		join.Where = append(join.Where, expr.Ref(call.ID, "count", expr.Traits{}))
 	}

@@ -93,26 +93,11 @@ type Aggregate struct {
 	Auxiliary bool
 }
 
-// Function is an aggregate function.
-type Function uint8
-
-// First is min or max, according to its order. It and the functions after it depend on order.
-const (
-	Count Function = iota
-	Sum
-	Total
-	Avg
-	First
-	Concat
-	Array
-	Object
-)
-
 // Call is one use of an aggregate function.
 type Call struct {
 	ID       expr.ID
 	Name     string
-	Function Function
+	Function expr.Aggregate
 	Args     []*expr.Expr
 	Filter   []*expr.Expr
 	Order    []expr.Term
