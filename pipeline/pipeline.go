@@ -24,6 +24,8 @@ import (
 // Pipeline is all the shapes on one store. One goroutine may use it at a time, except where a method
 // says otherwise. During every call that can read, the store's snapshot is open at the last batch.
 type Pipeline struct {
+	Shuffle uint64 // that of physical.Store; set before the first use
+
 	store   table.Store
 	feed    *table.Feed
 	catalog *plan.Catalog
@@ -59,7 +61,7 @@ func (p *Pipeline) Choose(q *Query, args value.Row, conn *sqlite.Conn) (*Plan, e
 }
 
 func (p *Pipeline) seenThrough(session *table.Session) physical.Store {
-	return physical.Store{Catalog: p.catalog, Tables: p.store, Session: session}
+	return physical.Store{Catalog: p.catalog, Tables: p.store, Session: session, Shuffle: p.Shuffle}
 }
 
 // Find returns the shape that runs a plan, or nil.

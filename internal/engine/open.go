@@ -35,6 +35,8 @@ type Config struct {
 	Logger   *slog.Logger  // nil is slog.Default
 	// Record, if set, is given what the engine sees, as the steps of a stream.
 	Record func(stream.Step) error
+	// Shuffle, unless it is 0, seeds a random choice among plans in place of their costs. Tests reach rare plans so.
+	Shuffle uint64
 }
 
 // mostForks bounds the reruns and first results that are computed at once.
@@ -119,6 +121,7 @@ func (e *Engine) openPipeline() error {
 	}
 	e.closers = append(e.closers, scratch.Close)
 	e.pipeline = pipeline.New(e.store, e.feed, catalog, scratch)
+	e.pipeline.Shuffle = e.config.Shuffle
 	e.rebuildCost = e.pipeline.RebuildCost
 	return nil
 }

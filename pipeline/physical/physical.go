@@ -18,6 +18,8 @@ type Plan struct {
 	Advice      []string // CREATE INDEX statements that would help
 	Wants       []Want   // one for each source
 	Fingerprint Fingerprint
+	// Sizes is the rows that each table was taken to have, by its declared name. Only those that swayed a choice are here.
+	Sizes map[string]int64
 	// Sensitive is set if other arguments may lead to another plan.
 	Sensitive bool
 }
@@ -27,6 +29,10 @@ type Store struct {
 	Catalog *plan.Catalog
 	Tables  table.Tables
 	Session *table.Session
+	// Views is how many views of the query are open already. The more there are, the more an Index that they share is worth.
+	Views int
+	// Shuffle, unless it is 0, seeds a random choice among plans in place of their costs.
+	Shuffle uint64
 }
 
 // Choose returns the plan that seems best for some arguments, going by a bounded sample of the rows.
@@ -40,6 +46,10 @@ func Choose(logical *plan.Plan, args value.Row, store Store) (chosen *Plan, err 
 		req := request{args: b.paramIDs(), need: b.Refs(logical.Outputs...)}
 		root := b.project(b.build(logical.Rel, req), req.args, logical.Outputs)
 		chosen = &Plan{Root: root, Advice: b.advice, Wants: appendWants(nil, root), Fingerprint: fingerprint(root), Sensitive: b.sensitive}
+		chosen.Sizes = map[string]int64{}
+		for t, size := range b.sizes {
+			chosen.Sizes[t.Name] = int64(size)
+		}
 	})
 	return chosen, err
 }
