@@ -4,7 +4,13 @@
 // Its subpackages hold the data itself: the SQLite connections, change capture, and tables in memory.
 package storage
 
-import "iter"
+import (
+	"errors"
+	"iter"
+)
+
+// ErrTooLarge is parked on a graph whose state fits neither the memory budget nor scratch storage.
+var ErrTooLarge = errors.New("the view needs more memory than the budget allows")
 
 // Storage is one operator's store. One goroutine may use it at a time, and it never calls back into
 // the graph, except to park an error. A call that fails returns a safe value: absent, empty, nothing done.
