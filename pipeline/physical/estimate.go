@@ -144,7 +144,16 @@ func (b *builder) sample(scan *plan.Scan, c conditions, a access, exprs []*expr.
 	if r := boundsOf(slices.Concat(c.constant, c.residual), a.rest, c.own); r != nil {
 		span.From, to = r.Compile(arguments)(b.params)
 	}
-	plan.Check(t.Sample(&path, b.compiler(layout, nil), span, to, most, start(layout)))
+	if !path.Wide {
+		plan.Check(t.Probe(&path, b.compiler(layout, nil), span, to, most, start(layout)))
+		return
+	}
+	rows, _, err := t.Sample(path.Columns)
+	plan.Check(err)
+	visit := start(layout)
+	for _, row := range rows {
+		visit(row)
+	}
 }
 
 // isSelective reports whether constants alone narrow a large table to few rows along an access.

@@ -4,7 +4,6 @@ import (
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/schema"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
@@ -13,19 +12,6 @@ func (s *Store) Table(_ *table.Session, t *schema.Table) table.Table { return s.
 
 // Abilities implements table.Table.
 func (*Table) Abilities() table.Abilities { return table.Abilities{BuildsIndexes: true, OldRows: true} }
-
-// Size implements table.Table.
-func (t *Table) Size() (int64, error) { return int64(t.Len()), nil }
-
-// Sample implements table.Table.
-func (t *Table) Sample(_ *table.Path, _ expr.Compiler, _ table.Range, _ string, n int, visit func(value.Row)) error {
-	for i, step := 0, len(t.slots)/n+1; i < len(t.slots); i += step {
-		if row := t.slots[i].row; row != nil {
-			visit(row)
-		}
-	}
-	return nil
-}
 
 // Open implements table.Table.
 func (t *Table) Open(path *table.Path, c expr.Compiler) table.ReadCloser {

@@ -21,13 +21,9 @@ type Tables interface {
 // Table is the rows of one table. Tables of different sessions may be sized and sampled at the same
 // time, as long as the state that each sees stays still.
 type Table interface {
+	Statistics
 	// Abilities stay the same until the schema changes.
 	Abilities() Abilities
-	// Size estimates the number of rows, without reading many.
-	Size() (int64, error)
-	// Sample passes up to n rows to visit: the first of a span along a Declared path, before the key to.
-	// A table that builds indexes has no declared ones to go along, and spreads them over all its rows.
-	Sample(path *Path, c expr.Compiler, span Range, to string, n int, visit func(value.Row)) error
 	// Open returns a reader along a path, whose expressions it compiles with c. It reads nothing yet.
 	Open(path *Path, c expr.Compiler) ReadCloser
 }
