@@ -20,7 +20,7 @@ func dependencies(t *testing.T, pattern string) []string {
 
 // layers has every package of the library, lowest first. Each may import only from the lines above its own.
 var layers = []string{
-	"internal/seq internal/web",
+	"internal/seq internal/web internal/work",
 	"internal/value",
 	"internal/key internal/sqlite",
 	"internal/expr internal/schema internal/result storage/sqlitedb/internal/vfs",

@@ -1,6 +1,10 @@
 package graph
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/freshet-db/freshet/internal/work"
+)
 
 // A step can meet two kinds of error. One in the data, such as malformed JSON, is rejected: the
 // expression gives NULL, so the operators' state stays in order, and only the partitions that the NULL
@@ -56,11 +60,11 @@ func (g *Graph) RejectFor(owner Owner, err error) {
 	}
 }
 
-// Catch runs work, and returns the first error that it rejects in place of parking it. It is for an
+// Catch calls do, and returns the first error that it rejects in place of parking it. It is for an
 // operator that evaluates a row before it knows whose row that is. Calls do not nest.
-func (g *Graph) Catch(work func()) (err error) {
+func (g *Graph) Catch(do func()) (err error) {
 	g.catching = true
-	work()
+	do()
 	g.catching = false
 	if g.caught != nil {
 		err, g.caught = g.caught, nil
@@ -93,8 +97,13 @@ func (g *Graph) Fail(err error) {
 // Damaged reports whether the operators' state is lost. All that is left to do with such a graph is Teardown.
 func (g *Graph) Damaged() bool { return g.damaged }
 
-// Stopped reports whether the step's work is in vain, so that a scan should end at once.
+// Stopped reports whether the step's work is in vain, so that a scan should end at once. A scan asks
+// for each row, which is how rows are counted.
 func (g *Graph) Stopped() bool {
+	g.meter.Add(work.Row)
+	if err := g.meter.Err(); err != nil {
+		g.park(err)
+	}
 	if err := g.ctx.Err(); err != nil {
 		g.park(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/storage"
 )
 
@@ -13,6 +14,8 @@ type Graph struct {
 	slots *Slots
 	nodes []*Node // inputs before consumers, which is the order of a push
 	held  []*slot
+	meter work.Meter
+	rows  int // that the nodes hold
 
 	ctx     context.Context // of the step under way
 	err     error           // the sink: the first error of the step
@@ -42,10 +45,15 @@ type Node struct {
 
 	graph            *Graph
 	runDue, sweepDue bool
+	collected        counts
 }
 
 // New returns an empty graph whose operators take their stores from slots.
-func New(slots *Slots) *Graph { return &Graph{slots: slots, ctx: context.Background()} }
+func New(slots *Slots) *Graph {
+	g := &Graph{slots: slots, ctx: context.Background()}
+	g.meter.Collect = g.collect
+	return g
+}
 
 // Add adds a node. Its inputs are older than it, which is what orders a push.
 func (g *Graph) Add(name string, inputs ...Operator) *Node {
@@ -98,16 +106,18 @@ func (g *Graph) Push() error {
 }
 
 // Do opens or closes partitions between pushes, and drains the sink. Scans stop when ctx ends.
-func (g *Graph) Do(ctx context.Context, work func()) error {
+func (g *Graph) Do(ctx context.Context, do func()) error {
 	g.ctx = ctx
 	defer func() { g.ctx = context.Background() }()
-	return g.step(work)
+	return g.step(do)
 }
 
-func (g *Graph) step(work func()) (err error) {
+func (g *Graph) step(do func()) (err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
+		case abandoned:
+			g.Fail(cause.error)
 		case violation:
 			panic(cause)
 		default:
@@ -116,11 +126,14 @@ func (g *Graph) step(work func()) (err error) {
 		err, g.err = g.err, nil
 		g.owner, g.pushing, g.catching = nil, false, false
 	}()
-	work()
+	do()
 	for i := len(g.nodes) - 1; i >= 0 && !g.damaged; i-- {
-		if n := g.nodes[i]; n.sweepDue {
+		n := g.nodes[i]
+		n.collect()
+		if n.sweepDue {
 			n.sweepDue = false
 			_ = g.Catch(n.Sweep) // closing a partition may meet its error again
+			n.collect()
 		}
 	}
 	if Invariants {

@@ -30,6 +30,7 @@ type Pipeline struct {
 	feed    *table.Feed
 	catalog *plan.Catalog
 	slots   *graph.Slots
+	onFile  bool // sources read through the session's connection
 
 	queries  map[string]*Query
 	families map[string]*family
@@ -50,7 +51,7 @@ type Plan = physical.Plan
 // New returns a pipeline that asks a feed for the changes that it needs. The caller subscribes it.
 func New(store table.Store, feed *table.Feed, catalog *plan.Catalog, scratch storage.Backend) *Pipeline {
 	return &Pipeline{
-		store: store, feed: feed, catalog: catalog, slots: graph.NewSlots(scratch),
+		store: store, feed: feed, catalog: catalog, slots: graph.NewSlots(scratch), onFile: store.Traits().RunsSQL,
 		queries: map[string]*Query{}, families: map[string]*family{}, shapes: map[physical.Fingerprint]*Shape{}, routes: map[string][]route{},
 	}
 }

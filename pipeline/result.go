@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 )
 
 // Listener hears what becomes of a Result. It must not call the pipeline back.
@@ -31,6 +32,7 @@ type Result struct {
 	listener  Listener
 	pending   []graph.Change
 	rejection error // the error in the data that has reached it
+	opened    work.Units
 	openTime  time.Duration
 }
 
@@ -40,11 +42,13 @@ func (r *Result) Shape() *Shape { return r.shape }
 // open reads the result's partition to its end. It touches nothing of the shape but its graph.
 func (r *Result) open(ctx context.Context, args value.Row) error {
 	s, start := r.shape, time.Now()
+	s.startWork(nil)
 	err := s.graph.Do(ctx, func() {
 		s.graph.Enter(r)
 		r.partition = s.root.Open(args, r)
 		r.partition.Read()
 	})
+	r.opened = s.endWork()
 	r.openTime = time.Since(start)
 	return err
 }
@@ -62,12 +66,14 @@ func (r *Result) lose(cause error) {
 
 // Row implements graph.Consumer.
 func (r *Result) Row(key string, row value.Row) bool {
+	r.shape.graph.Meter().Add(work.Hold)
 	r.Rows.Set(key, row)
 	return true
 }
 
 // Push implements graph.Consumer.
 func (r *Result) Push(c graph.Change) {
+	r.shape.graph.Pass()
 	if len(r.pending) == 0 {
 		r.shape.changed = append(r.shape.changed, r)
 	}

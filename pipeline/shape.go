@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
@@ -23,6 +24,7 @@ type Shape struct {
 	rejected     []*Result // likewise
 	due, dropped bool
 	pushes       int64
+	pushWork     work.Units
 	pushTime     time.Duration // of the pushes that were timed
 }
 
@@ -63,7 +65,10 @@ func (s *Shape) push() {
 	if timed {
 		start = time.Now()
 	}
-	if err := s.graph.Push(); err != nil {
+	s.startWork(nil)
+	err := s.graph.Push()
+	s.pushWork += s.endWork()
+	if err != nil {
 		s.drop(err)
 		return
 	}

@@ -37,7 +37,7 @@ func (w *wiring) release() {
 // wire adds one operator to g for each node of a plan. It chooses nothing and reads no table. The
 // sources read through the store's session for as long as they last.
 func wire(g *graph.Graph, chosen *physical.Plan, store physical.Store) (wiring, error) {
-	w := wirer{graph: g, store: store, evaluate: store.Catalog.Evaluate, fail: g.Reject}
+	w := wirer{graph: g, store: store, evaluate: countCalls(g, store.Catalog), fail: g.Reject}
 	err := plan.Try(func() { w.root = w.operator(chosen.Root) })
 	return w.wiring, err
 }

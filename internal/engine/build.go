@@ -166,6 +166,8 @@ func (r *Result) finishBuildLocked(err error) {
 		r.failBuildLocked(err)
 		return
 	}
+	r.work.Build = r.partition.Work()
+	r.countFirstLocked(r.work.Build)
 	r.countBuildLocked()
 	r.goLiveLocked()
 }

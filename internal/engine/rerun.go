@@ -8,6 +8,7 @@ import (
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline"
 )
 
@@ -18,8 +19,9 @@ type run struct {
 	before seq.Tree[value.Row]
 
 	runStamp
-	rows seq.Tree[value.Row]
-	err  error
+	rows  seq.Tree[value.Row]
+	err   error
+	meter work.Meter
 }
 
 // runStamp says what a run has seen.
@@ -39,6 +41,8 @@ func (run *run) execute(conn *sqlite.Conn) {
 		run.err = err
 		return
 	}
+	conn.CountOn(&run.meter)
+	defer conn.CountOn(nil)
 	var rows []value.Row
 	run.err = stmt.Each(run.result.args, func(stmt *sqlite.Stmt) bool {
 		row := stmt.Row()
@@ -50,6 +54,7 @@ func (run *run) execute(conn *sqlite.Conn) {
 			}
 		}
 		rows = append(rows, row)
+		run.meter.Add(work.Row + work.Hold)
 		return true
 	})
 	run.clock = stmt.Clock
@@ -61,6 +66,8 @@ func (run *run) execute(conn *sqlite.Conn) {
 // finishLocked publishes what the run gave, unless its result has moved on, and returns it for its own reader.
 func (run *run) finishLocked() *Snapshot {
 	r := run.result
+	r.work.Rerun = run.meter.Spent()
+	r.countFirstLocked(r.work.Rerun)
 	if r.fallback.kind != interim {
 		r.engine.reruns++
 	}

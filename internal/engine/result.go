@@ -34,6 +34,7 @@ type Result struct {
 	partition *pipeline.Result // nil unless it has operators
 	builds    int
 	buildTime buildTime
+	work      Work
 
 	columns *Columns
 	rows    seq.Tree[value.Row] // the last good ones, while it is not live

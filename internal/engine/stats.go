@@ -35,6 +35,7 @@ type ViewStats struct {
 	Subscribers int
 	Rows        int
 	Err         error
+	Work        Work
 	pipeline.Explanation
 }
 
@@ -54,7 +55,7 @@ func (e *Engine) Stats() Stats {
 		if r.views == 0 {
 			continue
 		}
-		view := ViewStats{Query: r.id.sql, Subscribers: r.views, Rows: r.currentRows().Len(), Err: r.err}
+		view := ViewStats{Query: r.id.sql, Subscribers: r.views, Rows: r.currentRows().Len(), Err: r.err, Work: r.workLocked()}
 		for _, arg := range r.args {
 			view.Args = append(view.Args, arg.String())
 		}

@@ -28,6 +28,7 @@ type Conn struct {
 	db     uintptr
 	cache  Cache[*Stmt]
 	open   map[*Stmt]struct{}
+	metering
 
 	guards  []any                  // funcs that only SQLite points to, which the collector must not free
 	failure *atomic.Pointer[error] // of a collation, which SQLite may call on a sorter's thread

@@ -186,6 +186,12 @@ func (c *Conn) pager() *sqlite3.TPager {
 	return At[sqlite3.TPager](At[sqlite3.TBtShared](btree.FpBt).FpPager)
 }
 
+// pagesVisited counts the main database's pages that were found in the cache, and those that were not.
+func (c *Conn) pagesVisited() (cached, cold uint32) {
+	counts := &c.pager().FaStat
+	return counts[sqlite3.PAGER_STAT_HIT], counts[sqlite3.PAGER_STAT_MISS]
+}
+
 // walIndex is the headers of the wal-index, as a connection has them.
 type walIndex struct {
 	shared   *[2]indexHeader
@@ -229,10 +235,11 @@ func (s *Stmt) readClock() bool { return At[sqlite3.TVdbe](s.handle).FiCurrentTi
 
 // The types of SQLite's callbacks.
 type (
-	compareFunc = func(tls *libc.TLS, arg uintptr, nLeft int32, left uintptr, nRight int32, right uintptr) int32
-	commitFunc  = func(tls *libc.TLS, arg uintptr) int32
-	callFunc    = func(tls *libc.TLS, ctx uintptr, argc int32, argv uintptr)
-	finishFunc  = func(tls *libc.TLS, ctx uintptr)
+	compareFunc  = func(tls *libc.TLS, arg uintptr, nLeft int32, left uintptr, nRight int32, right uintptr) int32
+	commitFunc   = func(tls *libc.TLS, arg uintptr) int32
+	progressFunc = func(tls *libc.TLS, arg uintptr) (stop int32)
+	callFunc     = func(tls *libc.TLS, ctx uintptr, argc int32, argv uintptr)
+	finishFunc   = func(tls *libc.TLS, ctx uintptr)
 )
 
 // callback is a place where SQLite keeps a function of type F.

@@ -64,7 +64,12 @@ func (s *Stmt) Each(args value.Row, row func(*Stmt) bool) error {
 	}
 	defer sqlite3.Xsqlite3_reset(s.conn.tls, s.handle)
 	s.Clock = false
-	for {
+	rows := 0
+	if s.conn.meter != nil {
+		ticks := s.conn.ticks
+		defer func() { s.countRun(rows, ticks) }()
+	}
+	for ; ; rows++ {
 		rc := sqlite3.Xsqlite3_step(s.conn.tls, s.handle)
 		s.Clock = s.Clock || s.readClock()
 		switch {
