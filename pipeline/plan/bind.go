@@ -19,7 +19,6 @@ const (
 
 type binder struct {
 	*Plan
-	catalog            *Catalog
 	text               string // of the statement or the view being bound
 	firstWith          int    // where in text the first WITH is; 0 in a view
 	lifted             map[*ast.Literal]expr.ID
@@ -32,9 +31,9 @@ type binder struct {
 // nested is that of its Reads. The error is an *Unsupported if the statement can only be rerun.
 func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*Plan, error) {
 	params := len(s.Params) + len(lifted)
-	p := (&Plan{Params: params, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
+	p := (&Plan{Params: params, catalog: catalog, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
 	b := &binder{
-		Plan: p, catalog: catalog, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil,
+		Plan: p, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil,
 		lifted: map[*ast.Literal]expr.ID{}, bound: map[ast.Expr]*expr.Expr{},
 	}
 	for i, constant := range lifted {

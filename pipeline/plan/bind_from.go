@@ -171,6 +171,9 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 	}
 	if ref.Alias != nil {
 		src.name = ref.Alias.Name
+		if scan, ok := rel.(*Scan); ok {
+			scan.Name = src.name
+		}
 	}
 	return rel, []*source{src}
 }
@@ -203,7 +206,12 @@ func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
 	case table == nil || table.Kind != schema.Ordinary:
 		unsupported("it reads %s, which is not an ordinary table", name)
 	}
-	return b.scan(table)
+	scan, src := b.scan(table)
+	scan.Name = name
+	if ref.Schema != nil {
+		scan.Name = ref.Schema.Name + "." + name
+	}
+	return scan, src
 }
 
 // derived returns a subquery's results as columns.

@@ -164,8 +164,8 @@ func (p *Plan) NewID() expr.ID {
 // Scratch returns a copy of the plan that may be extended and analysed without changing p.
 func (p *Plan) Scratch() *Plan {
 	return &Plan{
-		Query: p.Query, Params: p.Params, Subqueries: p.Subqueries, nextID: p.nextID,
-		defines: map[Rel]expr.Set{}, free: map[Rel]expr.Set{}, needs: map[*Subquery]expr.Set{},
+		Query: p.Query, Params: p.Params, Subqueries: p.Subqueries, catalog: p.catalog, nextID: p.nextID,
+		defines: map[Rel]expr.Set{}, free: map[Rel]expr.Set{}, notNull: map[Rel]expr.Set{}, needs: map[*Subquery]expr.Set{},
 	}
 }
 

@@ -21,9 +21,10 @@ type Plan struct {
 	// used wherever the columns that its subquery refers to are at hand.
 	Subqueries map[expr.ID]*Subquery
 
-	nextID        expr.ID
-	defines, free map[Rel]expr.Set
-	needs         map[*Subquery]expr.Set
+	catalog                *Catalog
+	nextID                 expr.ID
+	defines, free, notNull map[Rel]expr.Set
+	needs                  map[*Subquery]expr.Set
 }
 
 // Query is a relation and what to compute from each of its rows.
@@ -48,6 +49,7 @@ type Rel interface {
 // Scan is a table's rows.
 type Scan struct {
 	Table   *schema.Table
+	Name    string       // its alias, or else its name as it is written: what EXPLAIN QUERY PLAN calls it
 	Columns []*expr.Expr // one for each of the table's, with consecutive IDs
 	Locator []expr.Term  // what a row is stored under
 	Indexes []Index
@@ -70,6 +72,9 @@ type Values struct {
 type Join struct {
 	Items []Item
 	Where []*expr.Expr
+	// Implied follows from Where. Each reads one item, whose rows it can thin out before they are joined. It holds
+	// no subquery and cannot fail, so it may be tested anywhere or not at all.
+	Implied []*expr.Expr
 }
 
 // Item is one relation of a Join.
