@@ -24,6 +24,8 @@ type stateful struct {
 	store  storage.Storage
 	lastID uint64
 	pages  parked[*storage.Page]
+	// compact has short lists packed too, once much is held. It suits rows that are seldom read again.
+	compact bool
 }
 
 func newStateful(node *graph.Node) stateful {

@@ -36,6 +36,7 @@ func (m *mail[P]) post(node *graph.Node, to P, in *inbox, c graph.Change) {
 	b := &m.boxes[in.slot-1]
 	b.changes = append(b.changes, c)
 	node.Changes++
+	node.Graph().Pass()
 }
 
 // deliver hands each partition its changes, and empties the mail.

@@ -108,6 +108,7 @@ func (j *Join) pairs(m *matches, outerKey string, outerRow value.Row, from strin
 
 // emit notes a change if it is within the frontier, and reports whether it is.
 func (j *Join) emit(o *outer, c graph.Change) bool {
+	j.node.Graph().Pass()
 	if c.Key > o.frontier {
 		return false
 	}

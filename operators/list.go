@@ -2,6 +2,7 @@ package operators
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/seq"
@@ -9,25 +10,48 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
-const pageRows = 63
+const (
+	soleBytes  = 256 // the most that a list keeps outside the store
+	refBytes   = 192 // a page's entry in the directory, and what is left of a page that has moved
+	loosePages = 4   // a longer list packs the pages that it splits
+	looseHeld  = 1024
+)
 
-type entry = seq.Entry[value.Row]
+type entry struct {
+	Key string
+	Val value.Row
+}
 
 // list is rows in key order, kept as pages in an operator's store. Storage can only scan by prefix;
 // the list adds seeking and both ends, for one directory entry in memory to each page.
+//
+// The store may move to disk at the end of any call, and in any callback.
 type list struct {
-	first pageRef          // has no id while the list is empty
-	rest  seq.Run[pageRef] // the other pages, by their lower bounds
+	sole  entry             // a small first row needs no page; most lookups find no second
+	first pageRef           // has no id while there is no page
+	rest  *seq.Run[pageRef] // the other pages, by their lower bounds
 	len   int
 }
 
 type pageRef struct {
-	id       string        // its key in the store
-	resident *storage.Page // nil if it must be fetched
+	id   string        // its key in the store
+	page *storage.Page // it must be fetched unless this is resident
+}
+
+func (l *list) paged() bool { return l.first.id != "" }
+
+func (l *list) lastPage() int {
+	if l.rest == nil {
+		return 0
+	}
+	return len(*l.rest)
 }
 
 // pageOf returns the number of the page that key belongs to.
 func (l *list) pageOf(key string) int {
+	if l.rest == nil {
+		return 0
+	}
 	i, found := l.rest.Search(key)
 	if found {
 		i++
@@ -39,14 +63,15 @@ func (l *list) ref(page int) *pageRef {
 	if page == 0 {
 		return &l.first
 	}
-	return &l.rest[page-1].Val
+	return &(*l.rest)[page-1].Val
 }
 
 func (l *list) load(s *stateful, at int) *storage.Page {
 	ref := l.ref(at)
-	if ref.resident != nil {
-		return ref.resident
+	if ref.page != nil && ref.page.Resident() {
+		return ref.page
 	}
+	ref.page = nil
 	stored, _ := s.store.Get(ref.id)
 	return stored.(*storage.Page) // a store that has failed gives nil: the panic ends the step
 }
@@ -58,7 +83,7 @@ func (l *list) save(s *stateful, at int, page *storage.Page) {
 	ref := l.ref(at)
 	s.store.Set(ref.id, page)
 	if page.Resident() {
-		ref.resident = page
+		ref.page = page
 	}
 }
 
@@ -67,44 +92,110 @@ func (l *list) grow(s *stateful, by int) {
 	s.node.Held += by
 }
 
+func (e entry) size() int {
+	size, _ := e.Val.Size()
+	return len(e.Key) + size
+}
+
+func (l *list) takeSole(s *stateful) entry {
+	e := l.sole
+	l.sole = entry{}
+	l.grow(s, -1)
+	return e
+}
+
 // set inserts or overwrites, and returns the row that was there.
 func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
-	var page *storage.Page
-	at := l.pageOf(key)
-	if l.len == 0 {
-		l.first.id, l.first.resident = s.pages.take(s)
-		if l.first.resident != nil {
-			page = l.first.resident
-		} else {
-			page = &storage.Page{}
-		}
-	} else {
-		page = l.load(s, at)
+	if l.paged() {
+		return l.setInPage(s, key, row)
 	}
-	if i, found := page.Rows.Search(key); found {
-		old, page.Rows[i].Val = page.Rows[i].Val, row
+	if l.len == 1 && l.sole.Key == key {
+		old = l.takeSole(s).Val
+	}
+	e := entry{key, row}
+	if size := e.size(); l.len == 0 && size <= soleBytes {
+		l.sole = e
+		l.grow(s, 1)
+		return old
+	}
+	l.startPages(s, len(row) == 0)
+	l.setInPage(s, key, row)
+	return old
+}
+
+// startPages gives the list its first page, and moves the sole row there.
+func (l *list) startPages(s *stateful, keysAlone bool) {
+	l.first.id, l.first.page = s.pages.take(s)
+	page := l.first.page
+	if page == nil || !page.Resident() {
+		page = &storage.Page{}
+	}
+	if s.node.Held > looseHeld && (s.compact || keysAlone) {
+		page.Pack()
+	}
+	if l.len == 1 {
+		page.Insert(0, l.sole.Key, l.sole.Val)
+		l.sole = entry{}
+	}
+	l.save(s, 0, page)
+}
+
+func (l *list) setInPage(s *stateful, key string, row value.Row) (old value.Row) {
+	at := l.pageOf(key)
+	page := l.load(s, at)
+	i, found := page.Search(key)
+	if found {
+		old = page.Row(i)
+		page.Replace(i, key, row)
 	} else {
 		l.grow(s, 1)
-		page.Rows.Insert(i, key, row)
-		if len(page.Rows) > pageRows {
-			upper := &storage.Page{Rows: page.Rows.Split(i)}
-			l.rest.Insert(at, upper.Rows[0].Key, pageRef{id: s.newID()})
-			l.save(s, at+1, upper)
-		}
+		page.Insert(i, key, row)
+	}
+	if page.Full() {
+		upper := l.split(s, at, page, i)
+		l.save(s, at+1, upper)
 	}
 	l.save(s, at, page)
 	return old
 }
 
+func (l *list) split(s *stateful, at int, page *storage.Page, written int) *storage.Page {
+	upper := page.Split(written)
+	if l.rest == nil {
+		l.rest = new(seq.Run[pageRef])
+	}
+	bound := upper.Key(0)
+	l.rest.Insert(at, bound, pageRef{id: s.newID()})
+	if l.lastPage() >= loosePages {
+		page.Pack()
+		upper.Pack()
+	}
+	return upper
+}
+
+// get returns the row under key, or nil.
+func (l *list) get(s *stateful, key string) value.Row {
+	if l.paged() {
+		page := l.load(s, l.pageOf(key))
+		if i, found := page.Search(key); found {
+			return page.Row(i)
+		}
+	} else if l.sole.Key == key {
+		return l.sole.Val
+	}
+	return nil
+}
+
 // remove deletes key, and returns the row that was there.
 func (l *list) remove(s *stateful, key string) value.Row {
-	if l.len == 0 {
-		return nil
-	}
-	at := l.pageOf(key)
-	page := l.load(s, at)
-	if i, found := page.Rows.Search(key); found {
-		return l.take(s, at, page, i).Val
+	if l.paged() {
+		at := l.pageOf(key)
+		page := l.load(s, at)
+		if i, found := page.Search(key); found {
+			return l.take(s, at, page, i)
+		}
+	} else if l.len == 1 && l.sole.Key == key {
+		return l.takeSole(s).Val
 	}
 	return nil
 }
@@ -121,99 +212,156 @@ func (l *list) apply(s *stateful, c graph.Change) {
 	}
 }
 
-// take removes an entry, and merges a page that it leaves nearly empty into the one before.
-func (l *list) take(s *stateful, at int, page *storage.Page, i int) entry {
-	e := page.Rows[i]
-	page.Rows.Remove(i)
+func (l *list) take(s *stateful, at int, page *storage.Page, i int) value.Row {
+	row := page.Row(i)
+	page.Remove(i)
 	l.grow(s, -1)
-	if at > 0 && len(page.Rows) > 0 && len(page.Rows) < pageRows/8 {
-		if before := l.load(s, at-1); len(before.Rows)+len(page.Rows) < pageRows {
-			before.Rows, page.Rows = append(before.Rows, page.Rows...), nil
+	l.shrink(s, at, page)
+	return row
+}
+
+// shrink saves a page that has lost rows. If it is nearly empty, it is merged into the one before.
+func (l *list) shrink(s *stateful, at int, page *storage.Page) {
+	const few = 7
+	if at > 0 && page.Len() > 0 && page.Len() < few {
+		if before := l.load(s, at-1); before.Absorb(page) {
 			l.save(s, at-1, before)
 		}
 	}
-	if len(page.Rows) > 0 {
+	if page.Len() > 0 {
 		l.save(s, at, page)
-		return e
+		return
 	}
-	if id := l.ref(at).id; !page.Resident() || cap(page.Rows) > pageRows/8+1 || !s.pages.park(s, id, page) {
+	if id := l.ref(at).id; !page.Resident() || !page.Small() || !s.pages.park(s, id, page) {
 		s.store.Del(id)
 	}
-	switch {
-	case at > 0:
-		l.rest.Remove(at - 1)
-	case len(l.rest) > 0:
-		l.first = l.rest[0].Val
-		l.rest.Remove(0)
-	default:
+	if l.lastPage() == 0 {
 		*l = list{}
+		return
 	}
-	return e
+	if at == 0 {
+		l.first, at = *l.ref(1), 1
+	}
+	l.rest.Remove(at - 1)
 }
 
 // popFirst and popLast need a list that is not empty.
-func (l *list) popFirst(s *stateful) entry { return l.take(s, 0, l.load(s, 0), 0) }
+func (l *list) popFirst(s *stateful) entry {
+	if !l.paged() {
+		return l.takeSole(s)
+	}
+	page := l.load(s, 0)
+	key := page.Key(0)
+	return entry{key, l.take(s, 0, page, 0)}
+}
 
 func (l *list) popLast(s *stateful) entry {
-	page := l.load(s, len(l.rest))
-	return l.take(s, len(l.rest), page, len(page.Rows)-1)
+	if !l.paged() {
+		return l.takeSole(s)
+	}
+	page := l.load(s, l.lastPage())
+	key := page.Key(page.Len() - 1)
+	return entry{key, l.take(s, l.lastPage(), page, page.Len()-1)}
 }
 
 // last returns the last entry, whose key is "" if there is none.
 func (l *list) last(s *stateful) entry {
-	if l.len == 0 {
-		return entry{}
+	if !l.paged() {
+		return l.sole
 	}
-	rows := l.load(s, len(l.rest)).Rows
-	return rows[len(rows)-1]
+	page := l.load(s, l.lastPage())
+	return entry{page.Key(page.Len() - 1), page.Row(page.Len() - 1)}
+}
+
+// cursor reads a list, which must not change meanwhile.
+type cursor struct {
+	entry // Val is nil at the end
+
+	list   *list
+	holder *stateful
+	page   storage.Page // a copy, since the page itself is emptied if its store moves
+	at, i  int
+}
+
+// open puts the cursor on the first entry at or after key.
+func (c *cursor) open(s *stateful, l *list, key string) {
+	*c = cursor{list: l, holder: s}
+	if l.paged() {
+		c.at = l.pageOf(key)
+		c.page = *l.load(s, c.at)
+		c.i, _ = c.page.Search(key)
+		c.next()
+	} else if l.sole.Key >= key {
+		c.entry = l.sole
+	}
+}
+
+func (c *cursor) next() {
+	if c.i == c.page.Len() {
+		if c.at == c.list.lastPage() {
+			c.entry = entry{}
+			return
+		}
+		c.at++
+		c.page, c.i = *c.list.load(c.holder, c.at), 0
+	}
+	c.entry = entry{c.page.Key(c.i), c.page.Row(c.i)}
+	c.i++
 }
 
 // from yields the entries at or after key. The list must not change meanwhile.
 func (l *list) from(s *stateful, key string) iter.Seq2[string, value.Row] {
 	return func(yield func(string, value.Row) bool) {
-		for at := l.pageOf(key); l.len > 0 && at <= len(l.rest); at++ {
-			rows := l.load(s, at).Rows
-			for i, _ := rows.Search(key); i < len(rows); i++ {
-				if !yield(rows[i].Key, rows[i].Val) {
-					return
-				}
-			}
+		var c cursor
+		for c.open(s, l, key); c.Val != nil && yield(c.Key, c.Val); {
+			c.next()
 		}
 	}
 }
 
 // seek returns the first entry whose key starts with prefix, or a nil row.
 func (l *list) seek(s *stateful, prefix string) (string, value.Row) {
-	for key, row := range l.from(s, prefix) {
-		if len(key) >= len(prefix) && key[:len(prefix)] == prefix {
-			return key, row
+	if !l.paged() {
+		if strings.HasPrefix(l.sole.Key, prefix) {
+			return l.sole.Key, l.sole.Val
 		}
-		break
+		return "", nil
 	}
-	return "", nil
+	at := l.pageOf(prefix)
+	page := l.load(s, at)
+	i, _ := page.Search(prefix)
+	if i == page.Len() && at < l.lastPage() {
+		page, i = l.load(s, at+1), 0
+	}
+	if i == page.Len() || !page.HasPrefix(i, prefix) {
+		return "", nil
+	}
+	return page.Key(i), page.Row(i)
 }
 
 // cut removes the entries past key, and tells each to dropped, which may be nil. Cutting at "" empties the list.
 func (l *list) cut(s *stateful, key string, dropped func(string, value.Row)) {
-	for l.len > 0 {
-		at := len(l.rest)
-		page := l.load(s, at)
-		keep, found := page.Rows.Search(key)
-		if found {
+	if !l.paged() && l.sole.Key > key {
+		if e := l.takeSole(s); dropped != nil {
+			dropped(e.Key, e.Val)
+		}
+	}
+	for keep := 0; keep == 0 && l.paged(); {
+		at := l.lastPage()
+		rows := *l.load(s, at)
+		var found bool
+		if keep, found = rows.Search(key); found {
 			keep++
 		}
-		if keep == len(page.Rows) {
+		if keep == rows.Len() {
 			return
 		}
-		for i := keep; dropped != nil && i < len(page.Rows); i++ {
-			dropped(page.Rows[i].Key, page.Rows[i].Val)
+		for i := keep; dropped != nil && i < rows.Len(); i++ {
+			dropped(rows.Key(i), rows.Row(i))
 		}
-		l.grow(s, keep+1-len(page.Rows))
-		clear(page.Rows[keep+1:])
-		page.Rows = page.Rows[:keep+1]
-		l.take(s, at, page, keep)
-		if keep > 0 {
-			return
-		}
+		page := l.load(s, at) // the store may have moved
+		l.grow(s, keep-page.Len())
+		page.Truncate(keep)
+		l.shrink(s, at, page)
 	}
 }

@@ -38,7 +38,7 @@ func TestListAgreesWithASortedSlice(t *testing.T) {
 				l, growing := lists[random.IntN(2)], step%2500 < 1000
 				l.step(random, growing)
 				require.Equal(t, len(lists[0].model)+len(lists[1].model), s.node.Held)
-				if mostPages = max(mostPages, len(l.rest)+1); step%50 == 0 {
+				if mostPages = max(mostPages, l.lastPage()+1); step%50 == 0 {
 					l.requireFrom("")
 				}
 			}
@@ -133,6 +133,7 @@ func (l *checkedList) requireFrom(key string) {
 }
 
 func TestListPagesAreWellFilledInAnyOrderOfLoading(t *testing.T) {
+	const pageRows = 63
 	const rows = 100 * pageRows
 	for name, test := range map[string]struct {
 		place     func(i int) int
@@ -151,6 +152,6 @@ func TestListPagesAreWellFilledInAnyOrderOfLoading(t *testing.T) {
 		for i := range rows {
 			l.set(s, fmt.Sprintf("%06d", test.place(i)), value.Row{})
 		}
-		require.LessOrEqual(t, len(l.rest)+1, test.mostPages, name)
+		require.LessOrEqual(t, l.lastPage()+1, test.mostPages, name)
 	}
 }

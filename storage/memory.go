@@ -15,13 +15,19 @@ type Memory struct{}
 // Store implements Backend.
 func (Memory) Store(int, func(error)) Storage {
 	// Narrow nodes, since most stores are far larger than the processor's cache and change at random.
-	return memoryStore{btree.NewBTreeGOptions(pair.less, btree.Options{Degree: 8, NoLocks: true})}
+	return &memoryStore{btree.NewBTreeGOptions(pair.less, btree.Options{Degree: 8, NoLocks: true}), new(int)}
 }
 
 // Close implements Backend.
 func (Memory) Close() error { return nil }
 
-type memoryStore struct{ tree *btree.BTreeG[pair] }
+type memoryStore struct {
+	tree  *btree.BTreeG[pair]
+	bytes *int // resident values keep it up as they change
+}
+
+// keyBytes is the charge for a place in a B-tree, whose nodes are not full.
+const keyBytes = 64
 
 type pair struct {
 	prefix uint64 // settles most comparisons without following the key's pointer
@@ -41,25 +47,52 @@ func (a pair) less(b pair) bool {
 	return a.key < b.key
 }
 
-func (s memoryStore) Set(key string, value Value) {
+func setMeter(value Value, meter *int) {
 	switch value := value.(type) {
 	case *Page:
-		value.resident = true
+		value.meter = meter
 	case *Group:
-		value.resident = true
+		value.meter = meter
 	}
-	s.tree.Set(keyed(key, value))
 }
 
-func (s memoryStore) Get(key string) (Value, bool) {
+func (s *memoryStore) Set(key string, value Value) {
+	s.release(s.tree.Set(keyed(key, value)))
+	setMeter(value, s.bytes)
+	*s.bytes += keyBytes + len(key) + value.Size()
+}
+
+func (s *memoryStore) release(old pair, found bool) {
+	if found {
+		setMeter(old.value, nil)
+		*s.bytes -= keyBytes + len(old.key) + old.value.Size()
+	}
+}
+
+func (s *memoryStore) Get(key string) (Value, bool) {
 	found, ok := s.tree.Get(keyed(key, nil))
 	return found.value, ok
 }
 
-func (s memoryStore) Del(key string) { s.tree.Delete(keyed(key, nil)) }
-func (s memoryStore) Clear()         { s.tree.Clear() }
+func (s *memoryStore) Del(key string) { s.release(s.tree.Delete(keyed(key, nil))) }
 
-func (s memoryStore) Scan(prefix string) iter.Seq2[string, Value] {
+func (s *memoryStore) Clear() {
+	s.tree.Clear()
+	s.bytes = new(int)
+}
+
+// evict clears the store, and tells the operators that have kept its values.
+func (s *memoryStore) evict() {
+	for _, value := range s.Scan("") {
+		setMeter(value, nil)
+		if page, ok := value.(*Page); ok {
+			*page = Page{}
+		}
+	}
+	s.Clear()
+}
+
+func (s *memoryStore) Scan(prefix string) iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
 		s.tree.Ascend(keyed(prefix, nil), func(it pair) bool { return strings.HasPrefix(it.key, prefix) && yield(it.key, it.value) })
 	}

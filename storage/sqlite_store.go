@@ -20,14 +20,15 @@ type sqliteStore struct {
 	opID    value.Value
 	fail    func(error)
 	cache   btree.Map[string, cached]
-	weight  int       // of the cache
+	cached  int       // bytes in the cache
+	onDisk  int64     // bytes that its writes have added to the database
 	home    *database // that it has written to; nil while the cache is all of it
 }
 
 type cached struct {
-	value  Value // nil if the key is deleted
-	weight int
-	dirty  bool
+	value Value // nil if the key is deleted
+	bytes int
+	dirty bool
 }
 
 func (s *sqliteStore) ok(err error) bool {
@@ -49,50 +50,96 @@ func (s *sqliteStore) rows(sql string, args ...value.Value) []value.Row {
 }
 
 func (s *sqliteStore) remember(key string, v Value, dirty bool) {
-	entry := cached{v, 1, dirty}
+	entry := cached{v, keyBytes + len(key), dirty}
 	if v != nil {
-		entry.weight = v.weight()
+		entry.bytes += v.Size()
 	}
 	old, _ := s.cache.Set(key, entry)
-	if s.weight += entry.weight - old.weight; s.weight > s.backend.cacheRows {
-		s.flush("")
-		s.cache.Clear()
-		s.weight = 0
+	s.cached += entry.bytes - old.bytes
+	if s.cached > s.backend.cacheBytes {
+		s.ok(s.evict())
 	}
+}
+
+// evict empties the cache, unless there is no database to take it.
+func (s *sqliteStore) evict() error {
+	err := s.flush("")
+	if err == nil || s.home != nil {
+		s.cache.Clear()
+		s.cached = 0
+	}
+	return err
 }
 
 // flush writes out the changed keys that start with prefix.
-func (s *sqliteStore) flush(prefix string) {
-	var keys []string
+func (s *sqliteStore) flush(prefix string) error {
+	var changed []pair
 	s.cache.Ascend(prefix, func(k string, entry cached) bool {
 		if entry.dirty && strings.HasPrefix(k, prefix) {
-			keys = append(keys, k)
+			changed = append(changed, pair{key: k, value: entry.value})
 		}
 		return strings.HasPrefix(k, prefix)
 	})
-	if len(keys) > 0 {
-		s.ok(s.backend.use(&s.home, func(conn *sqlite.Conn) error { return s.write(conn, keys) }))
-	}
-}
-
-func (s *sqliteStore) write(conn *sqlite.Conn, keys []string) error {
-	err := conn.Exec("BEGIN")
-	var buf []byte
-	for i := 0; i < len(keys) && err == nil; i++ {
-		entry, _ := s.cache.Get(keys[i])
-		if entry.value == nil {
-			err = conn.Exec("DELETE FROM scratch WHERE op_id = ? AND key = ?", s.opID, value.Blob(keys[i]))
-		} else {
-			buf = entry.value.appendTo(buf[:0])
-			err = conn.Exec("REPLACE INTO scratch VALUES (?, ?, ?)", s.opID, value.Blob(keys[i]), value.Blob(key.Borrow(buf)))
-		}
-		entry.dirty = false
-		s.cache.Set(keys[i], entry)
-	}
-	if err != nil {
+	if err := s.write(changed); err != nil {
 		return err
 	}
-	return conn.Exec("COMMIT")
+	for _, written := range changed {
+		entry, _ := s.cache.Get(written.key)
+		entry.dirty = false
+		s.cache.Set(written.key, entry)
+	}
+	return nil
+}
+
+// copyFrom writes a batch at a time, so that other stores get their turn at the database.
+func (s *sqliteStore) copyFrom(source Storage) error {
+	batch := make([]pair, 0, 512)
+	for k, v := range source.Scan("") {
+		batch = append(batch, pair{key: k, value: v})
+		if len(batch) < cap(batch) {
+			continue
+		}
+		if err := s.write(batch); err != nil {
+			return err
+		}
+		batch = batch[:0]
+	}
+	return s.write(batch)
+}
+
+// write sets keys, and deletes those whose value is nil.
+func (s *sqliteStore) write(pairs []pair) error {
+	if len(pairs) == 0 {
+		return nil
+	}
+	return s.change(func(conn *sqlite.Conn) error {
+		err := conn.Exec("BEGIN")
+		var buf []byte
+		for i := 0; i < len(pairs) && err == nil; i++ {
+			if k, v := value.Blob(pairs[i].key), pairs[i].value; v == nil {
+				err = conn.Exec("DELETE FROM scratch WHERE op_id = ? AND key = ?", s.opID, k)
+			} else {
+				buf = v.appendTo(buf[:0])
+				err = conn.Exec("REPLACE INTO scratch VALUES (?, ?, ?)", s.opID, k, value.Blob(key.Borrow(buf)))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return conn.Exec("COMMIT")
+	})
+}
+
+// change runs work that writes to the database, and counts the room that it takes there.
+func (s *sqliteStore) change(work func(*sqlite.Conn) error) error {
+	return s.backend.use(&s.home, func(conn *sqlite.Conn) error {
+		if err := work(conn); err != nil {
+			return err
+		}
+		growth, err := s.home.growth()
+		s.onDisk += growth
+		return err
+	})
 }
 
 func (s *sqliteStore) Set(key string, v Value) { s.remember(key, v, true) }
@@ -116,14 +163,15 @@ func (s *sqliteStore) Del(key string) {
 		return
 	}
 	old, _ := s.cache.Delete(key)
-	s.weight -= old.weight
+	s.cached -= old.bytes
 }
 
 func (s *sqliteStore) Scan(prefix string) iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
 		if s.home != nil {
-			s.flush(prefix)
-			s.scanTable(prefix, yield)
+			if s.ok(s.flush(prefix)) {
+				s.scanTable(prefix, yield)
+			}
 			return
 		}
 		s.cache.Ascend(prefix, func(k string, entry cached) bool {
@@ -162,8 +210,8 @@ func (s *sqliteStore) scanTable(prefix string, yield func(string, Value) bool) {
 // Clear cannot fail: if the DELETE does, the rows go with their database.
 func (s *sqliteStore) Clear() {
 	if s.home != nil {
-		_ = s.backend.use(&s.home, func(conn *sqlite.Conn) error { return conn.Exec("DELETE FROM scratch WHERE op_id = ?", s.opID) })
+		_ = s.change(func(conn *sqlite.Conn) error { return conn.Exec("DELETE FROM scratch WHERE op_id = ?", s.opID) })
 	}
 	s.cache.Clear()
-	s.weight, s.home = 0, nil
+	s.cached, s.onDisk, s.home = 0, 0, nil
 }

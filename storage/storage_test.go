@@ -115,7 +115,7 @@ func TestALongScanMayReadAndStopAndRunAgain(t *testing.T) {
 func pageOf(rows ...value.Row) *Page {
 	page := &Page{}
 	for i, row := range rows {
-		page.Rows.Insert(i, fmt.Sprintf("key\x00%03d", i), row)
+		page.Insert(i, fmt.Sprintf("key\x00%03d", i), row)
 	}
 	return page
 }
@@ -130,8 +130,8 @@ func TestValuesMayBeKeptPastLaterCalls(t *testing.T) {
 			get(t, s, "k")
 		}
 		s.Clear()
-		require.Equal(t, "kept", got.(*Page).Rows[0].Val[0].Text())
-		require.Equal(t, "kept", scanned.(*Page).Rows[0].Val[0].Text())
+		require.Equal(t, "kept", got.(*Page).Row(0)[0].Text())
+		require.Equal(t, "kept", scanned.(*Page).Row(0)[0].Text())
 	})
 }
 
@@ -178,7 +178,10 @@ func everyValue() map[string]Value {
 	}
 	wide := big.NewFloat(1e300).SetPrec(2200)
 	wide.Add(wide, big.NewFloat(1e-300))
+	packed := pageOf(row[:11], value.Row{}, row[:1])
+	packed.Pack()
 	return map[string]Value{
+		"packed page":          packed,
 		"empty member":         Member(""),
 		"member":               Member("\x00\xff"),
 		"empty page":           pageOf(),
@@ -187,7 +190,7 @@ func everyValue() map[string]Value {
 		"group with no column": &Group{Out: value.Row{}},
 		"group": &Group{Key: "\x00k", Rows: 3, Carried: row[:3], Out: row, Totals: []Total{
 			{}, {Sum: new(big.Float).SetPrec(2200)},
-			{Count: 1, Reals: 2, High: -3, Low: math.MinInt64, PosInf: 5, NegInf: 6, Sum: wide, Items: items.Freeze()},
+			{Count: 1, Reals: 2, High: -3, Low: math.MinInt64, PosInf: 5, NegInf: 6, ItemBytes: 7, Sum: wide, Items: items.Freeze()},
 		}},
 	}
 }
@@ -204,17 +207,17 @@ func describe(v Value) (parts []any) {
 	case Member:
 		parts = append(parts, v)
 	case *Page:
-		for _, e := range v.Rows {
-			at, found := v.Rows.Search(e.Key)
-			parts = append(parts, e.Key, at, found, e.Val == nil)
-			row(e.Val)
+		for i := range v.Len() {
+			at, found := v.Search(v.Key(i))
+			parts = append(parts, v.Key(i), at, found, v.Row(i) == nil)
+			row(v.Row(i))
 		}
 	case *Group:
 		parts = append(parts, v.Key, v.Rows, v.Out == nil)
 		row(v.Carried)
 		row(v.Out)
 		for _, t := range v.Totals {
-			if parts = append(parts, t.Count, t.Reals, t.High, t.Low, t.PosInf, t.NegInf); t.Sum != nil {
+			if parts = append(parts, t.Count, t.Reals, t.High, t.Low, t.PosInf, t.NegInf, t.ItemBytes); t.Sum != nil {
 				parts = append(parts, t.Sum.Prec(), t.Sum.Text('p', 0))
 			}
 			for k, item := range t.Items.All() {

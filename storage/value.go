@@ -11,20 +11,25 @@ import (
 // Value is an operator's state: a *Page, a *Group or a Member.
 type Value interface {
 	appendTo(dst []byte) []byte
-	weight() int // roughly, the rows held
+	// Size returns the bytes of memory that the value takes.
+	Size() int
 }
 
 // Residence is embedded in the values that operators change in place.
-type Residence struct{ resident bool }
+type Residence struct {
+	meter *int // the bytes of the store that it is resident in
+	size  int
+}
 
-// Resident reports whether the store holds this very value, and will until its key is set or deleted.
-// Its operator may then keep it, and change it with no Get or Set.
-func (r *Residence) Resident() bool { return r.resident }
+// Resident reports whether the store holds this very value, and will until its key is set or deleted, or
+// the store moves. Its operator may then keep it, and change it with no Get or Set.
+func (r *Residence) Resident() bool { return r.meter != nil }
 
-// Page is a run of rows in key order.
-type Page struct {
-	Residence
-	Rows seq.Run[value.Row]
+func (r *Residence) resize(size int) {
+	if r.meter != nil {
+		*r.meter += size - r.size
+	}
+	r.size = size
 }
 
 // Member is the key of a row that belongs to a set.
@@ -46,33 +51,49 @@ type Total struct {
 	High, Low      int64 // the 128-bit sum of the integers
 	PosInf, NegInf int64
 	Sum            *big.Float // of the finite reals; nil if there is none
-	Items          seq.Tree[value.Value]
+	// Items are the elements of a JSON array, and share their memory with the array that is passed on.
+	Items     seq.Tree[value.Value]
+	ItemBytes int64
 }
 
 const (
-	tagPage = iota
+	tagLoose = iota
 	tagMember
 	tagGroup
+	tagPacked
 )
 
-func (p *Page) weight() int  { return 1 + len(p.Rows) }
-func (m Member) weight() int { return 1 }
-func (g *Group) weight() int { return 1 + len(g.Totals) }
+// Size implements Value.
+func (m Member) Size() int { return 16 + len(m) }
 
-func (p *Page) appendTo(dst []byte) []byte {
-	dst = binary.AppendVarint(append(dst, tagPage), int64(len(p.Rows)))
-	for _, e := range p.Rows {
-		dst = value.AppendRow(value.AppendString(dst, e.Key), e.Val)
+const (
+	groupBytes = 112
+	totalBytes = 80
+	sumBytes   = 350
+)
+
+// Size implements Value. It is as of the last call to Measure.
+func (g *Group) Size() int { return g.size }
+
+// Measure must follow changes to the group, for them to be counted. It returns the growth.
+func (g *Group) Measure() int {
+	before, size := g.size, groupBytes+len(g.Totals)*totalBytes+sizeOf(g.Carried)+sizeOf(g.Out)
+	for i := range g.Totals {
+		size += int(g.Totals[i].ItemBytes)
+		if g.Totals[i].Sum != nil {
+			size += sumBytes
+		}
 	}
-	return dst
+	g.resize(size)
+	return size - before
 }
 
 func (m Member) appendTo(dst []byte) []byte {
 	return value.AppendString(append(dst, tagMember), string(m))
 }
 
-func (t *Total) counters() [6]*int64 {
-	return [...]*int64{&t.Count, &t.Reals, &t.High, &t.Low, &t.PosInf, &t.NegInf}
+func (t *Total) counters() [7]*int64 {
+	return [...]*int64{&t.Count, &t.Reals, &t.High, &t.Low, &t.PosInf, &t.NegInf, &t.ItemBytes}
 }
 
 func (g *Group) appendTo(dst []byte) []byte {
@@ -91,19 +112,17 @@ func (g *Group) appendTo(dst []byte) []byte {
 	return dst
 }
 
+// decode may keep data.
 func decode(data []byte) (Value, error) {
 	if len(data) == 0 {
 		return nil, value.ErrCorrupt
 	}
 	d := &value.Decoder{Data: data[1:]}
 	switch data[0] {
-	case tagPage:
-		n := d.Len()
-		page := &Page{Rows: make(seq.Run[value.Row], 0, n)}
-		for i := range n {
-			page.Rows.Insert(i, d.Text(), d.Row())
-		}
-		return page, d.Err
+	case tagLoose:
+		return decodeLoose(d)
+	case tagPacked:
+		return decodePacked(d)
 	case tagMember:
 		member := Member(d.Text())
 		return member, d.Err
@@ -134,5 +153,6 @@ func decodeGroup(d *value.Decoder) (Value, error) {
 			t.Items = items.Elements().Freeze()
 		}
 	}
+	g.Measure()
 	return g, d.Err
 }
