@@ -268,7 +268,7 @@ func (r *rig) checkAgainstAFreshStart(wiring, context string) {
 		require.Equal(r.t, fresh.views[name].upTo(v.frontier), v.upTo(key.End), "view %s after %s", name, context)
 		exhausted = exhausted && v.frontier == key.End
 	}
-	if exhausted {
+	if exhausted && !strings.Contains(wiring, "readahead") { // how far that has read depends on the past
 		require.Equal(r.t, fresh.held(), r.held(), "after %s", context)
 	}
 	fresh.finish()

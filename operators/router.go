@@ -154,12 +154,20 @@ func (s *span) next() (from string, after, more bool) {
 	return s.frontier, true, s.frontier < s.to
 }
 
-// offer passes a row that a read found to the consumer, and reports whether to read on.
+// offer passes a row that a read found to the consumer if it passes Residual, and reports whether to read on.
 func (r *router) offer(s *span, key string, row value.Row) bool {
+	if key < s.to && !r.Residual.Passes(row, s.args) {
+		return true
+	}
+	return s.give(key, row)
+}
+
+// give passes a row to the consumer unless it is nil, and reports whether to read on.
+func (s *span) give(key string, row value.Row) bool {
 	if key >= s.to {
 		return false
 	}
-	if r.Residual.Passes(row, s.args) && !s.out.Row(key, row) {
+	if row != nil && !s.out.Row(key, row) {
 		s.frontier, s.stopped = key, true
 	}
 	return !s.stopped

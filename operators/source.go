@@ -2,7 +2,6 @@ package operators
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
@@ -34,9 +33,10 @@ type SourceSpec struct {
 	Selection
 	Reader table.Reader
 	Filter expr.Test // of a row alone: what every partition asks
-	// Filtered is set if Reader gives only rows that pass Filter and are in the bucket asked for.
-	Filtered bool
-	Used     []int // the columns that matter: a change to others is dropped
+	// Reader gives only rows that pass Filter and are in the bucket asked for. If Selects, they pass
+	// Residual too.
+	Selects bool
+	Used    []int // the columns that matter: a change to others is dropped
 }
 
 // NewSource returns a source whose changes bring their old rows.
@@ -128,24 +128,10 @@ func (s *Source) Visit(key string, row value.Row) bool {
 	if s.graph.Stopped() {
 		return false
 	}
-	// The filter comes first, since the bucket may fail on a row that it rejects.
-	if s.spec.Filtered || s.spec.Filter.Passes(row, nil) && s.inBucket(row, s.reading.bucket) {
-		return s.offer(s.reading, key, row)
+	if s.spec.Selects {
+		return s.reading.give(key, row)
 	}
-	return key < s.reading.to
-}
-
-// inBucket stops at the first term that differs, since a later one may fail on another partition's row.
-func (s *Source) inBucket(row value.Row, bucket string) bool {
-	for i := range s.Bucket {
-		s.buf = s.Bucket[i:i+1].Append(s.buf[:0], row, nil)
-		rest, same := strings.CutPrefix(bucket, key.Borrow(s.buf))
-		if !same {
-			return false
-		}
-		bucket = rest
-	}
-	return bucket == ""
+	return s.offer(s.reading, key, row)
 }
 
 type sourcePartition struct {
@@ -160,7 +146,7 @@ func (p *sourcePartition) Read() {
 		return
 	}
 	s.reading = &p.span
-	if err := s.spec.Reader.Read(table.Range{Bucket: p.bucket, From: from, After: after}, s); err != nil {
+	if err := s.spec.Reader.Read(table.Range{Bucket: p.bucket, From: from, After: after, To: p.to, Args: p.args}, s); err != nil {
 		if !s.graph.Stopped() { // an interrupted read has done no damage
 			s.graph.Fail(err)
 		}

@@ -80,6 +80,8 @@ func operator(g *graph.Graph, kind string, inputs []stream, opts options, stream
 		return stream{operators.NewTake(g, in.op, func(args value.Row) (int64, int64) {
 			return limit[0].Of(nil, args).Int(), offset[0].Of(nil, args).Int()
 		}), in.columns}
+	case "readahead":
+		return stream{operators.NewReadAhead(g, in.op, int(literal(opts["rows"]).Int())), in.columns}
 	case "cap":
 		return stream{operators.NewCap(g, in.op), nil}
 	case "aggregate":
@@ -108,7 +110,7 @@ func (r *rig) source(name string, opts options) stream {
 		s.columns = append(s.columns, column.Name)
 	}
 	opts["order"] += "," + s.columns[0]
-	spec := operators.SourceSpec{Selection: s.selection(opts), Filter: s.test(opts["filter"]), Filtered: !r.recall, Used: s.positions()}
+	spec := operators.SourceSpec{Selection: s.selection(opts), Filter: s.test(opts["filter"]), Used: s.positions()}
 	if opts.has("used") {
 		spec.Used = slices.DeleteFunc(spec.Used, func(at int) bool { return !slices.Contains(list(opts["used"]), s.columns[at]) })
 	}

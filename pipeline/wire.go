@@ -80,6 +80,8 @@ func (w *wirer) operator(n physical.Node) graph.Operator {
 		return operators.NewOrder(w.graph, w.operator(n.Input), w.over(n.Input).Keyer(n.Terms))
 	case *physical.Take:
 		return operators.NewTake(w.graph, w.operator(n.Input), window(n, arguments))
+	case *physical.ReadAhead:
+		return operators.NewReadAhead(w.graph, w.operator(n.Input), n.Count)
 	case *physical.Cap:
 		return operators.NewCap(w.graph, w.operator(n.Input))
 	case *physical.Union:
@@ -120,10 +122,10 @@ func (w *wirer) selection(n physical.Node, s *physical.Selection, rows expr.Comp
 
 func (w *wirer) source(n *physical.Source) *operators.Source {
 	rows := w.compiler(n.Layout, nil)
-	reader := w.store.Tables.Table(w.store.Session, n.Scan.Table).Open(&n.Path, rows)
+	reader := w.store.Tables.Table(w.store.Session, n.Scan.Table).Open(n.Reading(), w.over(n))
 	spec := operators.SourceSpec{
 		Selection: w.selection(n, &n.Selection, rows), Filter: rows.Test(n.Filter),
-		Reader: reader, Filtered: n.Path.Via != table.Declared,
+		Reader: reader, Selects: n.Path.Via == table.Declared,
 	}
 	// Used counts in the source's rows, and held in the table's. One of them is every position.
 	all := make([]int, len(n.Layout))

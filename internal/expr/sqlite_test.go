@@ -53,17 +53,26 @@ func expression(r *rand.Rand, depth int) string {
 	return "(" + strings.Join(parts, "") + ")"
 }
 
-// TestExpressionsEqualSQLite evaluates random expressions on rows that hold each odd value under each affinity.
-func TestExpressionsEqualSQLite(t *testing.T) {
-	count := 1500
+func expressions() int {
 	if os.Getenv("FRESHET_LONG") == "1" {
-		count = 50_000
+		return 50_000
 	}
+	return 1500
+}
+
+// oddTable has rows that hold each odd value under each affinity.
+type oddTable struct {
+	t       *testing.T
+	conn    *sqlite.Conn
+	catalog *plan.Catalog
+	rows    []value.Row
+}
+
+func newOddTable(t *testing.T, r *rand.Rand) oddTable {
 	conn, err := sqlite.Open(":memory:")
 	require.NoError(t, err)
-	defer conn.Close()
+	t.Cleanup(func() { require.NoError(t, conn.Close()) })
 	require.NoError(t, conn.Exec("CREATE TABLE v (i INTEGER, r REAL, n NUMERIC, t TEXT, b, nocase TEXT COLLATE NOCASE, rtrim COLLATE RTRIM)"))
-	r := rand.New(rand.NewPCG(1, 2))
 	for _, literal := range literals {
 		require.NoError(t, conn.Exec("INSERT INTO v VALUES ("+strings.Repeat(literal+", ", len(columns)-1)+literal+")"))
 		require.NoError(t, conn.Exec("INSERT INTO v VALUES ("+strings.Join(mapped(columns, func(string) string { return pick(r, literals) }), ", ")+")"))
@@ -75,21 +84,32 @@ func TestExpressionsEqualSQLite(t *testing.T) {
 	table, err := schema.Load(conn, "v")
 	require.NoError(t, err)
 	catalog.Table = func(string) (*schema.Table, error) { return table, nil }
+	return oddTable{t, conn, catalog, rows}
+}
 
-	for failures := 0; count > 0 && failures < 25; count-- {
+// bind returns the table and the first column of a query.
+func (v oddTable) bind(sql string) (*plan.Scan, *expr.Expr) {
+	statement, err := plan.Parse(v.conn, v.catalog, sql)
+	require.NoError(v.t, err, sql)
+	reads, err := statement.Reads(v.catalog)
+	require.NoError(v.t, err, sql)
+	p, err := statement.Bind(v.catalog, nil, reads.Nested)
+	require.NoError(v.t, err, sql)
+	return p.Rel.(*plan.Join).Items[0].Rel.(*plan.Scan), p.Outputs[0]
+}
+
+func TestExpressionsEqualSQLite(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	v := newOddTable(t, r)
+	for count, failures := expressions(), 0; count > 0 && failures < 25; count-- {
 		sql := "SELECT " + expression(r, 1+r.IntN(4)) + " FROM v WHERE rowid = ?"
-		statement, err := plan.Parse(conn, catalog, sql)
-		require.NoError(t, err, sql)
-		reads, err := statement.Reads(catalog)
-		require.NoError(t, err, sql)
-		p, err := statement.Bind(catalog, nil, reads.Nested)
-		require.NoError(t, err, sql)
+		scan, e := v.bind(sql)
 		var failed error
-		compiler := expr.Compiler{Row: p.Rel.(*plan.Join).Items[0].Rel.(*plan.Scan).IDs(), SQLite: catalog.Evaluate, Fail: func(err error) { failed = err }}
-		eval, test := compiler.Eval(p.Outputs[0]), compiler.Test(p.Outputs)
+		compiler := expr.Compiler{Row: scan.IDs(), SQLite: v.catalog.Evaluate, Fail: func(err error) { failed = err }}
+		eval, test := compiler.Eval(e), compiler.Test([]*expr.Expr{e})
 		for range 12 {
-			row := rows[r.IntN(len(rows))]
-			want, err := conn.Value(sql, row[len(columns)])
+			row := v.rows[r.IntN(len(v.rows))]
+			want, err := v.conn.Value(sql, row[len(columns)])
 			if failed = nil; err != nil {
 				continue // which operands are evaluated, and so may fail, is up to each evaluator
 			}

@@ -50,9 +50,12 @@ func appendAscending(dst []byte, term string) []byte {
 
 // Values reads back up to n terms of a key or of a prefix, and returns what is left. Each value
 // compares equal to the one written, provided that its collation's Key returns text that does.
-func Values(k string, n int) (values value.Row, rest string) {
+func Values(k string, n int) (values value.Row, rest string) { return AppendValues(nil, k, n) }
+
+// AppendValues is Values that appends to a row.
+func AppendValues(values value.Row, k string, n int) (_ value.Row, rest string) {
 	var buf [64]byte
-	for len(values) < n && k != "" && k != End {
+	for ; n > 0 && k != "" && k != End; n-- {
 		var term string
 		term, k = cut(k)
 		values = append(values, decode(appendAscending(buf[:0], term)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/stream/replay"
@@ -34,8 +35,8 @@ func (s *subject) restart(ctx context.Context, tally *Tally) error {
 	for shape, fresh := range s.holdings() {
 		if held, alike := churned[shape]; alike {
 			tally.States++
-			if held != fresh {
-				return s.fail("state after churn", "%s\nheld  %s\nfresh %s", shape, held, fresh)
+			if !holdsAlike(held, fresh, 0) {
+				return s.fail("state after churn", "%s\nheld  %s\nfresh %s", shape, counts(held), counts(fresh))
 			}
 		}
 	}
@@ -43,18 +44,34 @@ func (s *subject) restart(ctx context.Context, tally *Tally) error {
 }
 
 // holdings gives what each operator holds, for each plan and the views that share it.
-func (s *subject) holdings() map[string]string {
+func (s *subject) holdings() map[string]*ivm.Operator {
 	sharing := map[*ivm.Operator][]string{}
 	plans := map[*ivm.Operator]string{}
 	for _, view := range s.db.Stats().Views {
 		sharing[view.Root], plans[view.Root] = append(sharing[view.Root], fmt.Sprintln(view.Query, view.Args)), view.String()
 	}
-	holdings := map[string]string{}
+	holdings := map[string]*ivm.Operator{}
 	for root, views := range sharing {
 		slices.Sort(views)
-		holdings[fmt.Sprint(views, plans[root])] = counts(root)
+		holdings[fmt.Sprint(views, plans[root])] = root
 	}
 	return holdings
+}
+
+// holdsAlike reports whether two operators and their inputs hold the same, but for some slack. Only a ReadAhead
+// has any: the rows that it may have read ahead, each of which the source below it may note twice.
+func holdsAlike(a, b *ivm.Operator, slack int) bool {
+	if a.Name == "ReadAhead" {
+		ahead, _ := strconv.Atoi(a.Detail) // no number, no slack
+		slack = ahead * a.Partitions
+	}
+	if a.Partitions != b.Partitions || max(a.Held-b.Held, b.Held-a.Held) > slack {
+		return false
+	}
+	if a.Name == "ReadAhead" {
+		slack = 2 * max(a.Held-b.Held, b.Held-a.Held)
+	}
+	return slices.EqualFunc(a.Inputs, b.Inputs, func(a, b *ivm.Operator) bool { return holdsAlike(a, b, slack) })
 }
 
 func counts(o *ivm.Operator) string {

@@ -100,6 +100,22 @@ func (n *Source) Want() Want {
 	return Want{n.Scan.Table.Name, table.Want{Columns: n.Path.Columns, OldRows: n.Recall != nil && n.Recall.OldRows}}
 }
 
+// Reading returns the path that the table is asked for. A declared one gets all conditions that it does not seek by.
+func (n *Source) Reading() *table.Path {
+	path, s := n.Path, &n.Selection
+	if path.Via != table.Declared {
+		return &path
+	}
+	path.Filter = slices.Clone(n.Filter) // it comes first, since the bucket may fail on a row that it rejects
+	for i := len(path.Equal); i < len(s.Bucket); i++ {
+		equal := expr.New(expr.Is, s.Bucket[i].Expr, s.Wanted[i].Expr)
+		equal.By = s.Bucket[i].Collation
+		path.Filter = append(path.Filter, equal)
+	}
+	path.Filter = append(path.Filter, s.Residual...)
+	return &path
+}
+
 func (*Source) Name() string   { return "Source" }
 func (*Source) Inputs() []Node { return nil }
 
@@ -116,6 +132,9 @@ func (n *Source) Detail() string {
 	default:
 		how = "via index " + n.Path.Index.Name + " "
 	}
+	if n.Path.Sorted > 0 {
+		how += "and SQLite's sorter "
+	}
 	return n.Scan.Table.Name + " " + how + n.Selection.detail()
 }
 
@@ -125,7 +144,7 @@ func (n *Source) write(f *expr.Fingerprint) {
 	writeIndex(f, path.Index)
 	f.Terms(path.Keys)
 	f.Flags(path.Keep, path.Wide, n.Recall != nil)
-	f.Ints([]int{int(path.Via), int(path.First), path.Sought})
+	f.Ints([]int{int(path.Via), int(path.First), path.Sought, path.Sorted, path.Chunk})
 	f.Ints(path.Columns)
 	f.Exprs(path.Filter...)
 	f.Terms(path.Equal)
@@ -226,6 +245,18 @@ func (n *Take) Detail() string {
 	}
 	return n.Count.String() + " after " + n.Offset.String()
 }
+
+// ReadAhead is the rows of a lazy input, of which it holds up to Count past its consumer's frontier.
+type ReadAhead struct {
+	Rows
+	Input Node
+	Count int
+}
+
+func (*ReadAhead) Name() string                { return "ReadAhead" }
+func (n *ReadAhead) Inputs() []Node            { return []Node{n.Input} }
+func (n *ReadAhead) Detail() string            { return strconv.Itoa(n.Count) }
+func (n *ReadAhead) write(f *expr.Fingerprint) { f.Int(n.Count) }
 
 // Cap is any one row of a lazy input.
 type Cap struct {

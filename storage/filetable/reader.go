@@ -1,38 +1,84 @@
 package filetable
 
 import (
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"math"
+
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
-	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// reader reads along a declared path.
+// reader reads along a declared path, and has SQLite test and sort the rows.
 //
-// To go on after (a, b) it asks for a = ? AND b > ?, and then for a > ?. Each of these is one seek,
-// whatever the directions and the NULLs, which is not so for one condition that covers both.
+// A read goes in passes, each of which starts after the last key of the one before. It takes another when a
+// sorted chunk is used up, when it has gone far enough for a costly condition to be worth SQLite's while,
+// and when SQLite meets an error in a condition. Go then tests all of them, and so decides which errors count.
 type reader struct {
 	file
-	path *table.Path
-	key  expr.Keyer
+	path     *table.Path
+	compiler expr.Compiler
+	binder   expr.Compiler // notes its errors in unbound
+	key      expr.Keyer
+	width    int
+	served   int // the terms of the order that the index gives
+	terms    []servedTerm
 
-	where      []string  // what every statement asks
-	constants  value.Row // for the first parameters of where
-	statements map[step]string
-	args       value.Row
-	buf        []byte
+	// full gives SQLite all that it can evaluate, and first all that it is soon ready for, which is used for
+	// firstRows. plain gives it nothing, and is made when it is needed.
+	full, first, plain *pushdown
+	firstRows          int
+
+	// These belong to the read under way.
+	span    table.Range
+	visitor table.Visitor
+	using   *pushdown
+	left    int // rows until the pass ends
+	runs    int // of ties, that have been sought one by one
+	done    bool
+	unbound bool
+	err     error
+	params  value.Row
+	edges   value.Row
+	buf     []byte
 }
 
-// step is a statement that fixes some terms of the order, and compares the next one.
-type step struct {
-	fixed   int
-	compare string // "" for no comparison
+const (
+	endless = math.MaxInt
+	// Each chunk is chunkGrowth times the last. Past longestChunk, sorting all rows is quicker than keeping the best.
+	chunkGrowth, longestChunk = 8, 1 << 16
+)
+
+var (
+	errUnbound = errors.New("a parameter has no value")
+	errClock   = errors.New("a statement has read the clock")
+)
+
+func newReader(f file, path *table.Path, c expr.Compiler) *reader {
+	r := &reader{file: f, path: path, compiler: c, binder: c, key: c.Keyer(path.Order), width: len(path.Columns), served: path.Sought - path.Sorted}
+	r.binder.Fail = func(error) { r.unbound = true }
+	if path.Wide {
+		r.width = len(f.schema.Columns)
+	}
+	r.terms = r.servedTerms()
+	r.full = r.newPushdown(func(*expr.Expr) bool { return true })
+	r.first, r.firstRows = r.full, endless
+	setup := 0
+	for _, e := range path.Filter {
+		setup += setupRows(e)
+	}
+	switch {
+	case path.Sorted > 0 && path.Chunk > 0:
+		r.firstRows = path.Chunk
+	case path.Sorted == 0 && setup > 0:
+		r.first, r.firstRows = r.newPushdown(func(e *expr.Expr) bool { return setupRows(e) == 0 }), setup
+	}
+	return r
 }
 
 // Close implements table.ReadCloser. The statements belong to the connection.
@@ -40,158 +86,110 @@ func (r *reader) Close() {}
 
 // Read implements table.Reader.
 func (r *reader) Read(span table.Range, to table.Visitor) error {
-	bucket, _ := key.Values(span.Bucket, len(r.path.Equal))
-	from, rest := key.Values(span.From, r.path.Sought)
-	more := true
-	visit := func(stmt *sqlite.Stmt) bool {
-		row := r.decode(stmt)
-		r.buf = r.key.Append(r.buf[:0], row, nil)
-		if k := string(r.buf); k > span.From || k == span.From && !span.After {
-			more = to.Visit(k, row)
-		}
-		return more
-	}
-	for _, s := range r.steps(from, rest != key.End && (rest != "" || !span.After)) {
-		bound := s.fixed + strings.Count(s.compare, "?")
-		r.args = append(append(append(r.args[:0], r.constants...), bucket...), from[:bound]...)
-		if err := r.session.Conn.Each(r.sql(s), r.args, visit); err != nil {
-			return fmt.Errorf("reading %s: %w", r.schema.Name, err)
-		}
-		if !more {
-			break
-		}
+	r.span, r.visitor, r.using, r.done, r.runs = span, to, r.first, false, 0
+	err := r.passes()
+	r.span, r.visitor = table.Range{}, nil
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", r.schema.Name, err)
 	}
 	return nil
 }
 
-func (r *reader) decode(stmt *sqlite.Stmt) value.Row {
-	if r.path.Wide {
-		row := make(value.Row, len(r.schema.Columns))
-		for i, at := range r.path.Columns {
-			row[at] = stmt.Column(i)
-		}
-		return row
-	}
-	row := make(value.Row, len(r.path.Columns))
-	for i := range row {
-		row[i] = stmt.Column(i)
-	}
-	return row
-}
-
-// steps lists the statements that give the rows after a position, or at it too. NULL is the least value.
-func (r *reader) steps(from value.Row, inclusive bool) []step {
-	steps := make([]step, 0, 2*len(from)+1)
-	if inclusive {
-		steps = append(steps, step{fixed: len(from)})
-	}
-	for i, v := range slices.Backward(from) {
-		switch term := r.path.Order[i]; {
-		case v.IsNull() && !term.Desc:
-			steps = append(steps, step{i, "IS NOT NULL"})
-		case v.IsNull():
-		case !term.Desc:
-			steps = append(steps, step{i, "> ?"})
-		case r.notNull(term):
-			steps = append(steps, step{i, "< ?"})
+func (r *reader) passes() error {
+	for rows := r.firstRows; ; {
+		r.left = rows
+		switch err := r.pass(); {
+		case err == nil && (r.done || r.left > 0):
+			return nil
+		case err == nil:
+			if r.using == r.first {
+				r.using = r.full
+			}
+			if rows *= chunkGrowth; r.path.Sorted == 0 || rows > longestChunk {
+				rows = endless
+			}
+		case sqlite.Code(err) == sqlite3.SQLITE_INTERRUPT:
+			return err
+		case r.using != r.plain && len(r.using.where) > 0:
+			if r.plain == nil {
+				r.plain = r.newPushdown(func(*expr.Expr) bool { return false })
+			}
+			r.using = r.plain
 		default:
-			steps = append(steps, step{i, "< ?"}, step{i, "IS NULL"})
+			return r.reject(err)
 		}
 	}
-	return steps
 }
 
-func (r *reader) notNull(t expr.Term) bool {
-	at := r.path.Position(r.schema, t.Expr)
-	return at >= 0 && r.schema.Columns[at].NotNull
+// reject passes on an error in a sorted term as one in the data, and returns any other.
+func (r *reader) reject(err error) error {
+	switch code := sqlite.Code(err); {
+	case errors.Is(err, errClock): // the evaluator has the error that callers know
+		_, err = r.compiler.SQLite("SELECT julianday()", nil)
+	case !r.using.fallible, code != sqlite3.SQLITE_ERROR && code != sqlite3.SQLITE_TOOBIG && !errors.Is(err, errUnbound):
+		return err
+	}
+	r.compiler.Fail(err)
+	return nil
 }
 
-func (r *reader) sql(s step) string {
-	if sql, ok := r.statements[s]; ok {
-		return sql
+// bind starts the parameters of a pass.
+func (r *reader) bind() error {
+	r.params, r.unbound, r.err = r.params[:0], false, nil
+	for _, bound := range r.using.bound {
+		r.params = append(r.params, bound.Of(nil, r.span.Args))
 	}
-	sql := selectFrom(r.schema, r.path.Columns)
-	where, order := slices.Clone(r.where), []string{}
-	if r.path.Index == nil {
-		sql += " NOT INDEXED"
-	} else {
-		sql += " INDEXED BY " + sqlite.Quote(r.path.Index.Name)
+	if r.unbound {
+		return errUnbound
 	}
-	for _, term := range slices.Concat(r.path.Equal, r.path.Order[:s.fixed]) {
-		where = append(where, r.term(term)+" IS ?")
+	r.params, _ = key.AppendValues(r.params, r.span.Bucket, len(r.path.Equal))
+	return nil
+}
+
+func (r *reader) pass() error {
+	if r.span.To != "" && r.span.From >= r.span.To {
+		return nil
 	}
-	for _, term := range r.path.Order[s.fixed:r.path.Sought] {
-		if term.Desc {
-			order = append(order, r.term(term)+" DESC")
-		} else {
-			order = append(order, r.term(term))
+	if err := r.bind(); err != nil {
+		return err
+	}
+	from, to := r.decodeEdges()
+	r.walk(0, from, to)
+	return r.err
+}
+
+// run passes each row of a step to visit, and reports whether the pass goes on. The values follow those that are fixed.
+func (r *reader) run(s step, values value.Row, visit func(*sqlite.Stmt) bool) bool {
+	params := append(r.params, values...) //nolint:gocritic // the fixed ones stay as they are
+	if s.limited = s.probe || r.path.Sorted > 0 && r.left <= longestChunk; s.limited {
+		params = append(params, value.Int(int64(r.left)))
+	}
+	r.params = params[:len(r.params)]
+	stmt, err := r.session.Conn.Cached(r.sql(s))
+	if err == nil {
+		err = stmt.Each(params, visit)
+	}
+	if err == nil && r.using.fallible && stmt.Clock {
+		err = errClock
+	}
+	r.err = err
+	return err == nil && !r.done && r.left > 0
+}
+
+func (r *reader) visit(stmt *sqlite.Stmt) bool {
+	if r.using.fallible && stmt.Clock {
+		return false
+	}
+	row := make(value.Row, r.width)
+	r.using.decode(stmt, row)
+	r.buf = r.key.Append(r.buf[:0], row, nil)
+	if k := string(r.buf); k > r.span.From || k == r.span.From && !r.span.After {
+		r.span.From, r.span.After = k, true
+		if r.span.To != "" && k >= r.span.To || !r.using.rest.Passes(row, r.span.Args) {
+			row = nil
 		}
+		r.done = !r.visitor.Visit(k, row)
 	}
-	if s.compare != "" {
-		where = append(where, r.term(r.path.Order[s.fixed])+" "+s.compare)
-	}
-	if len(where) > 0 {
-		sql += " WHERE " + strings.Join(where, " AND ")
-	}
-	if len(order) > 0 {
-		sql += " ORDER BY " + strings.Join(order, ", ")
-	}
-	r.statements[s] = sql
-	return sql
-}
-
-// term returns the SQL of a column, or of one of the index's expressions.
-func (r *reader) term(t expr.Term) string {
-	at := r.path.Position(r.schema, t.Expr)
-	if at < 0 {
-		at = slices.IndexFunc(r.path.Keys, func(k expr.Term) bool { return k.Collation == t.Collation && expr.Equal(k.Expr, t.Expr) })
-		return collated(r.path.Index.Terms[at].SQL, t.Collation.String())
-	}
-	name := sqlite.Quote(r.schema.Columns[at].Name)
-	if at == r.schema.Rowid {
-		return name
-	}
-	return collated(name, t.Collation.String())
-}
-
-// pushDown has SQLite test a condition if it is simple, so that the rows that fail it are never decoded.
-func (r *reader) pushDown(condition *expr.Expr) {
-	const mostTerms = 64
-	before := len(r.constants)
-	if before+condition.Size() > mostTerms {
-		return
-	}
-	if sql := r.condition(condition); sql != "" {
-		r.where = append(r.where, sql)
-	} else {
-		r.constants = r.constants[:before]
-	}
-}
-
-// condition returns the SQL of comparisons of columns with constants, or "" for anything else.
-func (r *reader) condition(e *expr.Expr) string {
-	switch {
-	case e.Op == expr.And || e.Op == expr.Or:
-		a := r.condition(e.Args[0])
-		b := r.condition(e.Args[1])
-		if a != "" && b != "" {
-			return "(" + a + " " + e.Op.Symbol() + " " + b + ")"
-		}
-	case e.Op.IsComparison() && e.Args[1].Op == expr.Const:
-		if at := r.path.Position(r.schema, e.Args[0]); at >= 0 {
-			r.constants = append(r.constants, e.Args[1].Value)
-			// The plus keeps SQLite from converting the constant again, and from changing its way.
-			column := "+" + sqlite.Quote(r.schema.Columns[at].Name)
-			return collated(column, e.By.String()) + " " + e.Op.Symbol() + " ?"
-		}
-	}
-	return ""
-}
-
-func selectFrom(t *schema.Table, columns []int) string {
-	names := make([]string, len(columns))
-	for i, at := range columns {
-		names[i] = sqlite.Quote(t.Columns[at].Name)
-	}
-	return "SELECT " + strings.Join(names, ", ") + " FROM main." + sqlite.Quote(t.Name)
+	r.left--
+	return !r.done && r.left > 0
 }

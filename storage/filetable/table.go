@@ -29,12 +29,5 @@ func (f file) Abilities() table.Abilities {
 
 // Open implements table.Table.
 func (f file) Open(path *table.Path, c expr.Compiler) table.ReadCloser {
-	r := &reader{file: f, path: path, key: c.Keyer(path.Order), statements: map[step]string{}}
-	if path.Index != nil && path.Index.Where != "" {
-		r.where = append(r.where, "("+path.Index.Where+"\n)") // it may end in a comment
-	}
-	for _, condition := range path.Filter {
-		r.pushDown(condition)
-	}
-	return r
+	return newReader(f, path, c)
 }

@@ -65,10 +65,17 @@ type Path struct {
 	// only Columns. A table that builds indexes gives wide rows.
 	Wide bool
 
-	Filter []*expr.Expr // rows that fail it are of no interest
-	Equal  []expr.Term  // what the first values of a bucket fix
-	Order  []expr.Term  // a row's key within its bucket
-	Sought int          // how many terms of Order tell rows apart
+	// Filter is what rows must pass, in the order in which to try it. On a Declared path it may read the
+	// arguments of a Range.
+	Filter []*expr.Expr
+	Equal  []expr.Term // what the first values of a bucket fix
+	Order  []expr.Term // a row's key within its bucket
+	Sought int         // how many terms of Order tell rows apart
+
+	// Sorted is how many of those terms, the last ones, a Declared path's index does not give. They must
+	// be InSQL. SQLite finds the first Chunk rows in their order, and scans again if more are wanted.
+	// Without a Chunk it sorts all rows.
+	Sorted, Chunk int
 }
 
 // Position returns the column of the table that e is, or -1.
@@ -91,14 +98,17 @@ type Range struct {
 	Bucket string // the key of the values that the index's equality terms must have
 	From   string // the first key of interest
 	After  bool   // From itself is of no interest
+	To     string // unless it is empty, this key and those after it are of no interest
+	Args   value.Row
 }
 
-// Visitor takes rows in key order, and reports whether it wants another.
+// Visitor takes rows in key order, and reports whether it wants another. Along a Declared path, a nil
+// row stands for one that was read and has failed the filter.
 type Visitor interface {
 	Visit(key string, row value.Row) bool
 }
 
-// Reader reads the present state of one index. It may give rows that are not in the bucket.
+// Reader reads the present state of one index. It may give rows past the end of the range.
 type Reader interface {
 	Read(Range, Visitor) error
 }
