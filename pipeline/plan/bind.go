@@ -47,6 +47,9 @@ func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*P
 		for i, output := range p.Outputs {
 			p.Outputs[i] = expr.AsResult(output, nested[i])
 		}
+		if !b.unchecked {
+			p.rewrite()
+		}
 	})
 	if errors.Is(err, ErrPanic) { // SQLite has accepted the statement, and can still run it
 		err = &Unsupported{err.Error()}

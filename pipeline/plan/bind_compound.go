@@ -130,10 +130,13 @@ func (b *binder) values(clause *ast.ValuesClause, outer *scope) selection {
 		s.Query = b.union(inputs)
 		return s
 	}
-	values := &Values{Rows: rows}
-	values.Columns, s.Outputs = b.merge(rows)
-	s.Rel = values
+	s.Query = b.listed(rows)
 	return s
+}
+
+func (b *binder) listed(rows [][]*expr.Expr) Query {
+	ids, outputs := b.merge(rows)
+	return Query{&Values{rows, ids}, outputs}
 }
 
 func allConstant(row []ast.Expr) bool {

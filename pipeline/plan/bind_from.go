@@ -244,7 +244,7 @@ func (b *binder) scan(table *schema.Table) (*Scan, *source) {
 		_ = Try(func() {
 			index := Index{Index: declared, Keys: b.indexTerms(declared.Terms, scan, sc)}
 			if declared.Where != "" {
-				index.Condition = b.condition(must(parser.ParseExpr(declared.Where)), sc)
+				index.Condition = assumption{Plan: b.Plan}.conjuncts(b.condition(must(parser.ParseExpr(declared.Where)), sc))
 			}
 			scan.Indexes = append(scan.Indexes, index)
 		})

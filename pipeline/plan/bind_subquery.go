@@ -13,13 +13,13 @@ import (
 
 // subquery returns the value of output in rel's first row, or EXISTS if output is nil. The value has
 // the output's affinity, but not its collation.
-func (b *binder) subquery(rel Rel, output *expr.Expr) *expr.Expr {
-	id, name, traits := b.NewID(), "exists#", expr.Traits{}
+func (p *Plan) subquery(rel Rel, output *expr.Expr) *expr.Expr {
+	id, name, traits := p.NewID(), "exists#", expr.Traits{}
 	if output != nil {
 		name, traits = "subquery#", expr.Traits{Affinity: output.Affinity, Conforms: output.Conforms, JSON: output.JSON, Tree: output.Tree, Opaque: true}
 	}
-	b.Subqueries[id] = &Subquery{Rel: rel, Output: output}
-	return expr.Ref(id, name+strconv.Itoa(len(b.Subqueries)), traits)
+	p.Subqueries[id] = &Subquery{Rel: rel, Output: output}
+	return expr.Ref(id, name+strconv.Itoa(len(p.Subqueries)), traits)
 }
 
 // guardBranches keeps the subqueries in a CASE or coalesce from running for rows that do not reach them, on which
@@ -139,8 +139,15 @@ func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 		for _, c := range (&scope{sources: []*source{src}}).expand(&ast.Star{}) {
 			q = Query{rel, append(q.Outputs, c.own)}
 		}
+	case len(x) == 1 || len(e.List) == 0:
+		return b.inList(x[0], e.List, sc)
 	default:
-		return b.inList(x, e.List, sc)
+		rows, last := b.rowList(e.List, sc)
+		if !positive || len(rows) == 1 || slices.ContainsFunc(rows, func(row []*expr.Expr) bool { return len(row) != len(x) || !b.areArguments(row) }) {
+			return matchesAny(x, rows, last)
+		}
+		q = b.listed(rows)
+		q.Outputs = comparedAsAll(q.Outputs, last)
 	}
 	exists := func(where ...*expr.Expr) *expr.Expr {
 		return b.subquery(&Join{Items: []Item{b.item(q.Rel)}, Where: where}, nil)
@@ -179,12 +186,9 @@ func soleSubquery(list []ast.Expr) (*ast.SelectStmt, bool) {
 	return nil, false
 }
 
-func (b *binder) inList(x []*expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
-	switch {
-	case len(list) == 0:
+func (b *binder) inList(x *expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
+	if len(list) == 0 {
 		return zero
-	case len(x) > 1:
-		return b.inRows(x, list, sc)
 	}
 	items := b.exprs(list, sc)
 	if len(list) == 1 && isConstant(list[0]) {
@@ -194,29 +198,33 @@ func (b *binder) inList(x []*expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
 		if isCollated(list[0]) {
 			traits.Collation, traits.Collated = nil, expr.Uncollated
 		}
-		return compareValues(expr.Eq, x[0], items[0].With(traits))
+		return compareValues(expr.Eq, x, items[0].With(traits))
 	}
-	in := expr.InList(x[0], items)
+	in := expr.InList(x, items)
 	usable(in.By)
 	return in
 }
 
-// inRows binds IN with a list of row values. SQLite reads that as a compound, so all compare as the last does.
-func (b *binder) inRows(x []*expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
-	rows := make([][]*expr.Expr, len(list))
-	for i, e := range list {
-		rows[i] = b.vector(e, sc)
+// rowList binds a list of row values. SQLite reads that as a compound, so all compare as the last does.
+func (b *binder) rowList(list []ast.Expr, sc *scope) (rows [][]*expr.Expr, last arm) {
+	for _, e := range list {
+		rows = append(rows, b.vector(e, sc))
 	}
-	var last arm
 	for _, e := range rows[len(rows)-1] {
 		last = append(last, selected(e.Traits))
 	}
-	var anyOf func(rows [][]*expr.Expr) *expr.Expr
-	anyOf = func(rows [][]*expr.Expr) *expr.Expr {
-		if half := len(rows) / 2; half > 0 {
-			return expr.New(expr.Or, anyOf(rows[:half]), anyOf(rows[half:]))
-		}
-		return matches(x, comparedAsAll(rows[0], last))
+	return rows, last
+}
+
+// areArguments reports whether expressions are made of constants and parameters alone.
+func (b *binder) areArguments(list []*expr.Expr) bool {
+	return !slices.ContainsFunc(Mentions(list...), func(id expr.ID) bool { return int(id) >= b.Params })
+}
+
+func matchesAny(x []*expr.Expr, rows [][]*expr.Expr, last arm) *expr.Expr {
+	arms := make([]*expr.Expr, len(rows))
+	for i, row := range rows {
+		arms[i] = matches(x, comparedAsAll(row, last))
 	}
-	return anyOf(rows)
+	return chain(expr.Or, arms)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Nullable reports whether e can be NULL in a row of rel. If in doubt, it can.
@@ -167,6 +168,9 @@ func (a assumption) outcomes(e *expr.Expr) outcomes {
 		if !a.isBuiltIn(e, strictFunctions) {
 			return givesAnything
 		}
+		if e.Name == "like" || e.Name == "glob" {
+			return a.strict(e) | a.blobMatch(e)
+		}
 	default:
 	}
 	return a.strict(e)
@@ -208,6 +212,16 @@ func (a assumption) strict(e *expr.Expr) outcomes {
 		return givesAnything
 	}
 	return all
+}
+
+// blobMatch is what LIKE or GLOB gives if an operand is a blob, whatever the other is.
+func (a assumption) blobMatch(e *expr.Expr) outcomes {
+	for _, arg := range e.Args {
+		if arg.Op == expr.Const && arg.Value.Kind() == value.KindBlob || arg.Op == expr.Column && !a.null.Has(arg.ID) || len(arg.Args) > 0 {
+			return givesFalse
+		}
+	}
+	return 0
 }
 
 func (a assumption) same(x, y *expr.Expr) outcomes {

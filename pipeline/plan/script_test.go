@@ -110,7 +110,7 @@ func (p *printer) rel(depth int, rel plan.Rel) {
 			p.line(depth+1, p.exprs("", row, ", "))
 		}
 	case *plan.Join:
-		p.line(depth, "Join", p.exprs(" where ", rel.Where, " AND "))
+		p.line(depth, "Join", p.exprs(" where ", rel.Where, " AND "), p.exprs(" implying ", rel.Implied, " AND "))
 		for _, item := range rel.Items {
 			if item.Left {
 				p.line(depth+1, "Left", ids(item.Present), p.exprs(" on ", item.On, " AND "))
