@@ -31,7 +31,7 @@ type binder struct {
 // nested is that of its Reads. The error is an *Unsupported if the statement can only be rerun.
 func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*Plan, error) {
 	params := len(s.Params) + len(lifted)
-	p := (&Plan{Params: params, catalog: catalog, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
+	p := (&Plan{SQL: s.SQL, Params: params, catalog: catalog, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
 	b := &binder{
 		Plan: p, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil,
 		lifted: map[*ast.Literal]expr.ID{}, bound: map[ast.Expr]*expr.Expr{},

@@ -32,7 +32,7 @@ func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
 
 func (b *binder) scalar(name string, args []*expr.Expr) *expr.Expr {
 	switch {
-	case !b.catalog.function(name, len(args)).builtin:
+	case !b.catalog.BuiltIn(name, len(args)):
 		return expr.Foreign(name, args)
 	case name == "sqlite_offset":
 		unsupported("it calls %s()", name)

@@ -49,6 +49,9 @@ func (c *Catalog) function(name string, args int) function {
 	return function{}
 }
 
+// BuiltIn reports whether a call is of one of SQLite's own functions, and not of a user's of that name.
+func (c *Catalog) BuiltIn(name string, args int) bool { return c.function(name, args).builtin }
+
 // collation returns a collation without a Key for one that only SQLite knows.
 func (c *Catalog) collation(name string) *value.Collation {
 	name = strings.ToUpper(name)

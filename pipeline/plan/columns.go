@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -164,7 +165,7 @@ func (p *Plan) NewID() expr.ID {
 // Scratch returns a copy of the plan that may be extended and analysed without changing p.
 func (p *Plan) Scratch() *Plan {
 	return &Plan{
-		Query: p.Query, Params: p.Params, Subqueries: p.Subqueries, catalog: p.catalog, nextID: p.nextID,
+		Query: p.Query, SQL: p.SQL, Params: p.Params, Subqueries: maps.Clone(p.Subqueries), catalog: p.catalog, nextID: p.nextID,
 		defines: map[Rel]expr.Set{}, free: map[Rel]expr.Set{}, notNull: map[Rel]expr.Set{}, needs: map[*Subquery]expr.Set{},
 	}
 }

@@ -194,7 +194,7 @@ var strictFunctions = []string{
 
 // isBuiltIn reports whether e calls one of the named functions, and not a user's own of that name.
 func (p *Plan) isBuiltIn(e *expr.Expr, names []string) bool {
-	return slices.Contains(names, e.Name) && p.catalog.function(e.Name, len(e.Args)).builtin
+	return slices.Contains(names, e.Name) && p.catalog.BuiltIn(e.Name, len(e.Args))
 }
 
 // strict is for an operation that gives NULL if an operand is NULL. The list of an IN only may.

@@ -16,9 +16,10 @@ import (
 // Plan is a bound query. Its parameters are the IDs below Params.
 type Plan struct {
 	Query
+	SQL    string // the statement's text
 	Params int
 	// Subqueries gives the meaning of the IDs that stand for a subquery's value. Such an ID may be
-	// used wherever the columns that its subquery refers to are at hand.
+	// used wherever the columns that its subquery refers to are at hand. Not all are used.
 	Subqueries map[expr.ID]*Subquery
 
 	catalog                *Catalog
