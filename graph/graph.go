@@ -11,11 +11,12 @@ import (
 
 // Graph is the wired operators of one query shape. One goroutine may use it at a time.
 type Graph struct {
-	slots *Slots
-	nodes []*Node // inputs before consumers, which is the order of a push
-	held  []*slot
-	meter work.Meter
-	rows  int // that the nodes hold
+	slots   *Slots
+	nodes   []*Node // inputs before consumers, which is the order of a push
+	held    []*slot
+	account account
+	meter   work.Meter
+	rows    int // that the nodes hold
 
 	ctx     context.Context // of the step under way
 	err     error           // the sink: the first error of the step
@@ -46,6 +47,7 @@ type Node struct {
 	graph            *Graph
 	runDue, sweepDue bool
 	collected        counts
+	holding
 }
 
 // New returns an empty graph whose operators take their stores from slots.
@@ -113,6 +115,8 @@ func (g *Graph) Do(ctx context.Context, do func()) error {
 }
 
 func (g *Graph) step(do func()) (err error) {
+	g.account.busy.Lock()
+	defer g.account.busy.Unlock()
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -136,6 +140,9 @@ func (g *Graph) step(do func()) (err error) {
 			n.collect()
 		}
 	}
+	if !g.pushing {
+		g.keepBudget()
+	}
 	if Invariants {
 		g.checkCounts()
 	}
@@ -144,6 +151,7 @@ func (g *Graph) step(do func()) (err error) {
 
 // Teardown clears the graph's stores and gives back their slots.
 func (g *Graph) Teardown() {
+	g.leaveBudget()
 	g.slots.give(g.held)
 	g.held, g.nodes, g.damaged = nil, nil, true
 }

@@ -9,6 +9,7 @@ import (
 // Slots numbers the stores of one backend, and reuses the numbers of those that were torn down.
 type Slots struct {
 	backend storage.Backend
+	budget  *Budget
 
 	mu        sync.Mutex // covers the rest
 	free      []int
@@ -22,8 +23,11 @@ type slot struct {
 	fail  func(error)
 }
 
-// NewSlots returns the slots of a backend.
-func NewSlots(backend storage.Backend) *Slots { return &Slots{backend: backend} }
+// NewSlots returns the slots of a backend, with no limit on their memory.
+func NewSlots(backend storage.Backend) *Slots { return &Slots{backend: backend, budget: unlimited()} }
+
+// SetBudget bounds the memory of the graphs that use the slots. It must come before the first of them.
+func (s *Slots) SetBudget(budget *Budget) { s.budget = budget }
 
 // InUse returns how many stores have been taken and not given back.
 func (s *Slots) InUse() int {
@@ -42,7 +46,7 @@ func (s *Slots) take(fail func(error)) *slot {
 		s.next++
 	}
 	taken := &slot{opID: opID, fail: fail}
-	taken.store = s.backend.Store(opID, func(err error) { taken.fail(err) })
+	taken.store = storage.NewMovable(s.backend, opID, func(err error) { taken.fail(err) })
 	return taken
 }
 

@@ -1,0 +1,289 @@
+package graph
+
+import (
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/freshet-db/freshet/storage"
+)
+
+// Budget bounds the memory of all graphs that share it. Their memory is of three kinds:
+//
+//   - movable: what stores hold. Past the budget, the largest store moves to disk, whichever graph has it.
+//   - pinned: partitions, shares and page directories, which cannot move. Past its part of the budget,
+//     a large graph that pins more fails with storage.ErrTooLarge.
+//   - buffered: what an operator has in hand during a step, which it keeps within Room.
+//
+// A graph counts by itself, and comes to the budget only when it has grown or shrunk by a good deal.
+type Budget struct {
+	limit int64
+	disk  *storage.SQLite
+
+	mu       sync.Mutex // covers the rest, and each account's balance
+	accounts map[*account]struct{}
+	total    balance
+	moves    int64
+}
+
+type balance struct{ movable, pinned, buffered, disk int64 }
+
+func (b *balance) add(other balance, sign int64) {
+	b.movable += sign * other.movable
+	b.pinned += sign * other.pinned
+	b.buffered += sign * other.buffered
+	b.disk += sign * other.disk
+}
+
+func (b *balance) usage() storage.Usage {
+	return storage.Usage{Memory: b.movable + b.pinned + b.buffered, Disk: b.disk}
+}
+
+const (
+	// PartitionBytes is the charge for an open partition of any operator.
+	PartitionBytes = 256
+	// leastPinned may be pinned under any budget, so that a small one means "on disk" and not "nothing works".
+	leastPinned = 4 << 20
+)
+
+// NewBudget returns a budget of so many bytes. It opens no database until state has to move.
+func NewBudget(limit int64) *Budget {
+	cacheRows := min(limit/16, 64<<20) / storage.RowBytes
+	return &Budget{limit: limit, disk: storage.NewSQLite(int(cacheRows)), accounts: map[*account]struct{}{}}
+}
+
+func unlimited() *Budget { return NewBudget(math.MaxInt64) }
+
+// Close deletes all that has moved to disk.
+func (b *Budget) Close() error { return b.disk.Close() }
+
+// Spending is how a budget is used.
+type Spending struct {
+	storage.Usage
+	Limit int64
+	Moves int64 // of stores to disk
+}
+
+// Spending may be called at any time.
+func (b *Budget) Spending() Spending {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Spending{b.total.usage(), b.limit, b.moves}
+}
+
+// account is a graph's part in its budget.
+type account struct {
+	busy         sync.Mutex // held during a step, and by whoever moves the graph's stores between steps
+	drift, slack int64      // bytes gained since the last report, and how many may be before the next
+	unmoved      error      // why a store could not move
+
+	graph   *Graph  // set by the first report
+	balance balance // as last reported
+	largest int64   // the most that moving one store would free, likewise
+}
+
+// holding is a node's part in its graph's account.
+type holding struct {
+	store            *storage.Movable
+	stuck            bool // the store could not move, and counts as pinned
+	pinned, buffered int64
+	memory, disk     atomic.Int64 // as last reported
+}
+
+// Store returns the node's store, which is empty and lasts until Teardown.
+func (n *Node) Store() *storage.Movable {
+	if n.store == nil {
+		n.store = n.graph.Store().(*storage.Movable)
+	}
+	return n.store
+}
+
+// Pin counts bytes that cannot move, or with a negative number gives them back.
+func (n *Node) Pin(bytes int) {
+	n.pinned += int64(bytes)
+	n.graph.account.drift += int64(bytes)
+}
+
+// Buffer counts bytes that are in hand for a part of a step, or with a negative number gives them back.
+func (n *Node) Buffer(bytes int) {
+	n.buffered += int64(bytes)
+	n.graph.account.drift += int64(bytes)
+}
+
+// Room returns how many bytes an operator may have in one buffer.
+func (n *Node) Room() int {
+	room := min(n.graph.slots.budget.limit/8, math.MaxInt32)
+	if n.store != nil && n.store.OnDisk() {
+		room = min(room, 4<<20)
+	}
+	return int(room)
+}
+
+// Grew says about how much the node's store has gained or lost. Any store may move during the call, so
+// no scan may be under way, and a page that is in use must have been copied.
+func (n *Node) Grew(bytes int) {
+	a := &n.graph.account
+	a.drift += int64(bytes)
+	if a.drift > a.slack || a.drift < -a.slack {
+		n.graph.keepBudget()
+	}
+}
+
+// Usage returns what the node held at its graph's last report. It may be called at any time.
+func (n *Node) Usage() storage.Usage {
+	return storage.Usage{Memory: n.memory.Load(), Disk: n.disk.Load()}
+}
+
+// Measure brings the graph's figures up to date, unless it is busy. It may be called at any time.
+func (g *Graph) Measure() {
+	if g.account.busy.TryLock() {
+		defer g.account.busy.Unlock()
+		if g.account.graph != nil {
+			g.report()
+		}
+	}
+}
+
+// report tells the budget what the graph holds, and returns how much more is pinned than before.
+func (g *Graph) report() (pinnedMore int64) {
+	var (
+		sum     balance
+		largest int64
+	)
+	for _, n := range g.nodes {
+		own := n.balance()
+		sum.add(own, +1)
+		largest = max(largest, own.movable)
+		n.memory.Store(own.usage().Memory)
+		n.disk.Store(own.disk)
+	}
+	a, b := &g.account, g.slots.budget
+	a.drift, a.slack = 0, min(max(sum.usage().Memory/8, 4<<10), 256<<10, b.limit/16)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if a.graph == nil {
+		a.graph, b.accounts[a] = g, struct{}{}
+	}
+	pinnedMore = sum.pinned - a.balance.pinned
+	b.total.add(a.balance, -1)
+	b.total.add(sum, +1)
+	a.balance, a.largest = sum, largest
+	return pinnedMore
+}
+
+func (n *Node) balance() balance {
+	own := balance{pinned: n.pinned + int64(n.Partitions)*PartitionBytes, buffered: n.buffered}
+	if n.store == nil {
+		return own
+	}
+	stored := n.store.Usage()
+	own.disk = stored.Disk
+	if n.stuck {
+		own.pinned += stored.Memory
+	} else {
+		own.movable = stored.Memory
+	}
+	return own
+}
+
+// keepBudget reports, and then moves stores or fails as the budget demands.
+func (g *Graph) keepBudget() {
+	if g.damaged {
+		g.account.drift = 0
+		return
+	}
+	a, b := &g.account, g.slots.budget
+	pinnedMore := g.report()
+	for victim := b.victim(a); victim != nil; victim = b.victim(a) {
+		victim.graph.moveLargest()
+		if victim != a {
+			victim.busy.Unlock()
+		}
+	}
+	if pinnedMore > 0 && b.blames(a) {
+		g.Fail(b.refusal(a))
+	}
+}
+
+// victim returns the account whose largest store must move, or nil. If that is not own, it is locked.
+func (b *Budget) victim(own *account) *account {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	excess := b.total.movable - max(b.limit-b.total.pinned-b.total.buffered, b.limit/8)
+	if excess <= 0 {
+		return nil
+	}
+	largest := own
+	for a := range b.accounts {
+		if a.largest > largest.largest {
+			largest = a
+		}
+	}
+	switch {
+	case largest == own || largest.busy.TryLock():
+		return largest
+	case excess > b.limit/8 && own.largest > 0: // a busy graph moves its own stores, but not while it waits
+		return own
+	}
+	return nil
+}
+
+func (g *Graph) moveLargest() {
+	var (
+		largest *Node
+		most    int64
+	)
+	for _, n := range g.nodes {
+		if movable := n.balance().movable; movable > most {
+			largest, most = n, movable
+		}
+	}
+	if largest != nil {
+		g.move(largest)
+	}
+	g.report()
+}
+
+func (g *Graph) move(n *Node) {
+	b, first := g.slots.budget, !n.store.OnDisk()
+	if err := n.store.Move(b.disk); err != nil {
+		n.stuck, g.account.unmoved = true, err
+	} else if first {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.moves++
+	}
+}
+
+// blames reports whether too much is pinned, and the account has a large part in that. So small views go
+// on working beside one that has taken nearly all there is.
+func (b *Budget) blames(a *account) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	most := max(b.limit-b.limit/8, leastPinned)
+	return b.total.pinned > most && a.balance.pinned >= min(most/16, b.total.pinned/int64(len(b.accounts)))
+}
+
+func (b *Budget) refusal(a *account) error {
+	cause := "are lookups and subqueries, which cannot move to disk"
+	if a.unmoved != nil {
+		cause = "could not move to disk (" + a.unmoved.Error() + ")"
+	}
+	return fmt.Errorf("%w: %s of its state %s, and all views share %s; raise that with ivm.MemoryBudget or --memory",
+		storage.ErrTooLarge, humanize.IBytes(uint64(a.balance.pinned)), cause, humanize.IBytes(uint64(b.limit)))
+}
+
+// leaveBudget waits for anyone who is moving the graph's stores, and gives back all that it held.
+func (g *Graph) leaveBudget() {
+	a, b := &g.account, g.slots.budget
+	a.busy.Lock()
+	defer a.busy.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.accounts, a)
+	b.total.add(a.balance, -1)
+	a.graph, a.balance, a.largest = nil, balance{}, 0
+}
