@@ -43,6 +43,8 @@ type router struct {
 	graph   *graph.Graph
 	buckets key.Map[*span]
 	buf     []byte
+	// sift, if set, stands in for Residual in telling what a span gets of a change.
+	sift func(*span, graph.Change) (graph.Change, bool)
 }
 
 // open adds a span to the bucket that args select, among those that start with prefix.
@@ -134,7 +136,7 @@ func (r *router) route(s *span, c *graph.Change, borrowed *bool) {
 			continue
 		}
 		previous := r.graph.Enter(s.owner)
-		if passing, ok := filter(r.Residual, *c, s.args); ok {
+		if passing, ok := r.share(s, *c); ok {
 			if *borrowed {
 				c.Key, *borrowed = strings.Clone(c.Key), false
 			}
@@ -143,6 +145,13 @@ func (r *router) route(s *span, c *graph.Change, borrowed *bool) {
 		}
 		r.graph.Enter(previous)
 	}
+}
+
+func (r *router) share(s *span, c graph.Change) (graph.Change, bool) {
+	if r.sift != nil {
+		return r.sift(s, c)
+	}
+	return filter(r.Residual, c, s.args)
 }
 
 // next returns where the span's next read starts, and whether there is anything left to read.

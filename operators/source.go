@@ -2,6 +2,7 @@ package operators
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
@@ -37,12 +38,20 @@ type SourceSpec struct {
 	// Residual too.
 	Selects bool
 	Used    []int // the columns that matter: a change to others is dropped
+	// Tested is the columns that only Filter and Residual read. They are NULL in the rows that Reader and the source give.
+	Tested []int
+	// Summarizer, if set, gives first totals in place of rows. The consumer is then an Aggregate whose calls
+	// are the summary's totals, and changes bring their old rows.
+	Summarizer table.Summarizer
 }
 
 // NewSource returns a source whose changes bring their old rows.
 func NewSource(g *graph.Graph, spec SourceSpec) *Source {
 	s := &Source{base: base{g.Add("Source")}, router: router{Selection: spec.Selection, graph: g}, spec: spec}
 	s.node.Run = s.run
+	if len(spec.Tested) > 0 {
+		s.sift = s.siftTested
+	}
 	return s
 }
 
@@ -57,12 +66,16 @@ func (s *Source) run() {
 	if s.recall != nil {
 		s.changes = s.recall.complete(s.changes, s.replaced)
 	}
+	oldFilter, oldIsWhole := s.spec.Filter, true
+	if s.recall.remembers() { // a row that was given has passed
+		oldFilter, oldIsWhole = nil, len(s.spec.Tested) == 0
+	}
 	for _, c := range s.changes {
-		if c.Old != nil && c.New != nil && value.SameIn(s.spec.Used, c.Old, c.New) {
+		if c.Old != nil && c.New != nil && oldIsWhole && value.SameIn(s.spec.Used, c.Old, c.New) {
 			continue
 		}
-		from, oldAt := s.locate(&s.oldKey, c.Old)
-		to, newAt := s.locate(&s.newKey, c.New)
+		from, oldAt := s.locate(&s.oldKey, c.Old, oldFilter)
+		to, newAt := s.locate(&s.newKey, c.New, s.spec.Filter)
 		if from == to && bytes.Equal(oldAt, newAt) {
 			s.send(from, oldAt, c.Old, c.New)
 		} else {
@@ -77,12 +90,12 @@ func (s *Source) run() {
 }
 
 // locate returns the spans of a row's bucket and, if there are any, its key.
-func (s *Source) locate(buf *[]byte, row value.Row) (spans *span, at []byte) {
+func (s *Source) locate(buf *[]byte, row value.Row, filter expr.Test) (spans *span, at []byte) {
 	if row == nil {
 		return nil, nil
 	}
 	err := s.graph.Catch(func() {
-		if !s.spec.Filter.Passes(row, nil) {
+		if !filter.Passes(row, nil) {
 			return
 		}
 		*buf = s.Bucket.Append((*buf)[:0], row, nil)
@@ -105,6 +118,30 @@ func (s *Source) send(spans *span, at []byte, old, row value.Row) {
 		borrowed := true
 		s.route(spans, &graph.Change{Key: key.Borrow(at), Old: old, New: row}, &borrowed)
 	}
+}
+
+// siftTested returns what a span gets of a change, without the columns that are only tested. A remembered
+// row lacks those already, so it cannot be tested again.
+func (s *Source) siftTested(to *span, c graph.Change) (graph.Change, bool) {
+	if p, remembers := to.out.(*recalling); remembers && !p.has(c.Key) || !remembers && !s.Residual.Passes(c.Old, to.args) {
+		c.Old = nil
+	}
+	if !s.Residual.Passes(c.New, to.args) {
+		c.New = nil
+	}
+	c.Old, c.New = s.withoutTested(c.Old), s.withoutTested(c.New)
+	return c, !value.SameRow(c.Old, c.New)
+}
+
+func (s *Source) withoutTested(row value.Row) value.Row {
+	if row == nil {
+		return nil
+	}
+	row = slices.Clone(row)
+	for _, at := range s.spec.Tested {
+		row[at] = value.Null
+	}
+	return row
 }
 
 // Open implements graph.Operator.
@@ -146,13 +183,26 @@ func (p *sourcePartition) Read() {
 		return
 	}
 	s.reading = &p.span
-	if err := s.spec.Reader.Read(table.Range{Bucket: p.bucket, From: from, After: after, To: p.to, Args: p.args}, s); err != nil {
-		if !s.graph.Stopped() { // an interrupted read has done no damage
-			s.graph.Fail(err)
-		}
+	done, err := s.summarize()
+	if !done {
+		err = s.spec.Reader.Read(table.Range{Bucket: p.bucket, From: from, After: after, To: p.to, Args: p.args}, s)
+	}
+	if err != nil && !s.graph.Stopped() { // an interrupted read has done no damage
+		s.graph.Fail(err)
 	}
 	s.reading = nil
 	p.finish()
+}
+
+// skip moves the frontier of a partition that has given nothing past at most n rows, without giving them. It
+// returns their number and the frontier. The source's changes must bring their old rows.
+func (p *sourcePartition) skip(n int) (skipped int, frontier string) {
+	if reader, ok := p.source.spec.Reader.(table.Delegate); ok {
+		skipped, p.frontier = reader.Skip(table.Range{Bucket: p.bucket, From: p.from, To: p.to, Args: p.args}, n)
+		p.frontier = min(p.frontier, p.to)
+		p.refresh()
+	}
+	return skipped, p.frontier
 }
 
 func (p *sourcePartition) Trim(key string) { p.trim(key) }

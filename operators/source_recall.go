@@ -166,6 +166,13 @@ func (p *recalling) forget(_ string, row value.Row) {
 	r.rows.remove(&r.stateful, locator)
 }
 
+// has reports whether the partition has given a row that is remembered under a key.
+func (p *recalling) has(key string) bool {
+	r := p.source.recall
+	_, row := p.given.seek(&r.stateful, key)
+	return r.spec.Whole || row != nil
+}
+
 func (p *recalling) Row(key string, row value.Row) bool {
 	p.remember(key, row)
 	return p.consumer.Row(key, row)

@@ -10,12 +10,13 @@ import (
 // Take is LIMIT and OFFSET over a lazy input. It is not lazy itself.
 //
 // Rule:  apply the whole delta, refill or evict, then trim the input to the last row held.
-// State: the rows skipped and the rows shown.
+// State: the rows shown, and the rows skipped: with a margin, only the last of those, and the number of the others.
 // Cost:  a step for each changed row within the window, and a read for each row that moves in.
 type Take struct {
 	stateful
 	input   graph.Operator
 	window  func(args value.Row) (limit, offset int64)
+	margin  int
 	mail    mail[*taking]
 	pushing bool
 	emitted []graph.Change
@@ -26,6 +27,14 @@ type Take struct {
 func NewTake(g *graph.Graph, input graph.Operator, window func(args value.Row) (limit, offset int64)) *Take {
 	t := &Take{stateful: newStateful(g.Add("Take", input)), input: input, window: window}
 	t.node.Run = func() { t.mail.deliver(t.node, (*taking).change) }
+	return t
+}
+
+// NewTakeWithMargin returns a Take that holds at most twice margin of the rows that it skips. It reads its input
+// anew when arrivals before the window have used those up. The input's changes must bring their old rows.
+func NewTakeWithMargin(g *graph.Graph, input *Source, window func(args value.Row) (limit, offset int64), margin int) *Take {
+	t := NewTake(g, input, window)
+	t.margin = margin
 	return t
 }
 
@@ -54,15 +63,53 @@ type taking struct {
 	input          graph.Partition
 	limit, offset  int
 	skipped, shown list
+	// Rows up to floor are counted in passed, and not held. offset is what is left of the window's after those.
+	floor  string
+	passed int
 }
 
-func (p *taking) Read() { p.input.Read() }
+func (p *taking) Read() {
+	p.skip()
+	p.input.Read()
+}
+
+// skip has the source pass over the rows before the margin.
+func (p *taking) skip() {
+	if source, ok := p.input.(*sourcePartition); ok && p.take.margin > 0 {
+		p.passed, p.floor = source.skip(p.offset - p.take.margin)
+		p.offset -= p.passed
+	}
+}
+
+// pass counts rows in or out of those that are not held.
+func (p *taking) pass(rows int) {
+	p.passed += rows
+	p.offset -= rows
+}
+
+// shed lets go of the skipped rows that are beyond the margin.
+func (p *taking) shed() {
+	for t := p.take; t.margin > 0 && p.skipped.len > 2*t.margin; p.pass(1) {
+		p.floor = p.skipped.popFirst(&t.stateful).Key
+	}
+}
+
+// restart drops all rows, and finds the margin anew.
+func (p *taking) restart() {
+	t := p.take
+	p.skipped.cut(&t.stateful, "", nil)
+	p.shown.cut(&t.stateful, "", func(key string, row value.Row) { t.emitted = append(t.emitted, graph.Change{Key: key, Old: row}) })
+	p.pass(-p.passed)
+	p.input.Trim("")
+	p.skip()
+}
 
 func (p *taking) Row(key string, row value.Row) bool {
 	t := p.take
 	switch {
 	case p.skipped.len < p.offset:
 		p.skipped.set(&t.stateful, key, row)
+		p.shed()
 	case t.pushing:
 		p.show(graph.Change{Key: key, New: row})
 	default:
@@ -86,11 +133,19 @@ func (p *taking) change(changes []graph.Change) {
 	}
 	lastSkipped := p.skipped.last(s).Key
 	for _, c := range changes {
-		if c.Key <= lastSkipped {
+		switch {
+		case c.Key > p.floor && c.Key <= lastSkipped:
 			p.skipped.apply(s, c)
-		} else {
+		case c.Key > p.floor:
 			p.show(c)
+		case c.Old == nil:
+			p.pass(+1)
+		case c.New == nil:
+			p.pass(-1)
 		}
+	}
+	if p.offset < 0 {
+		p.restart()
 	}
 	for p.skipped.len > p.offset {
 		e := p.skipped.popLast(s)
@@ -105,6 +160,7 @@ func (p *taking) change(changes []graph.Change) {
 		e := p.shown.popLast(s)
 		t.emitted = append(t.emitted, graph.Change{Key: e.Key, Old: e.Val})
 	}
+	p.shed()
 	if p.shown.len == p.limit {
 		p.input.Trim(p.shown.last(s).Key)
 	} else {

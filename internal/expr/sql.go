@@ -66,10 +66,13 @@ type SQLWriter struct {
 // Accepts reports whether e is InSQL, and the statement has room for its parameters.
 func (w *SQLWriter) Accepts(e *Expr) bool { return len(w.Bound) < mostSQLBound && e.InSQL(w.Own) }
 
+// All writes the AND of conditions, which SQLite tries in order.
+func (w *SQLWriter) All(conditions []*Expr) string { return Balanced(w.list(conditions, w.Value), "AND") }
+
 // Term writes t without its direction. Its value compares as t's does, and has no affinity.
 func (w *SQLWriter) Term(t Term) string {
 	if t.Expr.Op == Const { // in an ORDER BY, an integer would be the number of a column
-		return w.bind(t.Expr)
+		return w.Bind(t.Expr)
 	}
 	return w.collated(t.Expr, t.Collation)
 }
@@ -118,10 +121,11 @@ func (w *SQLWriter) constant(e *Expr) string {
 	case e.Op == Const && isInt:
 		return "(" + strconv.FormatInt(i, 10) + ")"
 	}
-	return w.bind(e)
+	return w.Bind(e)
 }
 
-func (w *SQLWriter) bind(e *Expr) string {
+// Bind writes an expression that reads no column of the table as a parameter.
+func (w *SQLWriter) Bind(e *Expr) string {
 	w.Bound = append(w.Bound, e)
 	return "?" + strconv.Itoa(len(w.Bound))
 }

@@ -62,6 +62,16 @@ func (s *Selection) detail() string {
 	return strings.TrimSpace(text)
 }
 
+// equalities returns the conditions that a row is in the wanted bucket.
+func (s *Selection) equalities() []*expr.Expr {
+	list := make([]*expr.Expr, len(s.Bucket))
+	for i, t := range s.Bucket {
+		list[i] = expr.New(expr.Is, t.Expr, s.Wanted[i].Expr)
+		list[i].By = t.Collation
+	}
+	return list
+}
+
 func (s *Selection) write(f *expr.Fingerprint) {
 	f.Terms(s.Bucket)
 	f.Terms(s.Order)
@@ -79,6 +89,8 @@ type Source struct {
 	Selection Selection
 	Filter    []*expr.Expr // of a row alone
 	Recall    *Recall      // nil if the table's changes bring their old rows
+	// Summary is set if it gives its Aggregate totals in place of the first rows. It follows from those two nodes.
+	Summary *table.Summary
 }
 
 // Recall is how a source remembers the rows that it has given.
@@ -87,17 +99,23 @@ type Recall struct {
 	Identity []expr.Term // nil if it is the locator
 	Whole    bool        // there is only ever one partition, which is read to its end
 	OldRows  bool        // it has the table's changes bring their old rows, and remembers none
+	Unread   bool        // it leaves most rows to SQLite, and so opens in less time than copying the table takes
 }
 
 // Want is what is needed of one table's changes.
 type Want struct {
 	Table string
 	table.Want
+	Unread bool // that of Recall
 }
 
 // Want returns what the source needs.
 func (n *Source) Want() Want {
-	return Want{n.Scan.Table.Name, table.Want{Columns: n.Path.Columns, OldRows: n.Recall != nil && n.Recall.OldRows}}
+	want := Want{Table: n.Scan.Table.Name, Want: table.Want{Columns: n.Path.Columns}}
+	if n.Recall != nil {
+		want.OldRows, want.Unread = n.Recall.OldRows, n.Recall.Unread
+	}
+	return want
 }
 
 // Reading returns the path that the table is asked for. A declared one gets all conditions that it does not seek by.
@@ -106,13 +124,8 @@ func (n *Source) Reading() *table.Path {
 	if path.Via != table.Declared {
 		return &path
 	}
-	path.Filter = slices.Clone(n.Filter) // it comes first, since the bucket may fail on a row that it rejects
-	for i := len(path.Equal); i < len(s.Bucket); i++ {
-		equal := expr.New(expr.Is, s.Bucket[i].Expr, s.Wanted[i].Expr)
-		equal.By = s.Bucket[i].Collation
-		path.Filter = append(path.Filter, equal)
-	}
-	path.Filter = append(path.Filter, s.Residual...)
+	// The filter comes first, since the bucket may fail on a row that it rejects.
+	path.Filter = slices.Concat(n.Filter, s.equalities()[len(path.Equal):], s.Residual)
 	return &path
 }
 
@@ -132,6 +145,9 @@ func (n *Source) Detail() string {
 	default:
 		how = "via index " + n.Path.Index.Name + " "
 	}
+	if n.Summary != nil {
+		how = "added up by SQLite "
+	}
 	if n.Path.Sorted > 0 {
 		how += "and SQLite's sorter "
 	}
@@ -143,9 +159,10 @@ func (n *Source) write(f *expr.Fingerprint) {
 	writeTable(f, n.Scan.Table)
 	writeIndex(f, path.Index)
 	f.Terms(path.Keys)
-	f.Flags(path.Keep, path.Wide, n.Recall != nil)
+	f.Flags(path.Keep, path.Wide, n.Recall != nil, n.Summary != nil)
 	f.Ints([]int{int(path.Via), int(path.First), path.Sought, path.Sorted, path.Chunk})
 	f.Ints(path.Columns)
+	f.Ints(path.Tested)
 	f.Exprs(path.Filter...)
 	f.Terms(path.Equal)
 	f.Terms(path.Order)
@@ -154,7 +171,7 @@ func (n *Source) write(f *expr.Fingerprint) {
 	if n.Recall != nil {
 		f.Terms(n.Recall.Locator)
 		f.Terms(n.Recall.Identity)
-		f.Flags(n.Recall.Whole, n.Recall.OldRows)
+		f.Flags(n.Recall.Whole, n.Recall.OldRows, n.Recall.Unread)
 	}
 }
 
@@ -233,17 +250,27 @@ type Take struct {
 	Rows
 	Input         Node
 	Count, Offset *expr.Expr
+	// Margin, unless it is 0, is about how many of the skipped rows it holds. Input is then a Source with OldRows.
+	Margin int
 }
 
-func (*Take) Name() string                { return "Take" }
-func (n *Take) Inputs() []Node            { return []Node{n.Input} }
-func (n *Take) write(f *expr.Fingerprint) { f.Exprs(n.Count, n.Offset) }
+func (*Take) Name() string     { return "Take" }
+func (n *Take) Inputs() []Node { return []Node{n.Input} }
+
+func (n *Take) write(f *expr.Fingerprint) {
+	f.Exprs(n.Count, n.Offset)
+	f.Int(n.Margin)
+}
 
 func (n *Take) Detail() string {
 	if n.Offset == nil {
 		return n.Count.String()
 	}
-	return n.Count.String() + " after " + n.Offset.String()
+	text := n.Count.String() + " after " + n.Offset.String()
+	if n.Margin > 0 {
+		text += " with a margin of " + strconv.Itoa(n.Margin)
+	}
+	return text
 }
 
 // ReadAhead is the rows of a lazy input, of which it holds up to Count past its consumer's frontier.

@@ -1,6 +1,7 @@
 package filetable
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -52,13 +53,21 @@ func (r *reader) newPushdown(wanted func(*expr.Expr) bool) *pushdown {
 		p.fallible = true
 	}
 	p.bound, p.rest = r.binder.Evals(w.Bound), r.compiler.Test(rest)
-	for i, at := range r.path.Columns {
-		if r.path.Wide {
-			i = at
+	for _, at := range r.path.Columns {
+		column := expr.Set{w.Own[at]}
+		if !slices.Contains(r.path.Tested, at) || slices.ContainsFunc(rest, func(e *expr.Expr) bool { return e.Reads(column) }) {
+			p.columns, p.places = append(p.columns, at), append(p.places, r.place(at))
 		}
-		p.columns, p.places = append(p.columns, at), append(p.places, i)
 	}
 	return p
+}
+
+// place returns the position of one of the table's columns in a row.
+func (r *reader) place(column int) int {
+	if r.path.Wide {
+		return column
+	}
+	return slices.Index(r.path.Columns, column)
 }
 
 // setupRows is about how many rows Go could test while SQLite gets ready for a condition, which it does at
@@ -76,7 +85,7 @@ func (r *reader) selectFrom(columns []int) string {
 	for i, at := range columns {
 		names[i] = sqlite.Quote(r.schema.Columns[at].Name)
 	}
-	return "SELECT " + strings.Join(names, ", ") + r.from()
+	return "SELECT " + cmp.Or(strings.Join(names, ", "), "NULL") + r.from()
 }
 
 func (r *reader) from() string {
@@ -112,8 +121,8 @@ func (r *reader) keyOf(t expr.Term) int {
 	return slices.IndexFunc(r.path.Keys, func(k expr.Term) bool { return k.Collation == t.Collation && expr.Equal(k.Expr, t.Expr) })
 }
 
-func (p *pushdown) decode(stmt *sqlite.Stmt, row value.Row) {
-	for i, at := range p.places {
+func decode(stmt *sqlite.Stmt, row value.Row, places []int) {
+	for i, at := range places {
 		row[at] = stmt.Column(i)
 	}
 }

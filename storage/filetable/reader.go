@@ -35,21 +35,22 @@ type reader struct {
 	firstRows          int
 
 	// These belong to the read under way.
-	span    table.Range
-	visitor table.Visitor
-	using   *pushdown
-	left    int // rows until the pass ends
-	runs    int // of ties, that have been sought one by one
-	done    bool
-	unbound bool
-	err     error
-	params  value.Row
-	edges   value.Row
-	buf     []byte
+	span     table.Range
+	visitor  table.Visitor
+	using    *pushdown
+	left     int // rows until the pass ends
+	runs     int // of ties, that have been sought one by one
+	done     bool
+	skipping bool
+	unbound  bool
+	err      error
+	params   value.Row
+	edges    value.Row
+	buf      []byte
 }
 
 const (
-	endless = math.MaxInt
+	endless, noLimit = math.MaxInt, -1
 	// Each chunk is chunkGrowth times the last. Past longestChunk, sorting all rows is quicker than keeping the best.
 	chunkGrowth, longestChunk = 8, 1 << 16
 )
@@ -116,80 +117,111 @@ func (r *reader) passes() error {
 			}
 			r.using = r.plain
 		default:
-			return r.reject(err)
+			return r.reject(err, r.using.fallible)
 		}
 	}
 }
 
-// reject passes on an error in a sorted term as one in the data, and returns any other.
-func (r *reader) reject(err error) error {
+// reject passes on an error of an expression that only SQLite has evaluated as one in the data, and returns any other.
+func (r *reader) reject(err error, fallible bool) error {
 	switch code := sqlite.Code(err); {
 	case errors.Is(err, errClock): // the evaluator has the error that callers know
 		_, err = r.compiler.SQLite("SELECT julianday()", nil)
-	case !r.using.fallible, code != sqlite3.SQLITE_ERROR && code != sqlite3.SQLITE_TOOBIG && !errors.Is(err, errUnbound):
+	case !fallible, code != sqlite3.SQLITE_ERROR && code != sqlite3.SQLITE_TOOBIG && !errors.Is(err, errUnbound):
 		return err
 	}
 	r.compiler.Fail(err)
 	return nil
 }
 
-// bind starts the parameters of a pass.
-func (r *reader) bind() error {
-	r.params, r.unbound, r.err = r.params[:0], false, nil
-	for _, bound := range r.using.bound {
-		r.params = append(r.params, bound.Of(nil, r.span.Args))
+// evaluate starts the parameters of a statement, and reports whether all have a value.
+func (r *reader) evaluate(bound expr.Evals, args value.Row) bool {
+	r.params, r.unbound = r.params[:0], false
+	for _, e := range bound {
+		r.params = append(r.params, e.Of(nil, args))
 	}
-	if r.unbound {
-		return errUnbound
-	}
-	r.params, _ = key.AppendValues(r.params, r.span.Bucket, len(r.path.Equal))
-	return nil
+	return !r.unbound
 }
 
 func (r *reader) pass() error {
 	if r.span.To != "" && r.span.From >= r.span.To {
 		return nil
 	}
-	if err := r.bind(); err != nil {
-		return err
+	if !r.evaluate(r.using.bound, r.span.Args) {
+		return errUnbound
 	}
+	r.params, _ = key.AppendValues(r.params, r.span.Bucket, len(r.path.Equal))
+	r.err = nil
 	from, to := r.decodeEdges()
 	r.walk(0, from, to)
 	return r.err
 }
 
-// run passes each row of a step to visit, and reports whether the pass goes on. The values follow those that are fixed.
-func (r *reader) run(s step, values value.Row, visit func(*sqlite.Stmt) bool) bool {
-	params := append(r.params, values...) //nolint:gocritic // the fixed ones stay as they are
-	if s.limited = s.probe || r.path.Sorted > 0 && r.left <= longestChunk; s.limited {
-		params = append(params, value.Int(int64(r.left)))
+// run gives the rows of a step to the visitor, and reports whether the pass goes on. The values follow those that are fixed.
+func (r *reader) run(s step, values value.Row) bool {
+	switch {
+	case r.skipping:
+		return r.skip(s, values)
+	case r.path.Sorted > 0 && r.left <= longestChunk:
+		s.gives = chunk
+		return r.execute(s, values, r.left, r.visit)
 	}
-	r.params = params[:len(r.params)]
-	stmt, err := r.session.Conn.Cached(r.sql(s))
-	if err == nil {
-		err = stmt.Each(params, visit)
+	return r.execute(s, values, noLimit, r.visit)
+}
+
+func (r *reader) execute(s step, values value.Row, limit int, visit func(*sqlite.Stmt) bool) bool {
+	fixed := len(r.params)
+	r.params = append(r.params, values...)
+	if limit != noLimit {
+		r.params = append(r.params, value.Int(int64(limit)))
 	}
-	if err == nil && r.using.fallible && stmt.Clock {
-		err = errClock
+	r.err = r.each(r.sql(s), r.params, r.using.fallible, visit)
+	r.params = r.params[:fixed]
+	return r.err == nil && !r.done && r.left > 0
+}
+
+// each runs a statement. If it is fallible, it fails once it has read the clock.
+func (r *reader) each(sql string, params value.Row, fallible bool, visit func(*sqlite.Stmt) bool) error {
+	stmt, err := r.session.Conn.Cached(sql)
+	if err != nil {
+		return err
 	}
-	r.err = err
-	return err == nil && !r.done && r.left > 0
+	if !fallible {
+		return stmt.Each(params, visit)
+	}
+	err = stmt.Each(params, func(stmt *sqlite.Stmt) bool { return !stmt.Clock && visit(stmt) })
+	if err == nil && stmt.Clock {
+		return errClock
+	}
+	return err
+}
+
+func (r *reader) decode(stmt *sqlite.Stmt) (row value.Row, key string) {
+	row = make(value.Row, r.width)
+	decode(stmt, row, r.using.places)
+	r.buf = r.key.Append(r.buf[:0], row, nil)
+	return row, string(r.buf)
 }
 
 func (r *reader) visit(stmt *sqlite.Stmt) bool {
-	if r.using.fallible && stmt.Clock {
-		return false
-	}
-	row := make(value.Row, r.width)
-	r.using.decode(stmt, row)
-	r.buf = r.key.Append(r.buf[:0], row, nil)
-	if k := string(r.buf); k > r.span.From || k == r.span.From && !r.span.After {
+	if row, k := r.decode(stmt); k > r.span.From || k == r.span.From && !r.span.After {
 		r.span.From, r.span.After = k, true
-		if r.span.To != "" && k >= r.span.To || !r.using.rest.Passes(row, r.span.Args) {
-			row = nil
-		}
-		r.done = !r.visitor.Visit(k, row)
+		r.done = !r.visitor.Visit(k, r.test(k, row))
 	}
 	r.left--
 	return !r.done && r.left > 0
+}
+
+// test returns a row as it is given, or nil if it fails the conditions that are left to Go.
+func (r *reader) test(key string, row value.Row) value.Row {
+	if r.using.rest == nil {
+		return row
+	}
+	if r.span.To != "" && key >= r.span.To || !r.using.rest(row, r.span.Args) {
+		return nil
+	}
+	for _, at := range r.path.Tested {
+		row[r.place(at)] = value.Null
+	}
+	return row
 }

@@ -21,10 +21,20 @@ import (
 type step struct {
 	fixed    int
 	from, to side
-	resumes  int  // the sorted terms that from is about, if all others are fixed
-	probe    bool // it gives only the next term, of any row
-	limited  bool
+	resumes  int // the sorted terms that from is about, if all others are fixed
+	gives    outcome
 }
+
+// outcome is what a step gives of its rows.
+type outcome uint8
+
+const (
+	allRows     outcome = iota
+	chunk               // the first few
+	nextTerm            // of the first, whatever the filter
+	lastSkipped         // the one at an offset
+	count
+)
 
 // side is how a step is bounded at one end.
 type side uint8
@@ -104,7 +114,7 @@ func (r *reader) walk(at int, from, to edge) bool {
 		if from.within {
 			s.from = inclusive
 		}
-		return r.run(s, from.values, r.visit)
+		return r.run(s, from.values)
 	case !from.isOpen() && !to.isOpen() && value.Compare(from.values[0], to.values[0], r.terms[at].Collation) == 0:
 		return r.fix(at, from.values[0], from.next(), to.next())
 	}
@@ -185,13 +195,13 @@ func (r *reader) scan(s step, first, last value.Value) bool {
 		values = append(values, last)
 	}
 	if !r.terms[s.fixed].turns || r.runs >= soughtRuns {
-		return r.run(s, values, r.visit)
+		return r.run(s, values)
 	}
 	r.runs++
 	var next value.Row
 	probe := s
-	probe.probe = true
-	more := r.run(probe, values, func(stmt *sqlite.Stmt) bool {
+	probe.gives = nextTerm
+	more := r.execute(probe, values, 1, func(stmt *sqlite.Stmt) bool {
 		next = stmt.Row()
 		return false
 	})
@@ -245,20 +255,26 @@ func (r *reader) write(s step) string {
 			where = append(where, r.term(t)+comparisons[!t.Desc][s.to]+param())
 		}
 	}
-	if s.probe {
+	if s.gives == nextTerm {
 		return "SELECT " + r.term(r.path.Order[s.fixed]) + r.from() + whereAll(where) + " ORDER BY " + order[0] + " LIMIT +" + param()
 	}
 	for i, sql := range r.using.sorted {
 		order = append(order, sql+direction(r.path.Order[r.served+i]))
 	}
-	sql := r.selectFrom(r.using.columns) + whereAll(append(where, r.using.where...))
+	filter, ordering := whereAll(append(where, r.using.where...)), ""
 	if len(order) > 0 {
-		sql += " ORDER BY " + strings.Join(order, ", ")
+		ordering = " ORDER BY " + strings.Join(order, ", ")
 	}
-	if s.limited {
-		sql += " LIMIT +" + param() // SQLite would compile the statement anew for each value of a bare parameter
+	switch sql := r.selectFrom(r.using.columns) + filter + ordering; s.gives {
+	case chunk:
+		return sql + " LIMIT +" + param() // SQLite would compile the statement anew for each value of a bare parameter
+	case lastSkipped:
+		return sql + " LIMIT 1 OFFSET +" + param()
+	case count:
+		return "SELECT count(*)" + r.from() + filter
+	default:
+		return sql
 	}
-	return sql
 }
 
 // resume returns the condition that a row's sorted terms come after some values. The first that differs decides.

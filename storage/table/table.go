@@ -61,6 +61,7 @@ type Path struct {
 
 	First   expr.ID // stands for the table's first column in expressions; the others follow it
 	Columns []int   // those that are read, in ascending order
+	Tested  []int   // those among them that only Filter reads; a Declared path gives NULL for them
 	// Wide rows have a place for each of the table's columns, as the rows of changes do. Others have
 	// only Columns. A table that builds indexes gives wide rows.
 	Wide bool
