@@ -20,7 +20,12 @@ type images struct {
 	file     scratchFile // nil while it would be empty
 	inFile   uint32      // slots that the file has room for
 	freeFile []slot
+	// unwritten is the end of the file. Images are appended in batches, since a write for each takes three times as long.
+	unwritten []byte
+	written   int64 // where that starts
 }
+
+const imageBatch = 128 << 10
 
 type scratchFile interface {
 	io.ReaderAt
@@ -59,12 +64,30 @@ func (m *images) putInFile(data []byte) (slot, error) {
 	if s == 0 {
 		s = fileSlot | slot(m.inFile)
 		m.inFile++
+		m.unwritten = append(m.unwritten, make([]byte, m.offset(1))...)
 	}
-	if _, err := m.file.WriteAt(data, m.offset(s)); err != nil {
+	if err := m.write(data, m.offset(s)); err != nil {
 		m.release(s)
 		return 0, fmt.Errorf("%w: %w", errNoRoom, err)
 	}
 	return s, nil
+}
+
+// write loses no other image if it fails.
+func (m *images) write(data []byte, at int64) error {
+	if at < m.written {
+		_, err := m.file.WriteAt(data, at)
+		return err
+	}
+	copy(m.unwritten[at-m.written:], data)
+	if len(m.unwritten) < imageBatch {
+		return nil
+	}
+	if _, err := m.file.WriteAt(m.unwritten, m.written); err != nil {
+		return err
+	}
+	m.written, m.unwritten = m.written+int64(len(m.unwritten)), m.unwritten[:0]
+	return nil
 }
 
 // get returns an image, which is valid until it is released. It may read it into buf.
@@ -76,6 +99,10 @@ func (m *images) get(s slot, buf []byte) ([]byte, error) {
 		return m.memory[s-1], nil
 	}
 	buf = buf[:m.size]
+	if at := m.offset(s) - m.written; at >= 0 {
+		copy(buf, m.unwritten[at:])
+		return buf, nil
+	}
 	if _, err := m.file.ReadAt(buf, m.offset(s)); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoRoom, err)
 	}
@@ -105,7 +132,7 @@ func (m *images) closeFile() {
 	if m.file != nil {
 		_ = m.file.Close() // its content is of no more use
 	}
-	m.file, m.inFile, m.freeFile = nil, 0, nil
+	m.file, m.inFile, m.freeFile, m.unwritten, m.written = nil, 0, nil, nil, 0
 }
 
 // reset releases every image, and sets the size of those to come.
