@@ -26,16 +26,21 @@ type Selection struct {
 // The spans of a bucket form a treap by their first key, in which each knows the furthest frontier
 // below it. So a changed row finds its partitions without visiting the others.
 type span struct {
-	out             graph.Consumer
-	owner           graph.Owner
-	args            value.Row
-	bucket          string
-	from, to        string
+	out    graph.Consumer
+	owner  graph.Owner
+	args   value.Row
+	bucket string
+	*keyRange
 	frontier, reach string // "" before the first read; to once exhausted
 	up, left, right *span
 	priority        uint32
 	stopped         bool // the last read ended at the consumer's wish
 }
+
+// keyRange is the keys from from up to, but not including, to. It is immutable.
+type keyRange struct{ from, to string }
+
+var allKeys = &keyRange{"", key.End}
 
 // router finds the spans that a changed row belongs to.
 type router struct {
@@ -50,8 +55,9 @@ type router struct {
 // open adds a span to the bucket that args select, among those that start with prefix.
 func (r *router) open(s *span, prefix string, args value.Row, out graph.Consumer) {
 	r.buf = r.Wanted.Append(append(r.buf[:0], prefix...), nil, args)
-	*s = span{out: out, owner: r.graph.Owner(), args: args, bucket: string(r.buf), to: key.End, priority: rand.Uint32()}
+	*s = span{out: out, owner: r.graph.Owner(), args: args, bucket: string(r.buf), keyRange: allKeys, priority: rand.Uint32()}
 	if r.Bounds != nil {
+		s.keyRange = new(keyRange)
 		s.from, s.to = r.Bounds(args)
 	}
 	r.buckets.Set(s.bucket, r.buckets.Get(s.bucket).insert(s).under(nil))

@@ -210,10 +210,6 @@ func (p *sourcePartition) Trim(key string) { p.trim(key) }
 func (p *sourcePartition) Close() {
 	s := p.source
 	s.close(&p.span)
-	if s.recall.remembers() {
-		s.recall.closed()
-		return
-	}
 	s.node.Partitions--
 	s.spares.put(p, sourcePartition{})
 }

@@ -1,7 +1,9 @@
 package operators
 
 import (
+	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
@@ -17,6 +19,9 @@ type recall struct {
 	spec RecallSpec
 	rows list // by locator, then partition
 	buf  []byte
+
+	lastPartition uint64
+	spares        spares[recalling]
 
 	completed []table.Change // in this push
 }
@@ -82,9 +87,8 @@ func (r *recall) completeRanges(changes []table.Change, replaced []table.KeyRang
 					settled[c.Locator] = true
 				}
 			}
-			r.buf = r.spec.Locator.Append(r.buf[:0], row, nil)
-			if !settled[string(r.buf)] {
-				settled[string(r.buf)] = true
+			if locator := r.locator(row); !settled[locator] {
+				settled[strings.Clone(locator)] = true
 				r.completed = append(r.completed, table.Change{Old: row})
 			}
 		}
@@ -126,51 +130,59 @@ func appendColumns(dst, row value.Row, columns []int) value.Row {
 type recalling struct {
 	sourcePartition
 	consumer graph.Consumer
-	id       string
-	given    list
+	id       uint64 // 0 if it is the only one
+	given    given
 }
 
 func (r *recall) open(s *Source, args value.Row, out graph.Consumer) graph.Partition {
-	p := &recalling{sourcePartition: sourcePartition{source: s}, consumer: out}
+	p := r.spares.get()
+	p.source, p.consumer = s, out
 	if !r.spec.Whole {
-		p.id = r.newID()
+		r.lastPartition++
+		p.id = r.lastPartition
 	}
 	s.open(&p.span, "", args, p)
 	return p
 }
 
-func (p *recalling) locator(row value.Row) []byte {
-	r := p.source.recall
-	r.buf = append(r.spec.Locator.Append(r.buf[:0], row, nil), p.id...)
-	return r.buf
+// locator returns a row's. It is borrowed, and starts the recall's buffer.
+func (r *recall) locator(row value.Row) string {
+	r.buf = r.spec.Locator.Append(r.buf[:0], row, nil)
+	return key.Borrow(r.buf)
 }
 
+// place returns the key under which the partition's row with a locator is remembered. It is borrowed.
+func (p *recalling) place(locator string) string {
+	r := p.source.recall
+	r.buf = append(r.buf[:0], locator...)
+	if p.id != 0 {
+		r.buf = binary.AppendUvarint(r.buf, p.id)
+	}
+	return key.Borrow(r.buf)
+}
+
+// remember notes a row whose key is new to the partition.
 func (p *recalling) remember(at string, row value.Row) {
 	r := p.source.recall
+	locator := r.locator(row)
 	if !r.spec.Whole {
-		p.given.set(&r.stateful, at, row)
+		p.given.add(&r.stateful, at, locator)
 	}
-	if locator := p.locator(row); string(locator) != at {
-		at = string(locator)
+	if place := p.place(locator); place != at {
+		at = strings.Clone(place)
 	}
 	r.rows.set(&r.stateful, at, row)
 }
 
-func (p *recalling) forget(_ string, row value.Row) {
-	r, locator := p.source.recall, key.Borrow(p.locator(row))
-	if r.spec.Identity != nil {
-		if _, held := r.rows.seek(&r.stateful, locator); !value.SameRow(held, row) {
-			return // another row has taken its locator in this push
-		}
-	}
-	r.rows.remove(&r.stateful, locator)
+func (p *recalling) forget(_, locator string) {
+	r := p.source.recall
+	r.rows.remove(&r.stateful, p.place(locator))
 }
 
 // has reports whether the partition has given a row that is remembered under a key.
 func (p *recalling) has(key string) bool {
 	r := p.source.recall
-	_, row := p.given.seek(&r.stateful, key)
-	return r.spec.Whole || row != nil
+	return r.spec.Whole || p.given.has(&r.stateful, key)
 }
 
 func (p *recalling) Row(key string, row value.Row) bool {
@@ -181,13 +193,20 @@ func (p *recalling) Row(key string, row value.Row) bool {
 // Push relies on a row that moves departing before it arrives.
 func (p *recalling) Push(c graph.Change) {
 	r := p.source.recall
-	if c.New == nil || c.Old != nil && r.spec.Identity != nil {
-		p.forget(c.Key, c.Old)
+	if c.Old != nil && c.New != nil && r.spec.Identity == nil { // it has kept its locator
+		r.rows.set(&r.stateful, strings.Clone(p.place(r.locator(c.New))), c.New)
+		p.consumer.Push(c)
+		return
+	}
+	if c.Old != nil {
+		p.given.remove(&r.stateful, c.Key)
+		// Another row may have taken its locator in this push.
+		if place := p.place(r.locator(c.Old)); r.spec.Identity == nil || value.SameRow(r.rows.get(&r.stateful, place), c.Old) {
+			r.rows.remove(&r.stateful, place)
+		}
 	}
 	if c.New != nil {
 		p.remember(c.Key, c.New)
-	} else {
-		p.given.remove(&r.stateful, c.Key)
 	}
 	p.consumer.Push(c)
 }
@@ -198,10 +217,13 @@ func (p *recalling) Trim(key string) {
 }
 
 func (p *recalling) Close() {
-	if r := p.source.recall; r.spec.Whole {
+	r := p.source.recall
+	if r.spec.Whole {
 		r.rows.cut(&r.stateful, "", nil)
 	} else {
 		p.given.cut(&r.stateful, "", p.forget)
 	}
-	p.sourcePartition.Close()
+	p.source.close(&p.span)
+	r.closed()
+	r.spares.put(p, recalling{})
 }
