@@ -29,6 +29,9 @@ func NewSlots(backend storage.Backend) *Slots { return &Slots{backend: backend, 
 // SetBudget bounds the memory of the graphs that use the slots. It must come before the first of them.
 func (s *Slots) SetBudget(budget *Budget) { s.budget = budget }
 
+// Budget returns what bounds the graphs' memory.
+func (s *Slots) Budget() *Budget { return s.budget }
+
 // InUse returns how many stores have been taken and not given back.
 func (s *Slots) InUse() int {
 	s.mu.Lock()

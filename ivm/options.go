@@ -61,8 +61,22 @@ func Pragma(assignment string) Option {
 	})
 }
 
-// ScratchOnDisk keeps the operators' state in a temporary SQLite database, for views that aggregate or
-// sort more rows than fit in memory.
+// MemoryBudget sets the bytes that the operators of all views may hold together. The default is a quarter
+// of what the process may use: the least of GOMEMLIMIT, its cgroup's limit and the RAM. Past the budget,
+// the largest state moves to a temporary SQLite database. A view that still does not fit is rerun, or
+// fails alone. The rows of results and of the memory store's tables are not counted.
+func MemoryBudget(bytes int64) Option {
+	return engine.OptionOf[Option](func(c *engine.Config) error {
+		if bytes <= 0 {
+			return fmt.Errorf("the memory budget must be positive, not %d", bytes)
+		}
+		c.MemoryBudget = bytes
+		return nil
+	})
+}
+
+// ScratchOnDisk keeps the operators' state in a temporary SQLite database from the start, and not only
+// once it exceeds the [MemoryBudget].
 func ScratchOnDisk() Option {
 	return set(func(c *engine.Config) {
 		c.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(storage.CachedRows) }

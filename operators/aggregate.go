@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"strings"
+
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
@@ -11,19 +13,23 @@ import (
 // Aggregate gives one row for each group of its input: the value of each call, then the carried
 // values. Without keys there is always exactly one group. It reads its input to the end, and is not lazy.
 //
-// Rule:  retract each old row from its group, add each new one, then pass on the groups that differ.
-// State: running totals for each group. min, max, DISTINCT and Pick also keep an entry for each row.
+// Rule:  retract each old row from its group and add each new one, as they come. Then pass on the groups
+// that differ.
+// State: running totals for each group. min, max, Pick, group_concat and json_group_object also keep an
+// entry for each row, and DISTINCT one for each value, or for each row if the first of equal values matters.
 // Cost:  one lookup for each changed row and one write for each changed group, whatever their size.
 type Aggregate struct {
 	stateful
 	input graph.Operator
 	spec  AggregateSpec
-	mail  mail[*aggregating]
+	buf   []byte
 
-	// The groups in hand belong to the partition being read or changed, and are not yet written back.
-	inHand []*storage.Group
-	byKey  map[string]*storage.Group // of inHand, once it is long
-	buf    []byte
+	hand      hand
+	unsettled []*aggregating // in a push, the partitions that have had groups written back early
+
+	// A first read puts off what would be random access to disk, and then does it in key order.
+	reading               bool
+	laterRows, laterCalls sorter
 
 	spares spares[aggregating]
 	soles  parked[*storage.Group]
@@ -43,7 +49,8 @@ type AggregateSpec struct {
 // NewAggregate returns an Aggregate.
 func NewAggregate(g *graph.Graph, input graph.Operator, spec AggregateSpec) *Aggregate {
 	a := &Aggregate{stateful: newStateful(g.Add("Aggregate", input)), input: input, spec: spec}
-	a.node.Run = func() { a.mail.deliver(a.node, (*aggregating).change) }
+	a.compact = true
+	a.node.Run = a.run
 	return a
 }
 
@@ -60,136 +67,168 @@ func (a *Aggregate) Open(args value.Row, out graph.Consumer) graph.Partition {
 
 type aggregating struct {
 	eager
-	inbox
 	*Aggregate
+	owner   graph.Owner
 	id      string // starts the key of each of its groups
 	args    value.Row
 	out     graph.Consumer
 	source  graph.Partition
 	entries list           // by group, call, terms and the row's key
 	sole    *storage.Group // the one group of a partition without keys, if it is resident
-	spilled bool           // the first read has had to write groups back
+	changed *list          // keys of the groups that this push has written back early
 }
 
-const (
-	searchedInHand = 8
-	mostInHand     = 4096
-)
-
-// group returns the group of a row, and takes it in hand.
-func (p *aggregating) group(row value.Row, mayBeStored bool) *storage.Group {
-	if len(p.spec.Keys) == 0 && len(p.inHand) > 0 {
-		return p.inHand[0]
+// groupKey returns the key of a row's group. It is borrowed.
+func (p *aggregating) groupKey(row value.Row) string {
+	if len(p.spec.Keys) == 0 {
+		return p.id
 	}
 	p.buf = p.spec.Keys.Append(append(p.buf[:0], p.id...), row, p.args)
-	if p.byKey != nil {
-		if g := p.byKey[string(p.buf)]; g != nil {
-			return g
-		}
-	} else {
-		for _, g := range p.inHand {
-			if g.Key == string(p.buf) {
-				return g
-			}
-		}
-	}
+	return key.Borrow(p.buf)
+}
+
+// newGroup takes an empty group in hand.
+func (p *aggregating) newGroup(key string) *storage.Group {
 	g := p.sole
-	if g == nil && mayBeStored {
-		stored, _ := p.store.Get(key.Borrow(p.buf))
-		g, _ = stored.(*storage.Group)
+	if g == nil || !g.Resident() {
+		g = &storage.Group{Key: strings.Clone(key), Totals: make([]storage.Total, len(p.spec.Calls))}
+		g.Measure()
 	}
-	if g == nil {
-		g = &storage.Group{Key: string(p.buf), Totals: make([]storage.Total, len(p.spec.Calls))}
-		if len(p.spec.Keys) > 0 {
-			p.node.Held++
-		}
-	}
-	p.inHand = append(p.inHand, g)
-	if p.byKey != nil {
-		p.byKey[g.Key] = g
-	} else if len(p.inHand) > searchedInHand {
-		p.byKey = map[string]*storage.Group{}
-		for _, g := range p.inHand {
-			p.byKey[g.Key] = g
-		}
-	}
+	p.node.Held++
+	p.hand.add(p, g)
 	return g
 }
 
-func (a *Aggregate) clearHand() { a.inHand, a.byKey = recycle(a.inHand), nil }
-
-func (p *aggregating) writeBack() {
-	for _, g := range p.inHand {
-		p.save(g)
+// stored returns a group from the store, or nil.
+func (p *aggregating) stored(key string) *storage.Group {
+	if p.sole != nil && p.sole.Resident() {
+		return p.sole
 	}
-	p.clearHand()
+	stored, _ := p.store.Get(key)
+	g, _ := stored.(*storage.Group)
+	return g
+}
+
+// group returns the group of a row, and takes it in hand.
+func (p *aggregating) group(row value.Row) *storage.Group {
+	key := p.groupKey(row)
+	if g := p.hand.find(key); g != nil {
+		return g
+	}
+	g := p.stored(key)
+	if g == nil {
+		return p.newGroup(key)
+	}
+	p.hand.add(p, g)
+	return g
 }
 
 func (p *aggregating) save(g *storage.Group) {
-	if g.Resident() {
-		return
+	grown := g.Measure()
+	if !g.Resident() {
+		p.store.Set(g.Key, g)
+		grown, p.sole = g.Size(), nil
+		if g.Resident() && len(p.spec.Keys) == 0 {
+			p.sole = g
+		}
 	}
-	p.store.Set(g.Key, g)
-	if g.Resident() && len(p.spec.Keys) == 0 {
-		p.sole = g
-	}
+	p.node.Grew(grown)
 }
 
+// Row puts off the rows of the groups that there is no room for in hand.
 func (p *aggregating) Row(key string, row value.Row) bool {
-	if len(p.inHand) >= mostInHand {
-		p.spilled = true
-		p.writeBack()
+	groupKey := p.groupKey(row)
+	g := p.hand.find(groupKey)
+	if g == nil && p.hand.full(p.node) {
+		p.laterRows.add(&p.stateful, groupKey+key, withNumbers(row, len(groupKey)))
+		return true
 	}
-	p.add(p.group(row, p.spilled), key, row, +1)
+	if g == nil {
+		g = p.newGroup(groupKey)
+	}
+	p.add(g, key, row, +1)
 	return true
 }
 
+// withNumbers returns a row with some numbers after it, which say what to do with it once it is sorted.
+func withNumbers(row value.Row, numbers ...int) value.Row {
+	longer := append(make(value.Row, 0, len(row)+len(numbers)), row...)
+	for _, n := range numbers {
+		longer = append(longer, value.Int(int64(n)))
+	}
+	return longer
+}
+
 func (p *aggregating) Read() {
+	p.reading = true
 	if len(p.spec.Keys) == 0 {
-		p.group(nil, false)
-		p.node.Held++
+		p.newGroup(p.id)
 	}
 	p.source.Read()
-	give := func(g *storage.Group) {
+	p.give()
+	p.laterRows.drain(&p.stateful, func(key string, row value.Row) {
+		last := len(row) - 1
+		groupKey, rowKey := key[:row[last].Int()], key[row[last].Int():]
+		g := p.hand.find(groupKey)
+		if g == nil {
+			p.give()
+			g = p.newGroup(groupKey)
+		}
+		p.add(g, rowKey, row[:last], +1)
+	})
+	p.give()
+	p.reading = false
+}
+
+// give finishes the groups in hand, and passes them on.
+func (p *aggregating) give() {
+	p.laterCalls.drain(&p.stateful, p.resumeCall)
+	p.hand.release(p.node, func(p *aggregating, g *storage.Group) {
 		c := p.settle(g)
 		p.out.Row(c.Key, c.New)
+	})
+}
+
+func (p *aggregating) Push(c graph.Change) {
+	p.node.Changes++
+	p.node.Schedule()
+	p.node.Graph().Pass()
+	if c.Old != nil {
+		p.add(p.group(c.Old), c.Key, c.Old, -1)
 	}
-	if !p.spilled {
-		for _, g := range p.inHand {
-			give(g)
-		}
-		p.clearHand()
-		return
+	if c.New != nil {
+		p.add(p.group(c.New), c.Key, c.New, +1)
 	}
-	p.writeBack()
-	for _, k := range p.groupKeys() {
-		stored, _ := p.store.Get(k)
-		give(stored.(*storage.Group))
+	if p.hand.full(p.node) {
+		p.hand.release(p.node, (*aggregating).writeBack)
 	}
 }
 
-func (p *aggregating) groupKeys() (keys []string) {
-	for k := range p.store.Scan(p.id) {
-		keys = append(keys, k)
+// writeBack saves a group that may change again in this push, and notes that it is yet to be passed on.
+func (p *aggregating) writeBack(g *storage.Group) {
+	if p.changed == nil {
+		p.changed, p.unsettled = &list{}, append(p.unsettled, p)
 	}
-	return keys
+	p.save(g)
+	p.changed.set(&p.stateful, g.Key, value.Row{})
 }
 
-func (p *aggregating) Push(c graph.Change) { p.mail.post(p.node, p, &p.inbox, c) }
+func (a *Aggregate) run() {
+	a.hand.release(a.node, (*aggregating).pass)
+	for _, p := range a.unsettled {
+		p.changed.cut(&a.stateful, "", func(key string, _ value.Row) {
+			if g := p.stored(key); g != nil { // one that was in hand again is gone, or comes out unchanged
+				p.pass(g)
+			}
+		})
+		p.changed = nil
+	}
+	a.unsettled = recycle(a.unsettled)
+}
 
-func (p *aggregating) change(changes []graph.Change) {
-	for _, c := range changes {
-		if c.Old != nil {
-			p.add(p.group(c.Old, true), c.Key, c.Old, -1)
-		}
-		if c.New != nil {
-			p.add(p.group(c.New, true), c.Key, c.New, +1)
-		}
-	}
-	for _, g := range p.inHand {
-		pushIfChanged(p.out, p.settle(g))
-	}
-	p.clearHand()
+func (p *aggregating) pass(g *storage.Group) {
+	p.node.Graph().Enter(p.owner)
+	pushIfChanged(p.out, p.settle(g))
 }
 
 // add puts a row into its group, or with a sign of -1 takes it out.
@@ -202,7 +241,7 @@ func (p *aggregating) add(g *storage.Group, key string, row value.Row, sign int6
 		p.call(g, i, key, row, sign)
 	}
 	if p.spec.Varies {
-		p.enter(p.entryKey(g, len(p.spec.Calls), p.spec.Pick, row), key, p.spec.Carried, row, sign)
+		p.callWithEntry(g, len(p.spec.Calls), key, row, sign)
 		return
 	}
 	for i, carried := range p.spec.Carried {
@@ -210,25 +249,6 @@ func (p *aggregating) add(g *storage.Group, key string, row value.Row, sign int6
 			g.Carried = p.spec.Carried.Of(row, p.args)
 		}
 	}
-}
-
-// entryKey returns the start of the keys of a call's entries that have a row's terms. It is borrowed.
-func (p *aggregating) entryKey(g *storage.Group, call int, terms expr.Keyer, row value.Row) string {
-	p.buf = terms.Append(append(append(p.buf[:0], g.Key...), byte(call>>8), byte(call)), row, p.args)
-	return key.Borrow(p.buf)
-}
-
-func (p *aggregating) enter(prefix, key string, content expr.Evals, row value.Row, sign int64) {
-	if sign > 0 {
-		p.entries.set(&p.stateful, prefix+key, content.Of(row, p.args))
-	} else {
-		p.entries.remove(&p.stateful, prefix+key)
-	}
-}
-
-func (p *aggregating) firstEntry(g *storage.Group, call int) value.Row {
-	_, row := p.entries.seek(&p.stateful, p.entryKey(g, call, nil, nil))
-	return row
 }
 
 // settle writes a group back, and returns how its row has changed.
@@ -239,6 +259,7 @@ func (p *aggregating) settle(g *storage.Group) graph.Change {
 	} else if g.Rows == 0 {
 		p.store.Del(g.Key)
 		p.node.Held--
+		p.node.Grew(-g.Size())
 		return c
 	}
 	calls := len(p.spec.Calls)
@@ -256,16 +277,35 @@ func (p *aggregating) settle(g *storage.Group) graph.Change {
 	return c
 }
 
+// deleteGroups goes a batch at a time, since the store must not change during a scan.
+func (p *aggregating) deleteGroups() {
+	const batch = 1024
+	var keys []string
+	for more := true; more && !p.node.Graph().Damaged(); keys = keys[:0] {
+		freed := 0
+		for k, g := range p.store.Scan(p.id) {
+			keys, freed = append(keys, k), freed+g.Size()
+			if len(keys) == batch {
+				break
+			}
+		}
+		for _, k := range keys {
+			p.store.Del(k)
+		}
+		p.node.Held -= len(keys)
+		p.node.Grew(-freed)
+		more = len(keys) == batch
+	}
+}
+
 func (p *aggregating) Close() {
 	switch g := p.sole; {
 	case len(p.spec.Keys) > 0:
-		for _, k := range p.groupKeys() {
-			p.store.Del(k)
-			p.node.Held--
-		}
-	case g != nil && p.soles.park(&p.stateful, p.id, g):
+		p.deleteGroups()
+	case g != nil && g.Resident() && p.soles.park(&p.stateful, p.id, g):
 		clear(g.Totals)
 		g.Rows, g.Carried, g.Out = 0, nil, nil
+		g.Measure()
 		p.node.Held--
 	default:
 		p.store.Del(p.id)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -20,6 +19,7 @@ type Call struct {
 	Filter   expr.Test
 	Order    expr.Keyer
 	Distinct expr.Keyer // of the argument; nil unless DISTINCT
+	Alike    bool       // values that are equal under Distinct are the same
 }
 
 // ErrOverflow is SQLite's error for a sum of integers that does not fit in 64 bits.
@@ -31,41 +31,19 @@ func (p *aggregating) call(g *storage.Group, i int, rowKey string, row value.Row
 	case !call.Filter.Passes(row, p.args):
 	case len(call.Args) == 0:
 		total.Count += sign
-	case call.Function == expr.AggFirst:
-		if !call.Args[0].Of(row, p.args).IsNull() {
-			p.enter(p.entryKey(g, i, call.Order, row), rowKey, call.Args, row, sign)
-		}
-	case call.Distinct != nil:
-		p.callDistinct(g, i, rowKey, row, sign)
+	case call.Function == expr.AggFirst && call.Args[0].Of(row, p.args).IsNull():
+	case call.Distinct != nil || call.Function == expr.AggFirst || call.listsItems():
+		p.callWithEntry(g, i, rowKey, row, sign)
 	default:
-		p.accumulate(call, total, rowKey, row, sign)
+		p.accumulate(g, i, rowKey, row, sign)
 	}
 }
 
-// callDistinct counts only the first row of those that share a value, as SQLite does.
-func (p *aggregating) callDistinct(g *storage.Group, i int, rowKey string, row value.Row, sign int64) {
+// listsItems reports whether the call's value is put together from its entries whenever it changes.
+func (c *Call) listsItems() bool { return c.Function == expr.AggConcat || c.Function == expr.AggObject }
+
+func (p *aggregating) accumulate(g *storage.Group, i int, rowKey string, row value.Row, sign int64) {
 	call, total := &p.spec.Calls[i], &g.Totals[i]
-	prefix := strings.Clone(p.entryKey(g, i, call.Distinct, row))
-	was, wasRow := p.entries.seek(&p.stateful, prefix)
-	if sign > 0 {
-		p.entries.set(&p.stateful, prefix+rowKey, row)
-	} else {
-		p.entries.remove(&p.stateful, prefix+rowKey)
-	}
-	if is, isRow := p.entries.seek(&p.stateful, prefix); is != was {
-		if wasRow != nil {
-			p.accumulate(call, total, was[len(prefix):], wasRow, -1)
-		}
-		if isRow != nil {
-			p.accumulate(call, total, is[len(prefix):], isRow, +1)
-		}
-	}
-}
-
-// pair holds the two arguments of group_concat or json_group_object as one item.
-var pair = &value.Names{List: []string{"", ""}}
-
-func (p *aggregating) accumulate(call *Call, total *storage.Total, rowKey string, row value.Row, sign int64) {
 	v := call.Args[0].Of(row, p.args)
 	if v.IsNull() && call.Function != expr.AggArray {
 		return
@@ -73,26 +51,29 @@ func (p *aggregating) accumulate(call *Call, total *storage.Total, rowKey string
 	total.Count += sign
 	switch call.Function {
 	case expr.AggCount:
-		return
 	case expr.AggSum, expr.AggTotal, expr.AggAvg:
 		addNumber(total, v, sign)
-		return
+	case expr.AggArray:
+		if len(call.Order) > 0 {
+			p.buf = append(call.Order.Append(p.buf[:0], row, p.args), rowKey...)
+			rowKey = string(p.buf)
+		}
+		p.addElement(total, rowKey, v, sign)
 	default:
+		p.enter(p.entryKey(g, p.itemSlot(i), call.Order, row), rowKey, call.Args, row, sign)
 	}
-	if len(call.Order) > 0 {
-		p.buf = append(call.Order.Append(p.buf[:0], row, p.args), rowKey...)
-		rowKey = strings.Clone(key.Borrow(p.buf))
-	}
+}
+
+func (p *aggregating) addElement(total *storage.Total, key string, v value.Value, sign int64) {
+	const elementBytes = 40
+	size := elementBytes + entry{key, value.Row{v}}.size()
+	total.ItemBytes += sign * int64(size)
 	if sign < 0 {
-		total.Items.Delete(rowKey)
+		total.Items.Delete(key)
 		return
 	}
-	if len(call.Args) == 2 {
-		item, members := value.NewObject(pair)
-		members[0], members[1] = v, call.Args[1].Of(row, p.args)
-		v = item
-	}
-	total.Items.Set(rowKey, v)
+	total.Items.Set(key, v)
+	p.hand.charge(p.node, size)
 }
 
 // exactBits holds any sum of reals without rounding: their exponents span 2,098 bits.
@@ -160,7 +141,7 @@ func (p *aggregating) result(g *storage.Group, i int) value.Value {
 	case function == expr.AggArray:
 		return value.Array(&total.Items)
 	case function == expr.AggObject:
-		return object(total)
+		return p.object(g, i)
 	case function == expr.AggFirst:
 		if row := p.firstEntry(g, i); row != nil {
 			return row[0]
@@ -169,7 +150,7 @@ func (p *aggregating) result(g *storage.Group, i int) value.Value {
 	case total.Count == 0:
 		return value.Null
 	case function == expr.AggConcat:
-		return concat(total)
+		return p.concat(g, i)
 	case function == expr.AggAvg:
 		return value.Real(realSum(total) / float64(total.Count))
 	case total.Reals > 0:
@@ -180,29 +161,27 @@ func (p *aggregating) result(g *storage.Group, i int) value.Value {
 	return value.Int(total.Low)
 }
 
-func concat(total *storage.Total) value.Value {
+func (p *aggregating) concat(g *storage.Group, i int) value.Value {
 	var text strings.Builder
 	first := true
-	for _, item := range total.Items.All() {
-		_, members := item.Members()
+	for item := range p.items(g, i) {
 		if !first {
-			text.WriteString(members[1].Text())
+			text.WriteString(item[1].Text())
 		}
-		text.WriteString(members[0].Text())
+		text.WriteString(item[0].Text())
 		first = false
 	}
 	return value.Text(text.String())
 }
 
-func object(total *storage.Total) value.Value {
-	names := &value.Names{List: make([]string, total.Items.Len())}
+func (p *aggregating) object(g *storage.Group, i int) value.Value {
+	names := &value.Names{List: make([]string, g.Totals[i].Count)}
 	result, values := value.NewObject(names)
-	i := 0
-	for _, item := range total.Items.All() {
-		_, members := item.Members()
-		names.List[i], _, _ = strings.Cut(members[0].Text(), "\x00") // SQLite reads the name as a C string
-		values[i] = members[1]
-		i++
+	at := 0
+	for item := range p.items(g, i) {
+		names.List[at], _, _ = strings.Cut(item[0].Text(), "\x00") // SQLite reads the name as a C string
+		values[at] = item[1]
+		at++
 	}
 	return result
 }

@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"iter"
+
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
@@ -16,8 +18,7 @@ type outer struct {
 	rows  list
 	id    string // given when one of its rows first needs an entry in the store
 
-	frontier string         // of a Join
-	emitted  []graph.Change // by a Join, in this push
+	frontier string // of a Join
 }
 
 // user is an outer row that has a share.
@@ -29,8 +30,10 @@ type user struct {
 // users is the way back from a share to its outer rows. Most shares have one, which is kept here.
 type users struct {
 	first user
-	rest  list // keys alone: the outer partition's id, then the row's key
+	rest  *list // keys alone: the outer partition's id, then the row's key; nil if empty
 }
+
+const usersBytes = 80
 
 // correlator is what Nest and Join have in common.
 type correlator struct {
@@ -59,6 +62,10 @@ func (c *correlator) addUser(us *users, u user) {
 		us.first = u
 		return
 	}
+	if us.rest == nil {
+		us.rest = &list{}
+		c.node.Pin(usersBytes)
+	}
 	us.rest.set(&c.stateful, string(c.userKey(u)), value.Row{})
 	c.node.Held-- // the row itself is counted, and whether it is the first depends on the past
 }
@@ -68,29 +75,36 @@ func (c *correlator) removeUser(us *users, u user) {
 		us.first = user{}
 		return
 	}
-	before := us.rest.len
-	us.rest.remove(&c.stateful, key.Borrow(c.userKey(u)))
-	if us.rest.len == before {
+	if us.rest == nil || us.rest.remove(&c.stateful, key.Borrow(c.userKey(u))) == nil {
 		c.node.Graph().Fail(errUnstable) // the row's true share would keep it as a user
+		return
 	}
 	c.node.Held++
+	if us.rest.len == 0 {
+		us.rest = nil
+		c.node.Pin(-usersBytes)
+	}
 }
 
 // rejectUsers passes the error of a share on to the partitions that use it.
 func (c *correlator) rejectUsers(us *users, err error) {
-	for _, u := range c.appendUsers(nil, us) {
+	for u := range c.usersOf(us) {
 		c.node.Graph().RejectFor(u.outer.owner, err)
 	}
 }
 
-func (c *correlator) appendUsers(dst []user, us *users) []user {
-	if us.first.outer != nil {
-		dst = append(dst, us.first)
+// usersOf yields a share's users, which must not change meanwhile.
+func (c *correlator) usersOf(us *users) iter.Seq[user] {
+	return func(yield func(user) bool) {
+		if us.first.outer != nil && !yield(us.first) || us.rest == nil {
+			return
+		}
+		for k := range us.rest.from(&c.stateful, "") {
+			if !yield(user{c.outers.Get(k[:k[0]]), k[k[0]:]}) {
+				return
+			}
+		}
 	}
-	for k := range us.rest.from(&c.stateful, "") {
-		dst = append(dst, user{c.outers.Get(k[:k[0]]), k[k[0]:]})
-	}
-	return dst
 }
 
 // close frees an outer partition, after detach has let go of each row's shares.

@@ -21,7 +21,7 @@ func (b *base) Node() *graph.Node { return b.node }
 // stateful is an operator with a store.
 type stateful struct {
 	base
-	store  storage.Storage
+	store  *storage.Movable
 	lastID uint64
 	pages  parked[*storage.Page]
 	// compact has short lists packed too, once much is held. It suits rows that are seldom read again.
@@ -29,16 +29,20 @@ type stateful struct {
 }
 
 func newStateful(node *graph.Node) stateful {
-	return stateful{base: base{node}, store: node.Graph().Store()}
+	return stateful{base: base{node}, store: node.Store()}
 }
 
 // newID returns a short key whose first byte is its length. Keys ascend, so that what is made together
 // lies together in the store.
 func (s *stateful) newID() string {
 	s.lastID++
+	return idKey(s.lastID)
+}
+
+func idKey(n uint64) string {
 	var buf [9]byte
-	binary.BigEndian.PutUint64(buf[1:], s.lastID)
-	id := buf[bits.LeadingZeros64(s.lastID)/8:]
+	binary.BigEndian.PutUint64(buf[1:], n)
+	id := buf[bits.LeadingZeros64(n)/8:]
 	id[0] = byte(len(id))
 	return string(id)
 }

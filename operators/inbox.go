@@ -39,6 +39,14 @@ func (m *mail[P]) post(node *graph.Node, to P, in *inbox, c graph.Change) {
 	node.Graph().Pass()
 }
 
+// waiting returns the changes that have been posted to an inbox.
+func (m *mail[P]) waiting(in *inbox) []graph.Change {
+	if in.slot == 0 {
+		return nil
+	}
+	return m.boxes[in.slot-1].changes
+}
+
 // deliver hands each partition its changes, and empties the mail.
 func (m *mail[P]) deliver(node *graph.Node, change func(P, []graph.Change)) {
 	for i := range m.boxes {

@@ -19,9 +19,10 @@ import (
 type Index struct {
 	stateful
 	router
-	rekeyer rekeyer
-	inputs  *pool[*indexed]
-	bucket  []byte
+	rekeyer  rekeyer
+	inputs   *pool[*indexed]
+	bucket   []byte
+	unsorted sorter // rows of the input that is being read, once the store is on disk
 }
 
 // indexed is one partition of the input, by bucket and key.
@@ -46,10 +47,14 @@ func NewIndex(g *graph.Graph, input Inner, selection Selection) *Index {
 }
 
 func (in *indexed) Row(key string, row value.Row) bool {
-	if at, err := in.place(key, row); err != nil {
+	x := in.index
+	switch at, err := in.place(key, row); {
+	case err != nil:
 		in.setAside(key, row, err)
-	} else {
-		in.rows.set(&in.index.stateful, at, row)
+	case x.store.OnDisk():
+		x.unsorted.add(&x.stateful, at, row)
+	default:
+		in.rows.set(&x.stateful, at, row)
 	}
 	return true
 }
@@ -131,6 +136,7 @@ func (x *Index) Open(args value.Row, out graph.Consumer) graph.Partition {
 		return empty{}
 	}
 	p := &indexPartition{in: x.inputs.acquire(nil, args)}
+	x.unsorted.drain(&x.stateful, func(key string, row value.Row) { p.in.rows.set(&x.stateful, key, row) })
 	x.open(&p.span, p.in.id, args, out)
 	x.node.Partitions++
 	if p.in.unplaced.len > 0 {

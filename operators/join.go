@@ -11,18 +11,18 @@ import (
 // Join pairs each outer row with the rows of the inner partition that its values select. The join
 // condition is the inner input's filter, so it can be anything. Join is lazy if its outer input is.
 //
-// Rule:  departing outer rows retract their old pairs; then inner changes meet the rows that stay;
-// then arriving rows pair with the new inner rows. In another order, a parent and a child that
-// change together are lost or doubled.
-// State: the outer rows up to the frontier, and the rows of each inner partition that they use.
-// Cost:  one step for each pair that changes.
+// Rule:  changed outer rows step aside; then inner changes meet the rows that stay; then each changed
+// row's old pairs are compared with its new ones. So each pair is pushed once, as it is found.
+// State: the outer rows up to the frontier, and the rows of each inner partition that they use. The
+// columns that neither pairs nor the condition use may be out of date in them.
+// Cost:  one step for each pair that changes. A push holds its changed rows, and none of their pairs.
 type Join struct {
 	correlator
-	spec      JoinSpec
-	inner     *pool[*matches]
-	innerMail mail[*matches]
-	emitting  []*outer
-	users     []user
+	spec       JoinSpec
+	inner      *pool[*matches]
+	innerMail  mail[*matches]
+	departures []departure // one for each change in the mail
+	arrived    int         // of those
 }
 
 // JoinSpec describes a Join. A pair has the chosen outer columns, the chosen inner ones, and in a
@@ -53,6 +53,7 @@ func NewJoin(g *graph.Graph, input graph.Operator, spec JoinSpec) *Join {
 		name = "LeftJoin"
 	}
 	j := &Join{correlator: newCorrelator(g.Add(name, input, spec.Input), input), spec: spec}
+	j.compact = true
 	j.inner = newPool(j.node, spec.Inner, func() *matches { return &matches{join: j} })
 	j.node.Run, j.node.Sweep = j.run, j.inner.sweep
 	return j
@@ -63,7 +64,14 @@ func (m *matches) Row(key string, row value.Row) bool {
 	return true
 }
 
-func (m *matches) Push(c graph.Change) { m.join.innerMail.post(m.join.node, m, &m.inbox, c) }
+func (m *matches) Push(c graph.Change) {
+	j := m.join
+	if c.Old != nil && c.New != nil && value.SameIn(j.spec.InnerColumns, c.Old, c.New) {
+		j.node.Changes++
+		return
+	}
+	j.innerMail.post(j.node, m, &m.inbox, c)
+}
 
 func (m *matches) Rejected(err error) { m.join.rejectUsers(&m.users, err) }
 
@@ -77,8 +85,12 @@ func (j *Join) key(outerKey, innerKey string) string {
 	return outerKey + j.spec.OuterEnd + innerKey + j.spec.InnerEnd
 }
 
+// pair returns nil if there is no such pair.
 func (j *Join) pair(outerRow, innerRow value.Row) value.Row {
 	spec := &j.spec
+	if outerRow == nil || innerRow == nil && !spec.Left {
+		return nil
+	}
 	width := len(spec.OuterColumns) + len(spec.InnerColumns)
 	if spec.Left {
 		width++
@@ -106,85 +118,6 @@ func (j *Join) pairs(m *matches, outerKey string, outerRow value.Row, from strin
 	return true
 }
 
-// emit notes a change if it is within the frontier, and reports whether it is.
-func (j *Join) emit(o *outer, c graph.Change) bool {
-	j.node.Graph().Pass()
-	if c.Key > o.frontier {
-		return false
-	}
-	if len(o.emitted) == 0 {
-		j.emitting = append(j.emitting, o)
-	}
-	o.emitted = append(o.emitted, c)
-	return true
-}
-
-func (j *Join) run() {
-	g := j.node.Graph()
-	for _, b := range j.mail.boxes {
-		g.Enter(b.to.owner)
-		j.depart(b.to, b.changes)
-	}
-	j.innerMail.deliver(j.node, j.changeMatches)
-	j.mail.deliver(j.node, j.arrive)
-	for _, o := range j.emitting {
-		g.Enter(o.owner)
-		pushNet(o.out, o.emitted)
-		o.emitted = nil
-	}
-	j.emitting = recycle(j.emitting)
-}
-
-func (j *Join) depart(o *outer, changes []graph.Change) {
-	for _, c := range changes {
-		if c.Old != nil {
-			old := o.rows.remove(&j.stateful, c.Key)
-			j.pairs(j.detach(o, c.Key, old), c.Key, old, "", func(key string, row value.Row) bool {
-				return j.emit(o, graph.Change{Key: key, Old: row})
-			})
-		}
-	}
-}
-
-func (j *Join) arrive(o *outer, changes []graph.Change) {
-	for _, c := range changes {
-		if c.New != nil {
-			j.pairs(j.attach(o, c.Key, c.New), c.Key, c.New, "", func(key string, row value.Row) bool {
-				return j.emit(o, graph.Change{Key: key, New: row})
-			})
-		}
-	}
-}
-
-func (j *Join) changeMatches(m *matches, changes []graph.Change) {
-	wasEmpty := m.rows.len == 0
-	for _, c := range changes {
-		m.rows.apply(&j.stateful, c)
-	}
-	j.users = j.appendUsers(j.users, &m.users)
-	for _, u := range j.users {
-		_, row := u.outer.rows.seek(&j.stateful, u.key)
-		// All that goes, then all that comes: under Single they share a key.
-		if j.spec.Left && wasEmpty {
-			j.emit(u.outer, graph.Change{Key: j.key(u.key, ""), Old: j.pair(row, nil)})
-		}
-		for _, c := range changes {
-			if c.Old != nil {
-				j.emit(u.outer, graph.Change{Key: j.key(u.key, c.Key), Old: j.pair(row, c.Old)})
-			}
-		}
-		for _, c := range changes {
-			if c.New != nil {
-				j.emit(u.outer, graph.Change{Key: j.key(u.key, c.Key), New: j.pair(row, c.New)})
-			}
-		}
-		if j.spec.Left && m.rows.len == 0 {
-			j.emit(u.outer, graph.Change{Key: j.key(u.key, ""), New: j.pair(row, nil)})
-		}
-	}
-	j.users = recycle(j.users)
-}
-
 func (j *Join) attach(o *outer, key string, row value.Row) *matches {
 	o.rows.set(&j.stateful, key, row)
 	m := j.inner.acquire(row, o.args)
@@ -192,11 +125,9 @@ func (j *Join) attach(o *outer, key string, row value.Row) *matches {
 	return m
 }
 
-func (j *Join) detach(o *outer, key string, row value.Row) *matches {
-	m := j.inner.find(row, o.args)
+func (j *Join) detach(o *outer, key string, m *matches) {
 	j.removeUser(&m.users, user{o, key})
 	j.inner.release(m)
-	return m
 }
 
 // Open implements graph.Operator.
@@ -245,7 +176,9 @@ func (p *joining) Row(key string, row value.Row) bool {
 
 func (p *joining) Push(c graph.Change) { p.join.mail.post(p.join.node, &p.outer, &p.inbox, c) }
 
-func (p *joining) detach(key string, row value.Row) { p.join.detach(&p.outer, key, row) }
+func (p *joining) detach(key string, row value.Row) {
+	p.join.detach(&p.outer, key, p.join.inner.find(row, p.args))
+}
 
 // Trim passes key on as it is: it starts with the key of the last outer row to keep.
 func (p *joining) Trim(key string) {

@@ -101,6 +101,7 @@ func (l *list) takeSole(s *stateful) entry {
 	e := l.sole
 	l.sole = entry{}
 	l.grow(s, -1)
+	s.node.Pin(-e.size())
 	return e
 }
 
@@ -116,6 +117,7 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 	if size := e.size(); l.len == 0 && size <= soleBytes {
 		l.sole = e
 		l.grow(s, 1)
+		s.node.Pin(size)
 		return old
 	}
 	l.startPages(s, len(row) == 0)
@@ -135,14 +137,17 @@ func (l *list) startPages(s *stateful, keysAlone bool) {
 	}
 	if l.len == 1 {
 		page.Insert(0, l.sole.Key, l.sole.Val)
+		s.node.Pin(-l.sole.size())
 		l.sole = entry{}
 	}
 	l.save(s, 0, page)
+	s.node.Pin(refBytes)
 }
 
 func (l *list) setInPage(s *stateful, key string, row value.Row) (old value.Row) {
 	at := l.pageOf(key)
 	page := l.load(s, at)
+	grown := -page.Size()
 	i, found := page.Search(key)
 	if found {
 		old = page.Row(i)
@@ -154,8 +159,10 @@ func (l *list) setInPage(s *stateful, key string, row value.Row) (old value.Row)
 	if page.Full() {
 		upper := l.split(s, at, page, i)
 		l.save(s, at+1, upper)
+		grown += upper.Size()
 	}
 	l.save(s, at, page)
+	s.node.Grew(grown + page.Size())
 	return old
 }
 
@@ -166,6 +173,7 @@ func (l *list) split(s *stateful, at int, page *storage.Page, written int) *stor
 	}
 	bound := upper.Key(0)
 	l.rest.Insert(at, bound, pageRef{id: s.newID()})
+	s.node.Pin(refBytes + len(bound))
 	if l.lastPage() >= loosePages {
 		page.Pack()
 		upper.Pack()
@@ -214,9 +222,12 @@ func (l *list) apply(s *stateful, c graph.Change) {
 
 func (l *list) take(s *stateful, at int, page *storage.Page, i int) value.Row {
 	row := page.Row(i)
+	grown := -page.Size()
 	page.Remove(i)
+	grown += page.Size()
 	l.grow(s, -1)
 	l.shrink(s, at, page)
+	s.node.Grew(grown)
 	return row
 }
 
@@ -235,6 +246,7 @@ func (l *list) shrink(s *stateful, at int, page *storage.Page) {
 	if id := l.ref(at).id; !page.Resident() || !page.Small() || !s.pages.park(s, id, page) {
 		s.store.Del(id)
 	}
+	s.node.Pin(-refBytes)
 	if l.lastPage() == 0 {
 		*l = list{}
 		return
@@ -242,6 +254,7 @@ func (l *list) shrink(s *stateful, at int, page *storage.Page) {
 	if at == 0 {
 		l.first, at = *l.ref(1), 1
 	}
+	s.node.Pin(-len((*l.rest)[at-1].Key))
 	l.rest.Remove(at - 1)
 }
 
@@ -363,5 +376,6 @@ func (l *list) cut(s *stateful, key string, dropped func(string, value.Row)) {
 		l.grow(s, keep-page.Len())
 		page.Truncate(keep)
 		l.shrink(s, at, page)
+		s.node.Grew(-rows.Size() * (rows.Len() - keep) / rows.Len())
 	}
 }

@@ -17,7 +17,6 @@ type Nest struct {
 	correlator
 	subqueries []*pool[*cell]
 	changed    []*cell
-	users      []user
 	cells      spares[cell]
 	spares     spares[nesting]
 }
@@ -85,11 +84,9 @@ func (n *Nest) run() {
 	// A row that has just changed itself is up to date, and comes out of this unchanged.
 	for _, c := range n.changed {
 		c.changed = false
-		n.users = n.appendUsers(n.users, &c.users)
-		for _, u := range n.users {
+		for u := range n.usersOf(&c.users) {
 			n.refresh(u)
 		}
-		n.users = recycle(n.users)
 	}
 	n.changed = recycle(n.changed)
 }
@@ -137,7 +134,7 @@ func (n *Nest) detach(o *outer, key string, row value.Row) {
 
 func (n *Nest) refresh(u user) {
 	n.node.Graph().Enter(u.outer.owner)
-	_, old := u.outer.rows.seek(&n.stateful, u.key)
+	old := u.outer.rows.get(&n.stateful, u.key)
 	var row value.Row
 	for i, subquery := range n.subqueries {
 		c := subquery.find(old, u.outer.args)

@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"slices"
+
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
@@ -15,10 +17,9 @@ type Inner struct {
 
 // share is one open partition of an Inner. It is read to its end, so that any number of users can have it.
 type share struct {
-	name  string // its arguments, encoded
 	args  value.Row
 	input graph.Partition
-	users int
+	users int32
 	idle  bool // it is on the list for the next sweep
 }
 
@@ -41,24 +42,37 @@ type pool[H holder] struct {
 	make func() H
 	open key.Map[H]
 	idle []H
-	buf  []byte
+	args value.Row // of the last lookup
+	name []byte    // the same, encoded
 }
 
-func newPool[H holder](node *graph.Node, inner Inner, make func() H) *pool[H] {
-	return &pool[H]{Inner: inner, node: node, make: make}
+func newPool[H holder](node *graph.Node, inner Inner, holder func() H) *pool[H] {
+	return &pool[H]{Inner: inner, node: node, make: holder, args: make(value.Row, len(inner.Args))}
 }
 
-// find returns the share for a row's arguments, or nil if it is not open.
-func (p *pool[H]) find(row, args value.Row) H {
-	p.buf = p.buf[:0]
-	for _, arg := range p.Args {
-		v := arg.Of(row, args)
+// shareBytes is the charge for a share, its holder and its place in the pool.
+const shareBytes = 256
+
+func (p *pool[H]) encode(args value.Row) {
+	p.name = p.name[:0]
+	for _, v := range args {
 		if v.IsJSON() {
 			v = value.JSON(v.Text()) // an array's keys can change with no change being pushed
 		}
-		p.buf = value.Append(p.buf, v)
+		p.name = value.Append(p.name, v)
 	}
-	return p.open.Get(key.Borrow(p.buf))
+}
+
+// charge is for the share that was last encoded, whose arguments are held twice.
+func (p *pool[H]) charge() int { return shareBytes + 16*len(p.Args) + 2*len(p.name) }
+
+// find returns the share for a row's arguments, or nil if it is not open.
+func (p *pool[H]) find(row, args value.Row) H {
+	for i := range p.Args {
+		p.args[i] = p.Args[i].Of(row, args)
+	}
+	p.encode(p.args)
+	return p.open.Get(key.Borrow(p.name))
 }
 
 // acquire adds a user to the share for a row's arguments, which it opens and reads if need be.
@@ -68,8 +82,10 @@ func (p *pool[H]) acquire(row, args value.Row) H {
 	if h == none {
 		h = p.make()
 		s := h.shared()
-		s.name, s.args = string(p.buf), p.Args.Of(row, args)
-		p.open.Set(s.name, h)
+		s.args = slices.Clone(p.args)
+		p.open.Set(string(p.name), h)
+		p.node.Pin(p.charge())
+		p.node.Grew(0)
 		g := p.node.Graph()
 		user := g.Enter(h)
 		s.input = p.Input.Open(s.args, h)
@@ -94,10 +110,13 @@ func (p *pool[H]) sweep() {
 		s := h.shared()
 		s.idle = false
 		if s.users == 0 {
-			p.open.Delete(s.name)
+			p.encode(s.args)
+			p.open.Delete(key.Borrow(p.name))
+			p.node.Pin(-p.charge())
 			s.input.Close()
 			h.drop()
 		}
 	}
 	p.idle = recycle(p.idle)
+	p.node.Grew(0)
 }

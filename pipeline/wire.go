@@ -196,6 +196,7 @@ func (w *wirer) aggregate(n *physical.Aggregate) graph.Operator {
 		}
 		if call.Distinct != nil {
 			wired.Distinct = c.Keyer(call.Distinct)
+			wired.Alike = call.Distinct[0].Collation == nil && call.Distinct[0].Expr.Exact()
 		}
 		spec.Calls = append(spec.Calls, wired)
 	}

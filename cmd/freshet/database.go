@@ -46,17 +46,22 @@ func withWAL(cmd *cobra.Command, path string, options []ivm.Option, check, fn fu
 	})
 }
 
-// viewFlags say what a command that follows one view may do to the file.
-type viewFlags struct{ readOnly, wal bool }
+// viewFlags say what a command that follows one view may do to the file, and how much memory it may hold.
+type viewFlags struct {
+	readOnly, wal bool
+	memory        budget
+}
 
 func (f *viewFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.readOnly, "read-only", false, "leave the file untouched, as is the default, and do not suggest --wal")
 	cmd.Flags().BoolVar(&f.wal, "wal", false, "put the file in WAL mode for good, which following it incrementally needs")
+	f.memory.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("read-only", "wal")
 }
 
 // withView runs fn on a view of a file.
 func (f viewFlags) withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
+	options = append(options, f.memory.options()...)
 	follow := func(db *ivm.DB) error {
 		e := engine.Of(db)
 		progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")

@@ -21,6 +21,7 @@ import (
 type replayFlags struct {
 	store, scratch, db string
 	verify             bool
+	memory             budget
 	replay.Options
 }
 
@@ -51,6 +52,7 @@ FILE may be - for standard input. Each line is one of:
 	cmd.Flags().BoolVar(&f.KeepGoing, "keep-going", false, "print the error of a failed line, and go on")
 	cmd.Flags().BoolVar(&f.Timed, "timed", false, "decode the whole stream first, so that phases time the engine alone")
 	cmd.Flags().BoolVar(&f.verify, "verify", false, "after each line, compare every view with SQLite")
+	f.memory.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("timed", "verify")
 	return cmd
 }
@@ -123,6 +125,7 @@ func verdict(v *replay.Verifier) string {
 }
 
 func (f *replayFlags) open(ctx context.Context, config engine.Config) (*engine.Engine, error) {
+	config.MemoryBudget = int64(f.memory)
 	if f.scratch == "sqlite" {
 		config.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(storage.CachedRows) }
 	}

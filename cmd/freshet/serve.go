@@ -21,6 +21,7 @@ func newServeCommand() *cobra.Command {
 	var (
 		s        server
 		readOnly bool
+		memory   budget
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [flags] DATABASE QUERIES.sql",
@@ -51,6 +52,7 @@ Statements that write are left out.
 			}
 			// Clients are not told why a view has failed, so the engine's warnings are wanted here.
 			options := []ivm.Option{ivm.Logger(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))}
+			options = append(options, memory.options()...)
 			if err := s.bind(); err != nil {
 				return err
 			}
@@ -68,6 +70,7 @@ Statements that write are left out.
 	}
 	s.addFlags(cmd)
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, in its journal mode too")
+	memory.add(cmd)
 	return cmd
 }
 

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/sqlite"
@@ -29,10 +30,12 @@ type Config struct {
 	sqlitedb.Options
 	Collations map[string]*value.Collation // the user's, by name in upper case; Driver has them too
 	// Scratch opens the backend of operators' state; nil keeps that in memory.
-	Scratch  func() (storage.Backend, error)
-	NoReruns bool          // refuse a query that cannot be maintained incrementally
-	Refresh  time.Duration // of views that read the clock; 0 is a second
-	Logger   *slog.Logger  // nil is slog.Default
+	Scratch func() (storage.Backend, error)
+	// MemoryBudget is the bytes that operators may hold; 0 is a quarter of what the process may use.
+	MemoryBudget int64
+	NoReruns     bool          // refuse a query that cannot be maintained incrementally
+	Refresh      time.Duration // of views that read the clock; 0 is a second
+	Logger       *slog.Logger  // nil is slog.Default
 	// Record, if set, is given what the engine sees, as the steps of a stream.
 	Record func(stream.Step) error
 	// Shuffle, unless it is 0, seeds a random choice among plans in place of their costs. Tests reach rare plans so.
@@ -121,6 +124,9 @@ func (e *Engine) openPipeline() error {
 	}
 	e.closers = append(e.closers, scratch.Close)
 	e.pipeline = pipeline.New(e.store, e.feed, catalog, scratch)
+	budget := graph.NewBudget(cmp.Or(e.config.MemoryBudget, defaultBudget()))
+	e.closers = append(e.closers, budget.Close)
+	e.pipeline.SetBudget(budget)
 	e.pipeline.Shuffle = e.config.Shuffle
 	e.rebuildCost = e.pipeline.RebuildCost
 	return nil

@@ -20,24 +20,31 @@ import (
 
 // Setup is a store and a scratch backend.
 type Setup struct {
-	File  bool // the SQLite store, not the memory store
-	Spill bool // scratch storage is in SQLite
-	Cache int  // of that, in rows
+	File   bool  // the SQLite store, not the memory store
+	Spill  bool  // scratch storage is in SQLite
+	Cache  int   // of that, in rows
+	Budget int64 // of memory, in bytes; 0 is the default
 }
 
-// Setups returns both stores, with scratch backends that take turns from seed to seed.
+// Setups returns both stores, with scratch backends that take turns from seed to seed, and one of them
+// again with a budget so small that state moves to disk in the middle of steps.
 func Setups(seed uint64) []Setup {
-	return []Setup{{File: seed%2 == 0}, {File: seed%2 == 1, Spill: true, Cache: int(seed / 2 % 2 * 40)}}
+	return []Setup{
+		{File: seed%2 == 0},
+		{File: seed%2 == 1, Spill: true, Cache: int(seed / 2 % 2 * 40)},
+		{File: seed%2 == 0, Budget: 64 << (seed / 2 % 12)},
+	}
 }
 
 // Tally counts what a check has done.
 type Tally struct {
-	Queries     int // different texts
-	Refused     int // that SQLite does not accept
-	Comparisons int // of a view's rows with SQLite's
-	Updates     int // of those, the ones after the rows had changed
-	Wavering    int // of those, the ones that agree only with SQLite's optimiser off
-	States      int // sets of operators compared with those of a fresh start
+	Queries     int   // different texts
+	Refused     int   // that SQLite does not accept
+	Comparisons int   // of a view's rows with SQLite's
+	Updates     int   // of those, the ones after the rows had changed
+	Wavering    int   // of those, the ones that agree only with SQLite's optimiser off
+	States      int   // sets of operators compared with those of a fresh start
+	Moves       int64 // of stores to disk
 }
 
 // Failure is a difference from SQLite, or another broken promise.
@@ -74,6 +81,7 @@ func open(ctx context.Context, setup Setup, path string) (*subject, error) {
 		ivm.Logger(slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 			c.Driver, c.Collations = driver, map[string]*value.Collation{mirror.Name: mirror}
+			c.MemoryBudget = setup.Budget
 			if setup.Spill {
 				c.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(setup.Cache) }
 			}

@@ -51,6 +51,7 @@ func TestViewsEqualSQLite(t *testing.T) {
 	assert.Less(t, tally.Refused, tally.Queries/10, "the generator writes invalid SQL")
 	assert.Less(t, tally.Wavering, tally.Comparisons/100, "the generator writes queries that have no one answer")
 	assert.Positive(t, tally.States)
+	assert.Positive(t, tally.Moves)
 }
 
 func save(t *testing.T, seed uint64, steps []stream.Step) string {

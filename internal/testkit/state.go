@@ -27,6 +27,11 @@ func (s *subject) restart(ctx context.Context, tally *Tally) error {
 	if stats := s.Engine.Stats(); stats.Shapes+stats.Stores+stats.Partitions+stats.Held+len(stats.Views) > 0 {
 		return s.fail("state left", "%+v", stats)
 	}
+	spending := s.Engine.Spending()
+	if spending.Memory != 0 || spending.Disk != 0 {
+		return s.fail("bytes left", "%+v", spending)
+	}
+	tally.Moves += spending.Moves
 	for _, view := range views {
 		if err := s.run(ctx, view); err != nil {
 			return err
