@@ -84,15 +84,17 @@ var once = value.Row{value.Int(1)}
 
 // countValue counts the rows that have a value, and reports whether this is the first to come or the last to go.
 func (p *aggregating) countValue(place string, sign int64) bool {
-	held := p.entries.get(&p.stateful, place)
+	var held value.Row // one lookup serves a value that has one row
+	if sign > 0 {
+		held = p.entries.set(&p.stateful, place, once)
+	} else {
+		held = p.entries.remove(&p.stateful, place)
+	}
 	if held == nil {
-		p.entries.set(&p.stateful, place, once)
 		return true
 	}
 	rows := held[0].Int() + sign
-	if rows == 0 {
-		p.entries.remove(&p.stateful, place)
-	} else {
+	if rows > 0 {
 		p.entries.set(&p.stateful, place, value.Row{value.Int(rows)})
 	}
 	return rows == 0

@@ -33,7 +33,7 @@ type users struct {
 	rest  *list // keys alone: the outer partition's id, then the row's key; nil if empty
 }
 
-const usersBytes = 80
+const usersBytes = 64
 
 // correlator is what Nest and Join have in common.
 type correlator struct {

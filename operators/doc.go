@@ -24,6 +24,7 @@ type stateful struct {
 	store  *storage.Movable
 	lastID uint64
 	pages  parked[*storage.Page]
+	refs   spares[pageRef]
 	// compact has short lists packed too, once much is held. It suits rows that are seldom read again.
 	compact bool
 }

@@ -42,6 +42,7 @@ func NewIndex(g *graph.Graph, input Inner, selection Selection) *Index {
 	x := &Index{stateful: newStateful(g.Add("Index", input.Input)), router: router{Selection: selection, graph: g}}
 	x.rekeyer.terms = slices.Concat(selection.Bucket, selection.Order)
 	x.inputs = newPool(x.node, input, func() *indexed { return &indexed{index: x, id: x.newID()} })
+	x.compact = true
 	x.node.Sweep = x.inputs.sweep
 	return x
 }

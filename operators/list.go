@@ -5,16 +5,14 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/graph"
-	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage"
 )
 
 const (
-	soleBytes  = 256 // the most that a list keeps outside the store
-	refBytes   = 192 // a page's entry in the directory, and what is left of a page that has moved
-	loosePages = 4   // a longer list packs the pages that it splits
-	looseHeld  = 1024
+	soleBytes  = 256  // the most that a list keeps outside the store
+	loosePages = 4    // a longer list packs the pages that it splits
+	looseHeld  = 1024 // see stateful.compact
 )
 
 type entry struct {
@@ -27,65 +25,12 @@ type entry struct {
 //
 // The store may move to disk at the end of any call, and in any callback.
 type list struct {
-	sole  entry             // a small first row needs no page; most lookups find no second
-	first pageRef           // has no id while there is no page
-	rest  *seq.Run[pageRef] // the other pages, by their lower bounds
-	len   int
+	sole entry // a small first row needs no page; most lookups find no second
+	directory
+	len int
 }
 
-type pageRef struct {
-	id   string        // its key in the store
-	page *storage.Page // it must be fetched unless this is resident
-}
-
-func (l *list) paged() bool { return l.first.id != "" }
-
-func (l *list) lastPage() int {
-	if l.rest == nil {
-		return 0
-	}
-	return len(*l.rest)
-}
-
-// pageOf returns the number of the page that key belongs to.
-func (l *list) pageOf(key string) int {
-	if l.rest == nil {
-		return 0
-	}
-	i, found := l.rest.Search(key)
-	if found {
-		i++
-	}
-	return i
-}
-
-func (l *list) ref(page int) *pageRef {
-	if page == 0 {
-		return &l.first
-	}
-	return &(*l.rest)[page-1].Val
-}
-
-func (l *list) load(s *stateful, at int) *storage.Page {
-	ref := l.ref(at)
-	if ref.page != nil && ref.page.Resident() {
-		return ref.page
-	}
-	ref.page = nil
-	stored, _ := s.store.Get(ref.id)
-	return stored.(*storage.Page) // a store that has failed gives nil: the panic ends the step
-}
-
-func (l *list) save(s *stateful, at int, page *storage.Page) {
-	if page.Resident() {
-		return
-	}
-	ref := l.ref(at)
-	s.store.Set(ref.id, page)
-	if page.Resident() {
-		ref.page = page
-	}
-}
+func (l *list) paged() bool { return l.tail != nil }
 
 func (l *list) grow(s *stateful, by int) {
 	l.len += by
@@ -127,8 +72,8 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 
 // startPages gives the list its first page, and moves the sole row there.
 func (l *list) startPages(s *stateful, keysAlone bool) {
-	l.first.id, l.first.page = s.pages.take(s)
-	page := l.first.page
+	l.start(s)
+	page := l.tail.page
 	if page == nil || !page.Resident() {
 		page = &storage.Page{}
 	}
@@ -140,13 +85,12 @@ func (l *list) startPages(s *stateful, keysAlone bool) {
 		s.node.Pin(-l.sole.size())
 		l.sole = entry{}
 	}
-	l.save(s, 0, page)
-	s.node.Pin(refBytes)
+	l.tail.save(s, page)
 }
 
 func (l *list) setInPage(s *stateful, key string, row value.Row) (old value.Row) {
-	at := l.pageOf(key)
-	page := l.load(s, at)
+	at := l.find(key)
+	page := at.load(s)
 	grown := -page.Size()
 	i, found := page.Search(key)
 	if found {
@@ -157,34 +101,27 @@ func (l *list) setInPage(s *stateful, key string, row value.Row) (old value.Row)
 		page.Insert(i, key, row)
 	}
 	if page.Full() {
-		upper := l.split(s, at, page, i)
-		l.save(s, at+1, upper)
-		grown += upper.Size()
+		grown += l.split(s, at, page, i).Size()
 	}
-	l.save(s, at, page)
+	at.save(s, page)
 	s.node.Grew(grown + page.Size())
 	return old
 }
 
-func (l *list) split(s *stateful, at int, page *storage.Page, written int) *storage.Page {
+func (l *list) split(s *stateful, at *pageRef, page *storage.Page, written int) *storage.Page {
 	upper := page.Split(written)
-	if l.rest == nil {
-		l.rest = new(seq.Run[pageRef])
-	}
-	bound := upper.Key(0)
-	l.rest.Insert(at, bound, pageRef{id: s.newID()})
-	s.node.Pin(refBytes + len(bound))
-	if l.lastPage() >= loosePages {
+	if l.pages() >= loosePages {
 		page.Pack()
 		upper.Pack()
 	}
+	l.addAfter(s, at, upper.Key(0)).save(s, upper)
 	return upper
 }
 
 // get returns the row under key, or nil.
 func (l *list) get(s *stateful, key string) value.Row {
 	if l.paged() {
-		page := l.load(s, l.pageOf(key))
+		page := l.find(key).load(s)
 		if i, found := page.Search(key); found {
 			return page.Row(i)
 		}
@@ -197,8 +134,8 @@ func (l *list) get(s *stateful, key string) value.Row {
 // remove deletes key, and returns the row that was there.
 func (l *list) remove(s *stateful, key string) value.Row {
 	if l.paged() {
-		at := l.pageOf(key)
-		page := l.load(s, at)
+		at := l.find(key)
+		page := at.load(s)
 		if i, found := page.Search(key); found {
 			return l.take(s, at, page, i)
 		}
@@ -220,7 +157,7 @@ func (l *list) apply(s *stateful, c graph.Change) {
 	}
 }
 
-func (l *list) take(s *stateful, at int, page *storage.Page, i int) value.Row {
+func (l *list) take(s *stateful, at *pageRef, page *storage.Page, i int) value.Row {
 	row := page.Row(i)
 	grown := -page.Size()
 	page.Remove(i)
@@ -232,30 +169,21 @@ func (l *list) take(s *stateful, at int, page *storage.Page, i int) value.Row {
 }
 
 // shrink saves a page that has lost rows. If it is nearly empty, it is merged into the one before.
-func (l *list) shrink(s *stateful, at int, page *storage.Page) {
+func (l *list) shrink(s *stateful, at *pageRef, page *storage.Page) {
 	const few = 7
-	if at > 0 && page.Len() > 0 && page.Len() < few {
-		if before := l.load(s, at-1); before.Absorb(page) {
-			l.save(s, at-1, before)
+	if at.prev != nil && page.Len() > 0 && page.Len() < few {
+		if before := at.prev.load(s); before.Absorb(page) {
+			at.prev.save(s, before)
 		}
 	}
 	if page.Len() > 0 {
-		l.save(s, at, page)
+		at.save(s, page)
 		return
 	}
-	if id := l.ref(at).id; !page.Resident() || !page.Small() || !s.pages.park(s, id, page) {
-		s.store.Del(id)
+	if !page.Resident() || !page.Small() || !s.pages.park(s, at.id, page) {
+		s.store.Del(at.id)
 	}
-	s.node.Pin(-refBytes)
-	if l.lastPage() == 0 {
-		*l = list{}
-		return
-	}
-	if at == 0 {
-		l.first, at = *l.ref(1), 1
-	}
-	s.node.Pin(-len((*l.rest)[at-1].Key))
-	l.rest.Remove(at - 1)
+	l.drop(s, at)
 }
 
 // popFirst and popLast need a list that is not empty.
@@ -263,18 +191,19 @@ func (l *list) popFirst(s *stateful) entry {
 	if !l.paged() {
 		return l.takeSole(s)
 	}
-	page := l.load(s, 0)
+	at := l.find("")
+	page := at.load(s)
 	key := page.Key(0)
-	return entry{key, l.take(s, 0, page, 0)}
+	return entry{key, l.take(s, at, page, 0)}
 }
 
 func (l *list) popLast(s *stateful) entry {
 	if !l.paged() {
 		return l.takeSole(s)
 	}
-	page := l.load(s, l.lastPage())
+	page := l.tail.load(s)
 	key := page.Key(page.Len() - 1)
-	return entry{key, l.take(s, l.lastPage(), page, page.Len()-1)}
+	return entry{key, l.take(s, l.tail, page, page.Len()-1)}
 }
 
 // last returns the last entry, whose key is "" if there is none.
@@ -282,7 +211,7 @@ func (l *list) last(s *stateful) entry {
 	if !l.paged() {
 		return l.sole
 	}
-	page := l.load(s, l.lastPage())
+	page := l.tail.load(s)
 	return entry{page.Key(page.Len() - 1), page.Row(page.Len() - 1)}
 }
 
@@ -290,18 +219,18 @@ func (l *list) last(s *stateful) entry {
 type cursor struct {
 	entry // Val is nil at the end
 
-	list   *list
 	holder *stateful
 	page   storage.Page // a copy, since the page itself is emptied if its store moves
-	at, i  int
+	i      int
+	rest   *pageRef // the next page
 }
 
 // open puts the cursor on the first entry at or after key.
 func (c *cursor) open(s *stateful, l *list, key string) {
-	*c = cursor{list: l, holder: s}
+	*c = cursor{holder: s}
 	if l.paged() {
-		c.at = l.pageOf(key)
-		c.page = *l.load(s, c.at)
+		at := l.find(key)
+		c.page, c.rest = *at.load(s), at.next
 		c.i, _ = c.page.Search(key)
 		c.next()
 	} else if l.sole.Key >= key {
@@ -311,12 +240,11 @@ func (c *cursor) open(s *stateful, l *list, key string) {
 
 func (c *cursor) next() {
 	if c.i == c.page.Len() {
-		if c.at == c.list.lastPage() {
+		if c.rest == nil {
 			c.entry = entry{}
 			return
 		}
-		c.at++
-		c.page, c.i = *c.list.load(c.holder, c.at), 0
+		c.page, c.i, c.rest = *c.rest.load(c.holder), 0, c.rest.next
 	}
 	c.entry = entry{c.page.Key(c.i), c.page.Row(c.i)}
 	c.i++
@@ -340,11 +268,11 @@ func (l *list) seek(s *stateful, prefix string) (string, value.Row) {
 		}
 		return "", nil
 	}
-	at := l.pageOf(prefix)
-	page := l.load(s, at)
+	at := l.find(prefix)
+	page := at.load(s)
 	i, _ := page.Search(prefix)
-	if i == page.Len() && at < l.lastPage() {
-		page, i = l.load(s, at+1), 0
+	if i == page.Len() && at.next != nil {
+		page, i = at.next.load(s), 0
 	}
 	if i == page.Len() || !page.HasPrefix(i, prefix) {
 		return "", nil
@@ -360,8 +288,8 @@ func (l *list) cut(s *stateful, key string, dropped func(string, value.Row)) {
 		}
 	}
 	for keep := 0; keep == 0 && l.paged(); {
-		at := l.lastPage()
-		rows := *l.load(s, at)
+		at := l.tail
+		rows := *at.load(s)
 		var found bool
 		if keep, found = rows.Search(key); found {
 			keep++
@@ -372,7 +300,7 @@ func (l *list) cut(s *stateful, key string, dropped func(string, value.Row)) {
 		for i := keep; dropped != nil && i < rows.Len(); i++ {
 			dropped(rows.Key(i), rows.Row(i))
 		}
-		page := l.load(s, at) // the store may have moved
+		page := at.load(s) // the store may have moved
 		l.grow(s, keep-page.Len())
 		page.Truncate(keep)
 		l.shrink(s, at, page)

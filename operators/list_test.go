@@ -38,7 +38,7 @@ func TestListAgreesWithASortedSlice(t *testing.T) {
 				l, growing := lists[random.IntN(2)], step%2500 < 1000
 				l.step(random, growing)
 				require.Equal(t, len(lists[0].model)+len(lists[1].model), s.node.Held)
-				if mostPages = max(mostPages, l.lastPage()+1); step%50 == 0 {
+				if mostPages = max(mostPages, l.pages()); step%50 == 0 {
 					l.requireFrom("")
 				}
 			}
@@ -152,6 +152,6 @@ func TestListPagesAreWellFilledInAnyOrderOfLoading(t *testing.T) {
 		for i := range rows {
 			l.set(s, fmt.Sprintf("%06d", test.place(i)), value.Row{})
 		}
-		require.LessOrEqual(t, l.lastPage()+1, test.mostPages, name)
+		require.LessOrEqual(t, l.pages(), test.mostPages, name)
 	}
 }

@@ -172,8 +172,8 @@ func (p *Page) write(i int, key string, row value.Row) {
 func (p *Page) splice(i int, entry []byte) {
 	from, to := p.start(i), int(p.ends[i])
 	growth := len(entry) - (to - from)
-	if need := len(p.data) + growth; need > cap(p.data) { // append would double it
-		p.data = append(slices.Grow([]byte(nil), need+need/4+16), p.data...)
+	if need := len(p.data) + growth; need > cap(p.data) { // append would double a long one
+		p.data = append(slices.Grow([]byte(nil), need+min(need, 512)), p.data...)
 	}
 	p.data = slices.Replace(p.data, from, to, entry...)
 	for later := range p.ends[i:] {
