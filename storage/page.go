@@ -165,7 +165,7 @@ func (p *Page) Truncate(n int) {
 
 func (p *Page) write(i int, key string, row value.Row) {
 	var buf [1 + packableKey + packableRow]byte
-	p.splice(i, value.AppendRow(append(append(buf[:0], byte(len(key))), key...), row))
+	p.splice(i, value.AppendFlatRow(append(append(buf[:0], byte(len(key))), key...), row))
 }
 
 // splice puts bytes in the place of a packed entry's.

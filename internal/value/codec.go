@@ -12,6 +12,22 @@ var ErrCorrupt = errors.New("corrupt value encoding")
 
 // Append appends an exact, self-delimiting encoding of v: 1 and 1.0 differ. It does not keep order.
 func Append(dst []byte, v Value) []byte {
+	switch v.Kind() {
+	case KindObject:
+		names, members := v.Members()
+		dst = binary.AppendVarint(append(dst, byte(KindObject)), int64(len(members)))
+		for i, member := range members {
+			dst = Append(AppendString(dst, names.List[i]), member)
+		}
+		return dst
+	case KindArray:
+		return appendElements(append(dst, byte(KindArray)), v.Elements())
+	default:
+		return appendScalar(dst, v)
+	}
+}
+
+func appendScalar(dst []byte, v Value) []byte {
 	dst = append(dst, byte(v.Kind()))
 	switch v.Kind() {
 	case KindNull:
@@ -20,15 +36,6 @@ func Append(dst []byte, v Value) []byte {
 		return binary.AppendVarint(dst, int64(v.n))
 	case KindReal:
 		return binary.AppendUvarint(dst, v.n)
-	case KindObject:
-		names, members := v.Members()
-		dst = binary.AppendVarint(dst, int64(len(members)))
-		for i, member := range members {
-			dst = Append(AppendString(dst, names.List[i]), member)
-		}
-		return dst
-	case KindArray:
-		return appendElements(dst, v.Elements())
 	default:
 		return AppendString(dst, v.bytes())
 	}
@@ -53,6 +60,16 @@ func AppendRow(dst []byte, row Row) []byte {
 	dst = binary.AppendVarint(dst, int64(len(row)))
 	for _, v := range row {
 		dst = Append(dst, v)
+	}
+	return dst
+}
+
+// AppendFlatRow is AppendRow for a row without objects and arrays. Since it does not recurse, dst may
+// stay on the caller's stack.
+func AppendFlatRow(dst []byte, row Row) []byte {
+	dst = binary.AppendVarint(dst, int64(len(row)))
+	for _, v := range row {
+		dst = appendScalar(dst, v)
 	}
 	return dst
 }
