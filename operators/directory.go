@@ -33,13 +33,6 @@ func (d *directory) find(key string) *pageRef {
 	return ref
 }
 
-func (d *directory) pages() int {
-	if d.byBound == nil {
-		return 1
-	}
-	return d.byBound.Len()
-}
-
 // start gives an empty directory its first page.
 func (d *directory) start(s *stateful) {
 	d.tail = s.refs.get()

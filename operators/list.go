@@ -9,10 +9,13 @@ import (
 	"github.com/freshet-db/freshet/storage"
 )
 
+// soleBytes is the most that a list keeps outside the store.
+const soleBytes = 256
+
+// A change to a packed page takes about twice as long, so packing starts when an operator holds a megabyte or two.
 const (
-	soleBytes  = 256  // the most that a list keeps outside the store
-	loosePages = 4    // a longer list packs the pages that it splits
-	looseHeld  = 1024 // see stateful.compact
+	mostLoose        = 16384 // rows held before full pages are packed
+	mostLooseCompact = 4096  // rows held before new lists are, if the operator is compact
 )
 
 type entry struct {
@@ -77,7 +80,7 @@ func (l *list) startPages(s *stateful, keysAlone bool) {
 	if page == nil || !page.Resident() {
 		page = &storage.Page{}
 	}
-	if s.node.Held > looseHeld && (s.compact || keysAlone) {
+	if s.node.Held > mostLooseCompact && (s.compact || keysAlone) {
 		page.Pack()
 	}
 	if l.len == 1 {
@@ -110,7 +113,7 @@ func (l *list) setInPage(s *stateful, key string, row value.Row) (old value.Row)
 
 func (l *list) split(s *stateful, at *pageRef, page *storage.Page, written int) *storage.Page {
 	upper := page.Split(written)
-	if l.pages() >= loosePages {
+	if s.node.Held > mostLoose || s.store.OnDisk() {
 		page.Pack()
 		upper.Pack()
 	}

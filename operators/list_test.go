@@ -52,6 +52,13 @@ func TestListAgreesWithASortedSlice(t *testing.T) {
 	}
 }
 
+func (l *list) pages() (n int) {
+	for ref := l.tail; ref != nil; ref = ref.prev {
+		n++
+	}
+	return n
+}
+
 type numbered struct {
 	key string
 	n   int64 // the row's one value; 0 for no row
