@@ -237,8 +237,10 @@ func (p *aggregating) add(g *storage.Group, key string, row value.Row, sign int6
 	if graph.Invariants {
 		p.node.Assert(g.Rows >= 0, "a row leaves a group that it is in")
 	}
-	for i := range p.spec.Calls {
-		p.call(g, i, key, row, sign)
+	if !addSubtotals(g, key, row) {
+		for i := range p.spec.Calls {
+			p.call(g, i, key, row, sign)
+		}
 	}
 	if p.spec.Varies {
 		p.callWithEntry(g, len(p.spec.Calls), key, row, sign)
