@@ -93,7 +93,7 @@ func (l *checkedList) drop(key string) (old numbered) {
 
 func (l *checkedList) step(random *rand.Rand, growing bool) {
 	t, s, size := l.t, l.s, len(l.model)
-	key := fmt.Sprintf("shared %03d", random.IntN(1000))
+	key := fmt.Sprintf("shared %060d", random.IntN(1000)) // long, so that packed pages fill too
 	switch call := random.IntN(100); {
 	case size == 0 || call < 10 || growing && call < 80:
 		n, old := 1+random.Int64N(1000), l.drop(key)
