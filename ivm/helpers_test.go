@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/ivm"
 )
 
@@ -147,6 +148,7 @@ func (db *fixture) judge(query string) judged {
 	db.t.Helper()
 	j := judged{watch[[]any](db, query), db, query}
 	j.check()
+	require.NoError(db.t, engine.Of(db.DB).AwaitBuilds(soon(db.t)))
 	return j
 }
 

@@ -77,7 +77,7 @@ func TestASlowFirstResultHoldsUpNobodyAndMissesNothing(t *testing.T) {
 	}{
 		"a few writes": {slowQuery, `DELETE FROM slow WHERE id IN (1, 2, 2999); INSERT INTO slow VALUES (0, 'new')`, slowRows - 2},
 		"many writes":  {slowQuery, `DELETE FROM slow WHERE id > 10`, 10},
-		"a migration":  {slowQuery, `DROP TABLE slow; CREATE TABLE slow (name); INSERT INTO slow VALUES ('new')`, 1},
+		"a migration":  {slowQuery, `BEGIN; DROP TABLE slow; CREATE TABLE slow (name); INSERT INTO slow VALUES ('new'); COMMIT`, 1},
 		"a rerun":      {`SELECT sum(count(*)) OVER () FROM slow WHERE name > 'a' COLLATE braked`, `DELETE FROM slow WHERE id = 1`, slowRows - 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -90,7 +90,7 @@ func TestASlowFirstResultHoldsUpNobodyAndMissesNothing(t *testing.T) {
 			opened := b.opening(soon(t), db, &view, c.query)
 			db.exec(c.meanwhile)
 			requireLively(t, db)
-			if !strings.HasPrefix(c.meanwhile, "DROP") { // which ends the slow scan
+			if !strings.Contains(c.meanwhile, "DROP") { // which ends the slow scan
 				require.Empty(t, opened)
 			}
 			b.engaged.Store(false)

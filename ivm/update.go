@@ -17,6 +17,7 @@ type Update[T any] struct {
 	version            uint64
 	decoder            *scan.Decoder[T]
 	typed              *typed[T]
+	keys               rowKeys
 }
 
 // typed is an update's rows as Ts. A first update has them all. A later one has its changes, and makes
@@ -180,7 +181,7 @@ func decodeAll[T any](decoder *scan.Decoder[T], snapshot *engine.Snapshot) ([]T,
 // next returns the update that follows u, which may be the zero Update. It decodes what is new at once,
 // so that an error reaches the loop.
 func (u Update[T]) next(snapshot *engine.Snapshot, version uint64) (next Update[T], err error) {
-	next = Update[T]{snapshot, u.snapshot, version, u.decoder, &typed[T]{}}
+	next = Update[T]{snapshot, u.snapshot, version, u.decoder, &typed[T]{}, u.keys}
 	if u.snapshot == nil || !snapshot.Columns.Equal(u.snapshot.Columns) {
 		next.decoder, err = decoderOf[T](snapshot)
 		if err == nil {
@@ -199,6 +200,10 @@ func (u Update[T]) next(snapshot *engine.Snapshot, version uint64) (next Update[
 	}
 	if err != nil {
 		return Update[T]{}, err
+	}
+	if u.snapshot != nil {
+		next.keys = u.keys.after(snapshot, u.snapshot)
+		giveKeys(next.keys, next.typed.changes)
 	}
 	return next, nil
 }

@@ -1,22 +1,31 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// Loan is the hold that one goroutine has on a shape while it opens a partition, on a fork of the snapshot
-// that the shape is at. The pipeline goes on meanwhile, and queues the shape's changes for its return.
+// Loan is the hold that one goroutine has on a shape while it opens a partition or runs a heavy push, on a
+// fork of the snapshot that the shape is then at. The pipeline goes on meanwhile, and queues the shape's
+// changes for its return.
 type Loan struct {
-	shape  *Shape
+	shape *Shape
+
+	// Of a loan to open a partition:
 	result *Result
 	args   value.Row
-	err    error // of Open
+	err    error
+	// Of a loan to push:
+	taken  map[string][]table.Delta
+	pushed pushed
+	round  int // how many such loans came straight before it
 
 	recalled context.Context // ends if the shape is dropped
 	recall   context.CancelFunc
@@ -28,6 +37,7 @@ type Loan struct {
 	explanation Explanation
 
 	queued  map[string][]table.Delta // by table
+	behind  bool                     // the results have been told
 	backlog int                      // changes in queued
 	closing []*Result
 }
@@ -39,14 +49,37 @@ func (p *Pipeline) Lend(chosen *Plan, q *Query, args value.Row, listener Listene
 	if err != nil {
 		return nil, err
 	}
-	l := &Loan{
-		shape: s, result: &Result{shape: s, listener: listener}, args: q.arguments(args),
-		returned: make(chan struct{}), since: time.Now(), totals: s.totals(), explanation: s.Explain(),
-	}
-	l.recalled, l.recall = context.WithCancel(context.Background())
-	s.loan = l
+	l := s.lend()
+	l.result, l.args = &Result{shape: s, listener: listener}, q.arguments(args)
 	return l, nil
 }
+
+func (s *Shape) lend() *Loan {
+	l := &Loan{shape: s, returned: make(chan struct{}), since: time.Now(), totals: s.totals(), explanation: s.Explain()}
+	l.recalled, l.recall = context.WithCancel(context.Background())
+	s.loan = l
+	return l
+}
+
+// deferPush lends the shape, so that a batch is pushed on a fork. Its sources will be fed anew.
+func (s *Shape) deferPush(deltas []table.Delta) {
+	l := s.lend()
+	s.fed = 0
+	for i := range deltas {
+		d := &deltas[i]
+		reads := slices.ContainsFunc(s.sources, func(source wiredSource) bool { return source.want.Table == d.Table })
+		if reads && len(d.Changes)+len(d.Ranges) > 0 {
+			l.queue(d)
+		}
+	}
+	s.pipeline.Supervisor.PushLater(l)
+}
+
+// Shape returns what is lent.
+func (l *Loan) Shape() *Shape { return l.shape }
+
+// Recalled reports whether the shape has been dropped, so that all there is to do is Abandon.
+func (l *Loan) Recalled() bool { return l.recalled.Err() != nil }
 
 // Lent reports whether there is a shape, and it is lent.
 func (s *Shape) Lent() bool { return s != nil && s.loan != nil }
@@ -57,14 +90,48 @@ func (s *Shape) Loan() (returned <-chan struct{}, since time.Time) {
 }
 
 // Open computes the result, in the read transaction on conn. Others may use the pipeline meanwhile.
-func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn) {
+func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.recalled, cancel)()
-	own := l.shape.session.Conn
-	l.shape.session.Conn = conn
-	l.err = l.result.open(ctx, l.args)
-	l.shape.session.Conn = own
+	defer l.readThrough(conn)()
+	l.err = l.result.open(ctx, l.args, limit)
+}
+
+func (l *Loan) readThrough(conn *sqlite.Conn) (restore func()) {
+	session := l.shape.session
+	own := session.Conn
+	session.Conn = conn
+	return func() { session.Conn = own }
+}
+
+// Prepare sets aside for Push all that has been queued up to the open snapshot.
+func (l *Loan) Prepare() {
+	s := l.shape
+	l.taken, l.queued, l.backlog = l.queued, nil, 0
+	s.ceiling, s.stalling = rebuildsPerPush*s.rebuildWork(), false
+}
+
+// Push runs what Prepare has set aside, in a read transaction of that snapshot. Others may use the pipeline meanwhile.
+func (l *Loan) Push(conn *sqlite.Conn) {
+	s := l.shape
+	defer l.readThrough(conn)()
+	s.feedNet(l.taken)
+	l.pushed = s.runPush(func(spent work.Units) error { return cmp.Or(l.recalled.Err(), s.limitPush(spent)) })
+}
+
+func (s *Shape) feedNet(queued map[string][]table.Delta) {
+	for name, deltas := range queued {
+		net := deltas[0]
+		if len(deltas) > 1 {
+			net = table.Net(deltas)
+		}
+		for i := range s.sources {
+			if s.sources[i].want.Table == name {
+				s.feed(&s.sources[i], &net)
+			}
+		}
+	}
 }
 
 // mostQueued bounds the memory that a long loan takes. Past it, the shape is dropped.
@@ -73,6 +140,9 @@ const mostQueued = 1 << 20
 func (l *Loan) queue(d *table.Delta) {
 	if l.queued == nil {
 		l.queued = map[string][]table.Delta{}
+	}
+	if !l.behind {
+		l.behind = true
 		for r := range l.shape.results {
 			r.listener.Behind()
 		}
@@ -90,7 +160,7 @@ func (l *Loan) end() {
 	close(l.returned)
 }
 
-// Abandon gives up the result, and drops the shape. It reads nothing.
+// Abandon drops the shape. It reads nothing.
 func (l *Loan) Abandon() {
 	l.end()
 	if l.shape.dropped {
@@ -101,7 +171,7 @@ func (l *Loan) Abandon() {
 }
 
 // Return catches the shape up, and returns the result or the error of opening it. It returns neither if
-// commits have overtaken it.
+// commits have overtaken it, or if the loan was for a push. If there is much to catch up on, the shape is lent again.
 func (l *Loan) Return() (*Result, error) {
 	s := l.shape
 	if s.dropped {
@@ -109,37 +179,45 @@ func (l *Loan) Return() (*Result, error) {
 		return nil, nil
 	}
 	l.end()
+	if l.result == nil {
+		s.noteForkedPush(l.pushed.spent)
+		s.finishPush(l.pushed)
+		l.catchUp(l.round + 1)
+		return nil, nil
+	}
 	listener := l.result.listener
 	l.result.listener = unheard{} // its owner has yet to learn of it
 	opened, err := s.admit(l.result, l.err)
-	for _, r := range l.closing {
-		if !s.dropped {
-			s.close(r)
-		}
-	}
-	if !s.dropped && l.queued != nil {
-		l.catchUp()
-	}
-	if opened == nil || opened.shape == nil {
+	l.catchUp(0)
+	if opened == nil || opened.gone {
 		return nil, err
 	}
 	opened.listener = listener
 	return opened, nil
 }
 
-func (l *Loan) catchUp() {
+func (l *Loan) catchUp(round int) {
 	s := l.shape
-	for name, deltas := range l.queued {
-		net := table.Net(deltas)
-		for _, source := range s.sources {
-			if source.want.Table == name {
-				source.Feed(net.Changes, net.Ranges)
-			}
+	for _, r := range l.closing {
+		if !s.dropped {
+			s.close(r)
 		}
 	}
-	s.push()
+	switch {
+	case s.dropped || !l.behind:
+		return
+	case l.queued == nil:
+	case round < mostRounds && s.promisesHeavyPush(l.backlog):
+		next := s.lend()
+		next.queued, next.backlog, next.behind, next.round = l.queued, l.backlog, true, round
+		s.pipeline.Supervisor.PushLater(next)
+		return
+	default:
+		s.feedNet(l.queued)
+		s.push(round >= mostRounds)
+	}
 	for r := range s.results {
-		if r.shape != nil {
+		if !r.gone {
 			r.listener.CaughtUp()
 		}
 	}
@@ -151,3 +229,5 @@ func (unheard) Changed(bool) {}
 func (unheard) Behind()      {}
 func (unheard) CaughtUp()    {}
 func (unheard) Lost(error)   {}
+
+func (unheard) Spared(int64, work.Units) (work.Units, bool) { return 0, false }

@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline/physical"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage"
@@ -24,19 +25,32 @@ import (
 // Pipeline is all the shapes on one store. One goroutine may use it at a time, except where a method
 // says otherwise. During every call that can read, the store's snapshot is open at the last batch.
 type Pipeline struct {
-	Shuffle uint64 // that of physical.Store; set before the first use
+	// These are set before the first use.
+	Shuffle    uint64          // that of physical.Store
+	Life       context.Context // a push ends with it
+	Supervisor Supervisor
 
-	store   table.Store
-	feed    *table.Feed
-	catalog *plan.Catalog
-	slots   *graph.Slots
-	onFile  bool // sources read through the session's connection
+	store             table.Store
+	feed              *table.Feed
+	catalog           *plan.Catalog
+	slots             *graph.Slots
+	forks             bool // the store has them
+	watchesStatistics bool
+	onFile            bool // sources read through the session's connection
 
 	queries  map[string]*Query
 	families map[string]*family
 	shapes   map[physical.Fingerprint]*Shape
 	routes   map[string][]route // by table
 	due      []*Shape
+}
+
+// Supervisor does, later, what a push has found to be needed. It must not call the pipeline back.
+type Supervisor interface {
+	// PushLater is given a shape that has been lent for a heavy push. It must see to Prepare, Push and Return, or Abandon.
+	PushLater(*Loan)
+	// Reconsider is told that a shape may have a better plan by now, and what work one is worth for each result.
+	Reconsider(s *Shape, worth work.Units)
 }
 
 // route leads a table's changes to one source.
@@ -51,14 +65,22 @@ type Plan = physical.Plan
 // New returns a pipeline that asks a feed for the changes that it needs. The caller subscribes it.
 func New(store table.Store, feed *table.Feed, catalog *plan.Catalog, scratch storage.Backend) *Pipeline {
 	return &Pipeline{
-		store: store, feed: feed, catalog: catalog, slots: graph.NewSlots(scratch), onFile: store.Traits().RunsSQL,
+		store: store, feed: feed, catalog: catalog, slots: graph.NewSlots(scratch),
+		onFile: store.Traits().RunsSQL, forks: store.Traits().Isolated,
 		queries: map[string]*Query{}, families: map[string]*family{}, shapes: map[physical.Fingerprint]*Shape{}, routes: map[string][]route{},
 	}
 }
 
 // Choose plans a query for some arguments, on a snapshot's connection. It may be called at any time.
 func (p *Pipeline) Choose(q *Query, args value.Row, conn *sqlite.Conn) (*Plan, error) {
-	return physical.Choose(q.variant.logical, q.arguments(args), p.seenThrough(&table.Session{Conn: conn}))
+	return p.ChooseBeside(0, q, args, conn)
+}
+
+// ChooseBeside is Choose for a query whose variant has some views open already.
+func (p *Pipeline) ChooseBeside(views int, q *Query, args value.Row, conn *sqlite.Conn) (*Plan, error) {
+	store := p.seenThrough(&table.Session{Conn: conn})
+	store.Views = views
+	return physical.Choose(q.variant.logical, q.arguments(args), store)
 }
 
 func (p *Pipeline) seenThrough(session *table.Session) physical.Store {
@@ -76,6 +98,14 @@ func (p *Pipeline) Find(chosen *Plan) *Shape {
 // Running reports whether a query has operators already, so that opening it may be cheap.
 func (p *Pipeline) Running(q *Query) bool { return p.Find(q.variant.latest) != nil }
 
+// Sharing returns how many results those operators have.
+func (p *Pipeline) Sharing(q *Query) int {
+	if s := p.Find(q.variant.latest); s != nil {
+		return len(s.results)
+	}
+	return 0
+}
+
 // KnownPlan returns the plan of those operators if it suits any arguments, or else nil.
 func (p *Pipeline) KnownPlan(q *Query) *Plan {
 	if p.Running(q) && !q.variant.latest.Sensitive {
@@ -85,13 +115,14 @@ func (p *Pipeline) KnownPlan(q *Query) *Plan {
 }
 
 // Open computes a query's result, and keeps it up from now on. The plan's shape must not be lent.
-func (p *Pipeline) Open(ctx context.Context, chosen *Plan, q *Query, args value.Row, listener Listener) (*Result, error) {
+// If the limit stops it, the shape's other results are none the worse.
+func (p *Pipeline) Open(ctx context.Context, chosen *Plan, q *Query, args value.Row, listener Listener, limit work.Limit) (*Result, error) {
 	s, err := p.shapeFor(chosen, q)
 	if err != nil {
 		return nil, err
 	}
 	r := &Result{shape: s, listener: listener}
-	return s.admit(r, r.open(ctx, q.arguments(args)))
+	return s.admit(r, r.open(ctx, q.arguments(args), limit))
 }
 
 // shapeFor returns the shape of a plan, which it wires if there is none.
@@ -103,11 +134,13 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 	s := &Shape{
 		pipeline: p, plan: chosen, graph: graph.New(p.slots), session: &table.Session{Conn: p.store.Conn()}, results: map[*Result]struct{}{},
 	}
+	s.variant, s.pushLimit = q.variant, s.limitPush
 	if s.wiring, err = wire(s.graph, chosen, p.seenThrough(s.session)); err != nil {
 		s.free()
 		return nil, err
 	}
 	p.shapes[chosen.Fingerprint] = s
+	p.watchStatistics()
 	for i := range s.sources {
 		source := &s.sources[i]
 		p.routes[source.want.Table] = append(p.routes[source.want.Table], route{source, s})
@@ -118,6 +151,9 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 
 func (p *Pipeline) unregister(s *Shape) {
 	delete(p.shapes, s.plan.Fingerprint)
+	if len(p.shapes) == 0 {
+		p.watchStatistics()
+	}
 	for _, source := range s.sources {
 		name := source.want.Table
 		p.feed.Unwatch(name, source.want.Want)
@@ -148,13 +184,44 @@ func (p *Pipeline) Take(batch table.Batch) {
 		s.due, p.due[i] = false, nil
 		switch {
 		case s.dropped:
-		case s.loan == nil:
-			s.push()
-		case s.loan.backlog > mostQueued:
-			s.drop(nil)
+		case s.loan != nil:
+			if s.loan.backlog > mostQueued {
+				s.drop(nil)
+			}
+		case s.promisesHeavyPush(s.fed):
+			s.deferPush(batch.Deltas)
+		default:
+			s.push(false)
 		}
 	}
 	p.due = p.due[:0]
+	if batch.Redefined || p.watchesStatistics && slices.ContainsFunc(batch.Deltas, isStatistics) {
+		p.watchStatistics()
+		for _, s := range p.shapes {
+			s.reconsider()
+		}
+	}
+}
+
+// statistics is the table that ANALYZE writes. Only its first run changes the schema.
+const statistics = "sqlite_stat1"
+
+func isStatistics(d table.Delta) bool { return d.Table == statistics }
+
+// watchStatistics asks the feed for them while there are any, and plans that they could sway.
+func (p *Pipeline) watchStatistics() {
+	wanted := p.onFile && len(p.shapes) > 0
+	if wanted {
+		described, _ := p.store.Describe(statistics) // plans are right without
+		wanted = described != nil
+	}
+	switch {
+	case wanted && !p.watchesStatistics:
+		p.feed.Watch(statistics, table.Want{All: true})
+	case !wanted && p.watchesStatistics:
+		p.feed.Unwatch(statistics, table.Want{All: true})
+	}
+	p.watchesStatistics = wanted
 }
 
 func (p *Pipeline) route(d *table.Delta) {
@@ -173,7 +240,7 @@ func (p *Pipeline) route(d *table.Delta) {
 	for _, r := range p.routes[d.Table] {
 		s := r.shape
 		if s.loan == nil {
-			r.Feed(d.Changes, d.Ranges)
+			s.feed(r.wiredSource, d)
 		} else if s != last {
 			s.loan.queue(d)
 		}
@@ -193,7 +260,10 @@ func (p *Pipeline) Forget() {
 // RebuildCost estimates the time that computing every result afresh would take.
 func (p *Pipeline) RebuildCost() (cost time.Duration) {
 	for _, s := range p.shapes {
-		cost += s.rebuildCost()
+		cost += s.rebuildWork().Duration()
+		if s.loan != nil {
+			cost += time.Since(s.loan.since)
+		}
 	}
 	return cost
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
@@ -26,8 +27,15 @@ func (q *Query) arguments(given value.Row) value.Row { return slices.Concat(give
 // variant is the queries of a family that differ only in constants which have become arguments.
 type variant struct {
 	logical *plan.Plan
-	latest  *Plan // the last to be opened
+	latest  *Plan      // the last to be opened
+	wary    work.Units // while it is above 0, pushes run on a fork
 }
+
+// Variant is equal for the queries that can share operators.
+type Variant struct{ *variant }
+
+// Variant returns the query's.
+func (q *Query) Variant() Variant { return Variant{q.variant} }
 
 // family is the queries that differ only in constants compared for equality.
 type family struct {

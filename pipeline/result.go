@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/seq"
@@ -20,6 +19,9 @@ type Listener interface {
 	CaughtUp()
 	// Lost means that the result is no longer kept up. The cause is nil if nothing failed.
 	Lost(cause error)
+	// Spared returns the work of the reruns that the last few pushes have spared, and whether reruns are possible
+	// at all. Guess is the work of one, for a listener that knows no better.
+	Spared(pushes int64, guess work.Units) (spared work.Units, possible bool)
 }
 
 // Result is one partition of a shape, and its rows.
@@ -27,29 +29,36 @@ type Result struct {
 	// Rows only ever holds the outcome of a whole push that had no error.
 	Rows seq.Tree[value.Row]
 
-	shape     *Shape // nil once closed or lost
+	shape     *Shape
+	gone      bool // it is closed or lost
 	partition graph.Partition
 	listener  Listener
 	pending   []graph.Change
 	rejection error // the error in the data that has reached it
 	opened    work.Units
-	openTime  time.Duration
+	held      int // what opening it added to the shape's rows
 }
 
 // Shape returns the result's operators.
 func (r *Result) Shape() *Shape { return r.shape }
 
 // open reads the result's partition to its end. It touches nothing of the shape but its graph.
-func (r *Result) open(ctx context.Context, args value.Row) error {
-	s, start := r.shape, time.Now()
-	s.startWork(nil)
+func (r *Result) open(ctx context.Context, args value.Row, limit work.Limit) error {
+	s := r.shape
+	before := s.graph.Held()
+	s.startWork(func(spent work.Units) error {
+		if limit == nil || ctx.Err() != nil { // SQLite asks too, in the middle of a step
+			return ctx.Err()
+		}
+		return limit(spent)
+	})
 	err := s.graph.Do(ctx, func() {
 		s.graph.Enter(r)
 		r.partition = s.root.Open(args, r)
 		r.partition.Read()
 	})
 	r.opened = s.endWork()
-	r.openTime = time.Since(start)
+	r.held = s.graph.Held() - before
 	return err
 }
 
@@ -60,7 +69,7 @@ func (r *Result) Rejected(err error) {
 }
 
 func (r *Result) lose(cause error) {
-	r.shape, r.partition, r.pending = nil, nil, nil
+	r.gone = true
 	r.listener.Lost(cause)
 }
 
@@ -141,10 +150,10 @@ func (r *Result) differsFrom(before *seq.Tree[value.Row]) bool {
 // Close frees the partition, and with the last one its shape. It reads no table.
 func (r *Result) Close() {
 	s := r.shape
-	if s == nil {
+	if r.gone {
 		return
 	}
-	r.shape = nil
+	r.gone = true
 	delete(s.results, r)
 	if s.loan != nil {
 		s.loan.closing = append(s.loan.closing, r)

@@ -3,10 +3,11 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"time"
+	"iter"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/work"
+	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
@@ -19,13 +20,14 @@ type Shape struct {
 	session  *table.Session
 	loan     *Loan // the shape's lock: while it is set, only its holder touches the graph
 
+	variant   *variant // of the query that it was wired for
+	pushLimit work.Limit
+
 	results      map[*Result]struct{}
 	changed      []*Result // by this push
 	rejected     []*Result // likewise
 	due, dropped bool
-	pushes       int64
-	pushWork     work.Units
-	pushTime     time.Duration // of the pushes that were timed
+	account
 }
 
 // ErrDamaged marks a failure of scratch storage, of a read or of the engine itself, as opposed to an
@@ -36,9 +38,14 @@ var ErrDamaged = errors.New("the view's state was lost")
 func (s *Shape) admit(r *Result, err error) (*Result, error) {
 	if s.graph.Damaged() {
 		s.drop(err)
+		if errors.Is(err, storage.ErrTooLarge) { // trying again at once would not help
+			return nil, err
+		}
 		return nil, errors.Join(ErrDamaged, err)
 	}
 	s.results[r] = struct{}{}
+	s.opened += r.opened
+	s.nextHeld += 2 * r.held
 	if err != nil {
 		r.Close()
 		return nil, err
@@ -48,6 +55,8 @@ func (s *Shape) admit(r *Result, err error) (*Result, error) {
 
 // close frees a result's partition, and with the last one the shape.
 func (s *Shape) close(r *Result) {
+	s.opened -= r.opened
+	s.nextHeld -= 2 * r.held
 	if len(s.results) == 0 {
 		s.drop(nil)
 	} else if err := s.graph.Do(context.Background(), r.partition.Close); s.graph.Damaged() {
@@ -55,35 +64,17 @@ func (s *Shape) close(r *Result) {
 	}
 }
 
-// timedEvery keeps the clock, which costs as much as a small push, off most pushes.
-const timedEvery = 64
-
-func (s *Shape) push() {
-	var start time.Time
-	timed := s.pushes%timedEvery == 0
-	s.pushes++
-	if timed {
-		start = time.Now()
-	}
-	s.startWork(nil)
-	err := s.graph.Push()
-	s.pushWork += s.endWork()
-	if err != nil {
-		s.drop(err)
-		return
-	}
+// publish gives the results what a push has left for them.
+func (s *Shape) publish() {
 	for i, r := range s.changed {
-		if r.rejection == nil {
+		if r.rejection == nil && !r.gone {
 			r.publish()
 		}
 		s.changed[i] = nil
 	}
 	s.changed = s.changed[:0]
-	if timed {
-		s.pushTime += time.Since(start)
-	}
 	for _, r := range s.rejected {
-		if r.shape != nil { // or closing another has damaged the shape, and it is lost already
+		if !r.gone { // or closing another has damaged the shape, and it is lost already
 			r.Close()
 			r.lose(r.rejection)
 		}
@@ -123,14 +114,23 @@ func (s *Shape) totals() (totals Totals) {
 	return totals
 }
 
-// rebuildCost goes by the state held too, since results that opened on small tables may have grown.
-func (s *Shape) rebuildCost() time.Duration {
-	var opened time.Duration
-	for r := range s.results {
-		opened += r.openTime
-	}
+func (s *Shape) held() int {
 	if s.loan != nil {
-		opened += time.Since(s.loan.since)
+		return s.loan.totals.Held
 	}
-	return max(opened, time.Duration(s.totals().Held)*time.Microsecond)
+	return s.graph.Held()
+}
+
+// Plan returns the plan that the shape was wired from.
+func (s *Shape) Plan() *Plan { return s.plan }
+
+// Listeners yields those of the shape's results.
+func (s *Shape) Listeners() iter.Seq[Listener] {
+	return func(yield func(Listener) bool) {
+		for r := range s.results {
+			if !yield(r.listener) {
+				return
+			}
+		}
+	}
 }

@@ -59,7 +59,11 @@ func Open(ctx context.Context, setup Setup, steps ...[]stream.Step) (_ *Session,
 	}
 	s.Player = replay.New(engine.Of(s.DB))
 	for _, part := range steps {
-		if err := s.Play(ctx, part); err != nil {
+		err := s.Play(ctx, part)
+		if err == nil { // or what is timed next would share the machine with them
+			err = s.Engine.AwaitBuilds(ctx)
+		}
+		if err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}

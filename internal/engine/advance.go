@@ -71,14 +71,24 @@ func (e *Engine) wakeAllLocked() {
 type expirer struct{ *Engine }
 
 func (e expirer) Take(batch table.Batch) {
+	if len(e.provisional) > 0 {
+		e.expireProvisionalLocked(batch)
+	}
 	if len(e.notLive) == 0 {
 		return
 	}
 	for r := range e.notLive {
-		switch {
-		case batch.Redefined && r.partition == nil:
+		if !batch.Redefined && !r.readsAny(batch) {
+			continue
+		}
+		r.commits++
+		if r.demoted != nil && r.ledger != nil {
+			r.ledger.noteCommit(e.version)
+		}
+		if batch.Redefined && r.partition == nil {
+			r.vouched = false
 			r.loseLocked()
-		case batch.Redefined || r.readsAny(batch):
+		} else {
 			r.expireLocked()
 		}
 	}

@@ -5,15 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/pipeline/plan"
+	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
 // To build a result is to compile its query, choose a plan, and open a partition of that plan's shape.
-// What promises to be quick is tried under the mutex. Otherwise choosing and opening are a job each.
+// What promises to be quick is tried under the mutex. Otherwise an attempt does it: see attempt.go.
 
 // inlineBudget is how long builds may keep other views waiting, if they could be done on a fork.
 const inlineBudget = 20 * time.Millisecond
@@ -45,9 +49,14 @@ func (r *Result) compileLocked() bool {
 	q, err := e.pipeline.Prepare(r.id.sql)
 	if q != r.query {
 		r.query, r.plan = q, nil
+		r.useLedgerLocked(q)
 	}
 	if err == nil {
 		err = e.unsupportedLocked(q)
+	}
+	if err == nil && r.crowdedLocked() {
+		r.peers, err = 0, r.ledger.full.err
+		r.watchAllLocked()
 	}
 	if err != nil {
 		r.failBuildLocked(err)
@@ -78,98 +87,155 @@ func (r *Result) shapeLocked() *pipeline.Shape {
 	return r.engine.pipeline.Find(r.plan)
 }
 
+var errNotBrief = errors.New("the build is to go on without the mutex")
+
+// buildBrieflyLocked is buildInlineLocked, for no longer than SQLite can be kept from standing in.
+func (r *Result) buildBrieflyLocked(ctx context.Context) {
+	if !r.engine.mayRerunLocked() {
+		r.buildInlineLocked(ctx, nil)
+		return
+	}
+	allowed := r.ledger.headStart()
+	r.buildInlineLocked(ctx, func(spent work.Units) error {
+		if spent <= allowed {
+			return nil
+		}
+		r.tried = spent
+		r.countFirstLocked(spent)
+		return errNotBrief
+	})
+}
+
 // buildInlineLocked builds r in the engine's own snapshot. It leaves r unbuilt if ctx ends, if its shape is
 // lent, or if the store is not ready for it.
-func (r *Result) buildInlineLocked(ctx context.Context) {
+func (r *Result) buildInlineLocked(ctx context.Context, limit work.Limit) {
 	e, conn, start := r.engine, r.engine.store.Conn(), time.Now()
 	ctx, cancel := e.untilClosed(ctx)
 	defer cancel()
-	defer conn.InterruptOn(ctx)()
-	var err error
+	stop := sync.OnceFunc(conn.InterruptOn(ctx))
+	defer stop()
+	var (
+		partition *pipeline.Result
+		err       error
+	)
 	if r.shapeLocked() == nil && r.plan == nil {
-		r.plan, err = e.pipeline.Choose(r.query, r.args, conn)
+		c := r.newChoiceLocked(r.query)
+		c.make(conn)
+		r.countFirstLocked(c.meter.Spent())
+		r.plan, err = c.plan, c.err
 	}
 	if err == nil && (r.shapeLocked().Lent() || !r.prepareLocked() && (r.builds > 0 || r.needsOldRows())) {
 		return
 	}
 	if err == nil {
-		r.partition, err = e.pipeline.Open(ctx, r.plan, r.query, r.args, r)
+		r.peers = e.pipeline.Sharing(r.query)
+		partition, err = e.pipeline.Open(ctx, r.plan, r.query, r.args, r, limit)
 	}
+	stop() // an attempt's context ends with its build
 	r.timeBuild(start)
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err == nil:
+		r.finishBuildLocked(partition)
+	case ctx.Err() != nil || errors.Is(err, errNotBrief):
 		r.buildTime = slow
-		return
-	}
-	r.finishBuildLocked(err)
-}
-
-// chooseJobLocked returns the job of choosing r's plan.
-func (r *Result) chooseJobLocked(fork table.Fork) job {
-	e, q, generation := r.engine, r.query, r.generation
-	var (
-		chosen *pipeline.Plan
-		err    error
-	)
-	return job{
-		compute: func(context.Context) {
-			fork.Conn().FixPlans(true)
-			chosen, err = e.pipeline.Choose(q, r.args, fork.Conn())
-		},
-		commitLocked: func(valid bool) {
-			switch {
-			case !valid || r.state != unbuilt:
-			case err == nil && r.query == q: // if the schema has changed, compiling drops it
-				r.plan = chosen
-			case err != nil && e.advanceLocked() == nil && r.generation == generation: // the store prepares in a snapshot
-				r.failBuildLocked(err)
-			}
-		},
+	default:
+		r.failBuildLocked(err)
 	}
 }
 
-// openJobLocked returns the job of opening r's partition. The shape is lent to it, and catches up afterwards.
-func (r *Result) openJobLocked(fork table.Fork) (job, error) {
-	e, generation, start := r.engine, r.generation, time.Now()
-	loan, err := e.pipeline.Lend(r.plan, r.query, r.args, r)
+// choice is the choosing of a plan, which needs no mutex once it is prepared.
+type choice struct {
+	result *Result
+	query  *pipeline.Query
+	beside int // other results of the query
+
+	plan  *pipeline.Plan
+	err   error
+	meter work.Meter
+}
+
+func (r *Result) newChoiceLocked(q *pipeline.Query) *choice {
+	return &choice{result: r, query: q, beside: r.ledger.results - 1}
+}
+
+func (c *choice) make(conn *sqlite.Conn) {
+	conn.FixPlans(true)
+	conn.CountOn(&c.meter)
+	defer conn.CountOn(nil)
+	c.plan, c.err = c.result.engine.pipeline.ChooseBeside(c.beside, c.query, c.result.args, conn)
+}
+
+// opening is what a job that opens a partition has come to. It has neither a partition nor an error if commits
+// have overtaken it.
+type opening struct {
+	partition *pipeline.Result
+	err       error
+	valid     bool
+}
+
+func (o opening) discard() {
+	if o.partition != nil {
+		o.partition.Close()
+	}
+}
+
+// openJobLocked returns the job of opening a partition for r. The shape is lent to it, and catches up afterwards.
+func (r *Result) openJobLocked(chosen *pipeline.Plan, q *pipeline.Query, fork table.Fork, limit work.Limit, finishLocked func(opening)) (job, error) {
+	e := r.engine
+	loan, err := e.pipeline.Lend(chosen, q, r.args, r)
 	if err != nil {
 		return job{}, err
 	}
 	return job{
 		compute: func(ctx context.Context) {
 			fork.Conn().FixPlans(true)
-			loan.Open(ctx, fork.Conn())
+			loan.Open(ctx, fork.Conn(), limit)
 		},
 		commitLocked: func(valid bool) {
-			defer e.endInterimsLocked()
-			r.timeBuild(start)
-			if e.closed.Load() || e.advanceLocked() != nil {
-				loan.Abandon()
-				return
-			}
-			partition, err := loan.Return()
-			switch {
-			case partition != nil && (r.plan == nil || r.state != unbuilt): // the schema has changed
-				partition.Close()
-			case partition != nil:
-				r.partition = partition
-				r.finishBuildLocked(nil)
-			case err != nil && valid && r.generation == generation: // otherwise the error may be gone already
-				r.finishBuildLocked(err)
-			}
+			o := e.takeBackLocked(loan)
+			o.valid = valid
+			finishLocked(o)
 		},
 	}, nil
 }
 
-func (r *Result) finishBuildLocked(err error) {
-	r.plan = nil
-	if err != nil {
-		r.failBuildLocked(err)
-		return
+// takeBackLocked ends a loan.
+func (e *Engine) takeBackLocked(loan *pipeline.Loan) (o opening) {
+	defer e.endInterimsLocked()
+	if e.closed.Load() || e.advanceLocked() != nil {
+		loan.Abandon()
+		return o
 	}
-	r.work.Build = r.partition.Work()
-	r.countFirstLocked(r.work.Build)
+	o.partition, o.err = loan.Return()
+	return o
+}
+
+func (r *Result) finishBuildLocked(partition *pipeline.Result) {
+	if a := r.attempt; a != nil {
+		a.won.Store(true)
+		a.spent.Store(int64(a.chosen))
+	}
+	r.endAttemptLocked()
+	r.countFirstLocked(partition.Work())
 	r.countBuildLocked()
-	r.goLiveLocked()
+	if r.funds > 0 {
+		r.ledger.noteRepaid()
+	}
+	r.plan, r.funds, r.tried, r.demoted, r.noRoom = nil, 0, 0, nil, nil
+	r.adoptLocked(partition)
+}
+
+// adoptLocked gives r its operators, which may have been lent again to catch up.
+func (r *Result) adoptLocked(partition *pipeline.Result) {
+	r.partition, r.work.Build, r.ledger.build = partition, partition.Work(), partition.Work()
+	switch {
+	case !partition.Shape().Lent():
+		r.goLiveLocked()
+	case r.state == due || r.state == ran:
+		r.fallback.kind = interim
+	default:
+		r.moveLocked(behind)
+	}
 }
 
 func (r *Result) countBuildLocked() {
@@ -181,8 +247,22 @@ func (r *Result) countBuildLocked() {
 
 // failBuildLocked has SQLite stand in for operators if it can, and otherwise publishes the error.
 func (r *Result) failBuildLocked(err error) {
+	if a := r.attempt; a != nil {
+		r.work.Build = work.Units(a.spent.Load())
+	}
+	r.endAttemptLocked()
+	r.plan, r.funds, r.tried = nil, 0, 0
+	if errors.Is(err, errCostly) {
+		r.ledger.noteGivenUp(r.work.Build)
+		r.demoteLocked(errCostly)
+		return
+	}
 	r.countBuildLocked()
-	r.lastRun = runStamp{}
+	if errors.Is(err, storage.ErrTooLarge) {
+		r.lackRoomLocked(err)
+		return
+	}
+	r.lastRun, r.vouched, r.demoted = runStamp{}, false, nil
 	if r.query != nil {
 		r.watchAllLocked()
 	}
@@ -224,8 +304,8 @@ func (e *Engine) rebuildLocked() {
 		last := len(e.lost) - 1
 		r := e.lost[last]
 		e.lost[last], e.lost = nil, e.lost[:last]
-		if r.state == unbuilt && r.job == nil && ctx.Err() == nil && (!e.isolated || r.buildTime != slow) && r.compileLocked() {
-			r.buildInlineLocked(ctx)
+		if r.state == unbuilt && r.attempt == nil && ctx.Err() == nil && (!e.isolated || r.buildTime != slow) && r.compileLocked() {
+			r.buildBrieflyLocked(ctx)
 		}
 		e.postponed = e.postponed || r.state == unbuilt
 	}

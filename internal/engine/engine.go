@@ -17,6 +17,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/storage/memtable"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
@@ -39,6 +40,7 @@ type Engine struct {
 	end      context.CancelFunc
 	closed   atomic.Bool   // set before life ends, so that work which that interrupts is not taken for failed
 	failed   atomic.Int64  // times that an open view has failed
+	settles  atomic.Int64  // calls of Settle, each of which reads every view
 	allLive  atomic.Bool   // Settle has found notLive empty, and nothing has joined it since
 	forks    chan struct{} // an item for each fork that is open
 	isolated bool          // the store's trait, which never changes
@@ -52,17 +54,23 @@ type Engine struct {
 	recording   *recording           // nil unless asked for
 	results     map[resultID]*Result
 	notLive     map[*Result]struct{}
-	lost        []*Result   // to be built again without waiting for a reader
-	postponed   bool        // some of those are left to the background
-	rebuilding  bool        // a goroutine is at it
-	refresh     *time.Timer // nil unless some result may change with time alone
-	snapshot    bool        // the store's is open
-	failure     error       // of the last attempt to advance
+	lost        []*Result // to be built again without waiting for a reader
+	postponed   bool      // some of those are left to the background
+	rebuilding  bool      // a goroutine is at it
+	ledgers     map[pipeline.Variant]*ledger
+	provisional []*Result                      // live, but showing other rows than their operators'
+	doubted     map[*pipeline.Shape]work.Units // to be planned again, and what that is worth
+	replanning  bool                           // a goroutine is at it
+	background  int                            // goroutines that push or plan again
+	refresh     *time.Timer                    // nil unless some result may change with time alone
+	snapshot    bool                           // the store's is open
+	failure     error                          // of the last attempt to advance
 	version     uint64
 	serial      uint64 // of the newest result
 	updates     int64
 	rebuilds    int64
 	reruns      int64
+	replans     int64
 }
 
 // Errors of the engine's own.

@@ -18,7 +18,8 @@ type Reading struct {
 	Restless time.Duration
 }
 
-// ReadPositioned is Read for a follower of one view. A view that has failed is an error.
+// ReadPositioned is Read for a follower of one view. A view that has failed is an error. It waits for a build
+// under way, since only operators give rows the identities that another process will.
 func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, error) {
 	e := f.engine
 	defer f.wakeIfEnded(ctx)
@@ -26,7 +27,14 @@ func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, err
 		return Reading{}, err
 	}
 	reading := Reading{Position: e.store.Position()}
+	var pending *attempt
+	if r := f.places[0].view.result; r != nil && r.demoted == nil {
+		pending = r.attempt
+	}
 	e.unlock()
+	if pending != nil {
+		e.await(pending.life.Done())(ctx)
+	}
 	snapshots, version, err := f.Read(ctx, fresh)
 	if err != nil {
 		return Reading{}, err
@@ -42,6 +50,9 @@ func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, err
 	reading.Snapshot = snapshots[0]
 	if r.query != nil {
 		reading.Tables = r.query.Tables
+	}
+	if r.kept {
+		r.showOperatorsLocked()
 	}
 	if r.state == live { // if it has moved on since Read, the follower has been woken too
 		reading.Snapshot, version = r.snapshotLocked(), e.version

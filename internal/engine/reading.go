@@ -15,7 +15,8 @@ import (
 // reading is one call's effort to get some results, all at one version, of which not all are current.
 //
 // It goes in steps. Each looks at the results under the mutex, and does what is quick. If more is needed, it
-// leaves a wait or a job, which is run without the mutex before the next step.
+// leaves a wait or a job, which is run without the mutex before the next step. Work in the background
+// takes the same steps, with a decider of its own.
 type reading struct {
 	engine    *Engine
 	results   []*Result
@@ -27,6 +28,7 @@ type reading struct {
 
 	generation uint64    // of a lone result, as the reading began
 	forks      int       // that it has asked for
+	awaited    bool      // a build under way
 	waits      int       // for other readings' runs
 	blocked    time.Time // since when it has waited for lent shapes
 }
@@ -40,9 +42,6 @@ type job struct {
 // task is what a step leaves to be done without the mutex.
 type task func(context.Context)
 
-// loanPatience is how long a result waits for a lent shape before SQLite runs its query in the interim.
-const loanPatience = 250 * time.Millisecond
-
 // newReadingLocked keeps the results open until the reading is finished, even if their views move on.
 func (e *Engine) newReadingLocked(results []*Result, into []*Snapshot) *reading {
 	for _, r := range results {
@@ -51,16 +50,25 @@ func (e *Engine) newReadingLocked(results []*Result, into []*Snapshot) *reading 
 	return &reading{engine: e, results: results, snapshots: into, generation: results[0].generation}
 }
 
-// finish takes steps until the reading is done. The caller does not hold the mutex.
-func (rd *reading) finish(ctx context.Context) (err error) {
-	e := rd.engine
+// decider does the next thing that is quick, or returns the next that is not. It is called with the mutex held
+// and the snapshot open. It may ask for a fork with errNeedsFork, which a job then takes.
+type decider func(ctx context.Context, fork *table.Fork) (task, error)
+
+// run takes steps until the reading is done. The caller does not hold the mutex.
+func (rd *reading) run(ctx context.Context, decideLocked decider) (err error) {
 	for !rd.done && err == nil {
 		var next task
-		next, err = rd.step(ctx)
+		next, err = rd.step(ctx, decideLocked)
 		if next != nil {
 			next(ctx)
 		}
 	}
+	return err
+}
+
+// finish gets the results, and lets go of them.
+func (rd *reading) finish(ctx context.Context) error {
+	e, err := rd.engine, rd.run(ctx, rd.decideLocked)
 	e.mu.Lock()
 	defer e.unlock()
 	for _, r := range rd.results {
@@ -69,7 +77,7 @@ func (rd *reading) finish(ctx context.Context) (err error) {
 	return err
 }
 
-func (rd *reading) step(ctx context.Context) (next task, err error) {
+func (rd *reading) step(ctx context.Context, decideLocked decider) (next task, err error) {
 	e := rd.engine
 	if err := e.lock(ctx); err != nil {
 		return nil, err
@@ -80,7 +88,7 @@ func (rd *reading) step(ctx context.Context) (next task, err error) {
 		if err = cmp.Or(e.stopped(ctx), e.advanceLocked()); err != nil {
 			break
 		}
-		next, err = rd.decideLocked(ctx, &fork)
+		next, err = decideLocked(ctx, &fork)
 		if errors.Is(err, errNeedsFork) {
 			next, err = rd.forkLocked(&fork)
 		}
@@ -93,12 +101,14 @@ func (rd *reading) step(ctx context.Context) (next task, err error) {
 
 var errNeedsFork = errors.New("the work needs a fork")
 
-// decideLocked does the next thing that is quick, or returns the next that is not. A job takes the fork.
 func (rd *reading) decideLocked(ctx context.Context, fork *table.Fork) (task, error) {
 	if r := rd.first(unbuilt); r != nil {
-		return rd.buildLocked(ctx, r, fork)
+		return rd.buildLocked(ctx, r), nil
 	}
 	if rd.onlyBuild {
+		if a := rd.results[0].attempt; a != nil {
+			return rd.engine.await(a.life.Done()), nil
+		}
 		rd.done = true
 		return nil, nil
 	}
@@ -133,7 +143,7 @@ func (rd *reading) takeSnapshotsLocked() {
 // after another has failed or been overtaken by commits.
 func (rd *reading) inline() bool {
 	const forksPerResult = 8
-	return !rd.engine.isolated || rd.forks >= forksPerResult*len(rd.results)
+	return !rd.engine.isolated || rd.forks >= forksPerResult*max(len(rd.results), 1)
 }
 
 // awaitsStore reports whether r is not worth opening until the store can report its tables' changes, since any
@@ -146,34 +156,26 @@ func (rd *reading) awaitsStore(r *Result) bool {
 // yield lets others have the mutex between two steps.
 func yield(context.Context) { runtime.Gosched() }
 
-func (rd *reading) buildLocked(ctx context.Context, r *Result, fork *table.Fork) (task, error) {
-	e := rd.engine
+func (rd *reading) buildLocked(ctx context.Context, r *Result) task {
 	switch {
-	case r.job != nil:
-		return e.await(r.job), nil
+	case r.attempt != nil:
+		return r.attempt.awaitRows
 	case !r.compileLocked():
 	case r.shapeLocked().Lent():
-		return rd.awaitShapeLocked(r, r.shapeLocked()), nil
-	case r.plan != nil && !r.prepareLocked() && rd.awaitsStore(r):
-		return yield, nil
-	case rd.inline():
-		r.buildInlineLocked(ctx)
-	case r.promisesQuickBuild():
-		brief, cancel := context.WithTimeout(ctx, inlineBudget)
-		defer cancel()
-		r.buildInlineLocked(brief)
-	case *fork == nil:
-		return nil, errNeedsFork
-	case r.plan == nil:
-		return e.startLocked(r.chooseJobLocked(*fork), fork, r), nil
+		return rd.awaitShapeLocked(r, r.shapeLocked())
+	case !rd.engine.isolated:
+		r.buildInlineLocked(ctx, nil)
 	default:
-		open, err := r.openJobLocked(*fork)
-		if err == nil {
-			return e.startLocked(open, fork, r), nil
+		if r.promisesQuickBuild() {
+			brief, cancel := context.WithTimeout(ctx, inlineBudget)
+			defer cancel()
+			r.buildBrieflyLocked(brief)
 		}
-		r.finishBuildLocked(err)
+		if r.state == unbuilt && ctx.Err() == nil {
+			r.startAttemptLocked()
+		}
 	}
-	return nil, nil
+	return nil
 }
 
 // rerunLocked has SQLite run all the queries that are due, of which first is one, in one snapshot.
@@ -189,6 +191,9 @@ func (rd *reading) rerunLocked(ctx context.Context, first *Result, fork *table.F
 	case first.job != nil && rd.waits < mostWaits:
 		rd.waits++
 		return e.await(first.job), nil
+	case !rd.awaited && first.attempt.worthAwaitingLocked():
+		rd.awaited = true
+		return first.attempt.awaitBrieflyLocked(), nil
 	case *fork == nil && !rd.inline():
 		return nil, errNeedsFork
 	}
@@ -204,6 +209,7 @@ func (rd *reading) rerunLocked(ctx context.Context, first *Result, fork *table.F
 		}
 	}
 	commitLocked := func(valid bool) {
+		valid = valid && !slices.ContainsFunc(runs, (*run).beaten)
 		rd.done = valid
 		for i := 0; valid && i < len(runs); i++ {
 			rd.replace(running[i], runs[i].finishLocked())
@@ -319,19 +325,19 @@ func (e *Engine) await(ended <-chan struct{}) task {
 	}
 }
 
-// awaitShapeLocked waits for a shape that is lent. Opening its new partition may take long, which must not
-// hold up the others, so after a while SQLite stands in for it.
+// awaitShapeLocked waits for a shape that is lent. A push, or opening another partition, may take
+// long, so after a while SQLite stands in for it.
 func (rd *reading) awaitShapeLocked(r *Result, shape *pipeline.Shape) task {
 	returned, since := shape.Loan()
 	if rd.blocked.IsZero() {
 		rd.blocked = since
 	}
-	wait, left := rd.engine.await(returned), loanPatience-time.Since(rd.blocked)
+	wait, left := rd.engine.await(returned), r.ledger.patience()-time.Since(rd.blocked)
 	switch {
-	case rd.onlyBuild:
+	case rd.onlyBuild || !rd.engine.mayRerunLocked():
 		return wait
 	case left <= 0:
-		r.fallBackLocked(interim, "its operators are opening another view")
+		r.fallBackLocked(interim, "")
 		return nil
 	}
 	return func(ctx context.Context) {
@@ -351,6 +357,7 @@ func (e *Engine) Sync(ctx context.Context) error {
 
 // Settle computes the views that are waiting for a reader to do so.
 func (e *Engine) Settle(ctx context.Context) error {
+	e.settles.Add(1)
 	if e.allLive.Load() {
 		return e.stopped(ctx)
 	}

@@ -14,9 +14,11 @@ import (
 
 // run is one run of a result's query by SQLite, and what it gave.
 type run struct {
-	result *Result
-	query  *pipeline.Query
-	before seq.Tree[value.Row]
+	result  *Result
+	query   *pipeline.Query
+	before  seq.Tree[value.Row]
+	rival   *attempt // the build that it races, if any
+	standIn bool     // operators are on their way
 
 	runStamp
 	rows  seq.Tree[value.Row]
@@ -32,8 +34,17 @@ type runStamp struct {
 }
 
 func (r *Result) newRunLocked() *run {
-	return &run{result: r, query: r.query, before: r.rows.Freeze(), runStamp: runStamp{generation: r.generation, version: r.engine.version}}
+	run := &run{result: r, query: r.query, before: r.rows.Freeze(), rival: r.attempt}
+	run.runStamp = runStamp{generation: r.generation, version: r.engine.version}
+	run.standIn = r.demoted == nil && (r.fallback.kind == interim || r.fallback.kind == building)
+	if run.rival != nil {
+		run.meter.Start(run.rival.limitRival)
+	}
+	return run
 }
+
+// beaten reports whether operators have made the run needless.
+func (run *run) beaten() bool { return run.rival != nil && run.rival.won.Load() }
 
 func (run *run) execute(conn *sqlite.Conn) {
 	stmt, err := conn.Cached(run.query.SQL)
@@ -66,16 +77,13 @@ func (run *run) execute(conn *sqlite.Conn) {
 // finishLocked publishes what the run gave, unless its result has moved on, and returns it for its own reader.
 func (run *run) finishLocked() *Snapshot {
 	r := run.result
-	r.work.Rerun = run.meter.Spent()
-	r.countFirstLocked(r.work.Rerun)
-	if r.fallback.kind != interim {
-		r.engine.reruns++
-	}
+	run.countLocked()
 	if r.state != due || r.query != run.query || r.lastRun.generation > run.generation {
 		return newSnapshot(run.query, run.rows, run.err)
 	}
 	if r.generation == run.generation {
 		r.moveLocked(ran)
+		r.vouched = run.err == nil && !run.clock
 		if r.fallback.kind == tentative && run.err == nil { // SQLite has passed the very rows that operators failed on
 			r.fallback.kind = lasting
 		}
@@ -84,12 +92,36 @@ func (run *run) finishLocked() *Snapshot {
 	r.lastRun = run.runStamp
 	if run.err == nil {
 		r.rows = run.rows
+		if !r.guessed {
+			r.guessed, r.keying, r.bridge = true, newKeying(), nil
+		}
 	}
 	r.publishLocked(&before, run.err)
-	return r.snapshotLocked()
+	snapshot := r.snapshotLocked()
+	if r.fallback.kind == costly && !r.noRoom.resting() && r.ledger.paid() {
+		r.funds = r.ledger.fund()
+		r.loseLocked()
+	}
+	return snapshot
 }
 
-func (r *Result) changesWithTime() bool { return r.lastRun.clock || r.damaged() }
+func (run *run) countLocked() {
+	r, spent := run.result, run.meter.Spent()
+	if !run.standIn {
+		r.engine.reruns++
+	}
+	r.work.Rerun = spent
+	if r.ledger != nil {
+		r.ledger.noteRun(spent)
+	}
+	r.countFirstLocked(spent)
+	if a := r.attempt; a != nil {
+		r.countFirstLocked(work.Units(a.spent.Load()))
+		a.finishRival(spent)
+	}
+}
+
+func (r *Result) changesWithTime() bool { return r.lastRun.clock || r.damaged() || r.lacksRoom() }
 
 // refreshLaterLocked sees to it that the results which time alone can change expire.
 func (e *Engine) refreshLaterLocked() {

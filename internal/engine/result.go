@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/storage/table"
 )
@@ -26,7 +28,9 @@ type Result struct {
 	state      state
 	generation uint64        // counts its moves, so that a job can tell whether it has been overtaken
 	fallback   fallback      // in the states due and ran
-	job        chan struct{} // closed when the job that is computing it ends; nil if there is none
+	commits    uint64        // that have touched its tables while it was not live
+	job        chan struct{} // closed when the run that is computing it ends; nil if there is none
+	attempt    *attempt      // nil unless it is being built in the background
 
 	query     *pipeline.Query  // nil if it does not compile
 	wants     []pipeline.Want  // that it has asked of the feed
@@ -34,12 +38,27 @@ type Result struct {
 	partition *pipeline.Result // nil unless it has operators
 	builds    int
 	buildTime buildTime
-	work      Work
 
-	columns *Columns
-	rows    seq.Tree[value.Row] // the last good ones, while it is not live
-	err     error
-	lastRun runStamp
+	ledger  *ledger // its query's
+	work    Work
+	tried   work.Units // by a build under the mutex that was cut short, since it was last built
+	funds   work.Units // what the ledger has granted its next build
+	demoted error      // why it is rerun although operators could keep it up, until they do again
+	peers   int        // the results that it was to share operators with, at its last build
+	noRoom  *noRoom    // nil unless that found none
+	reads   int64      // of different versions, since a push last asked
+	readAt  uint64
+	settles int64 // the engine's, when a push last asked
+
+	columns            *Columns
+	rows               seq.Tree[value.Row] // the last good ones, while it is not live
+	err                error
+	lastRun            runStamp
+	vouched            bool   // rows are right for the engine's version
+	kept               bool   // it is live, and still shows rows
+	guessed            bool   // their keys are from a run by SQLite
+	keying, planKeying keying // of the rows that it shows, and of its operators'
+	bridge             *bridge
 
 	edition  uint64    // counts the changes that a reader could see
 	snapshot *Snapshot // nil when there is a newer version
@@ -59,6 +78,9 @@ func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
 	id := resultID{query, string(value.AppendRow(nil, args))}
 	r := e.results[id]
 	if r == nil {
+		if e.ledgers == nil {
+			e.supervise()
+		}
 		e.serial++
 		r = &Result{engine: e, id: id, args: args, serial: e.serial}
 		e.results[id] = r
@@ -76,6 +98,7 @@ func (r *Result) releaseLocked() {
 	}
 	delete(e.results, r.id)
 	r.moveLocked(closed)
+	r.useLedgerLocked(nil)
 	if e.closed.Load() {
 		return
 	}
@@ -99,13 +122,24 @@ func (r *Result) watchLocked(wants []pipeline.Want) {
 }
 
 // prepareLocked has the store get ready for r's plan, and reports whether it is.
-func (r *Result) prepareLocked() (ready bool) {
-	r.watchLocked(r.plan.Wants)
+func (r *Result) prepareLocked() (ready bool) { return r.prepareForLocked(r.plan) }
+
+func (r *Result) prepareForLocked(chosen *pipeline.Plan) (ready bool) {
+	r.watchLocked(chosen.Wants)
 	return !slices.ContainsFunc(r.wants, func(w pipeline.Want) bool { return !r.engine.store.Prepare(w.Table) })
 }
 
 func (r *Result) needsOldRows() bool {
-	return slices.ContainsFunc(r.wants, func(w pipeline.Want) bool { return w.OldRows })
+	return slices.ContainsFunc(r.wants, func(w pipeline.Want) bool { return w.OldRows && !w.Unread })
+}
+
+// withoutOldRows returns what it takes to know that a plan's result may have changed.
+func withoutOldRows(wants []pipeline.Want) []pipeline.Want {
+	wants = slices.Clone(wants)
+	for i := range wants {
+		wants[i].Want = table.Want{Columns: wants[i].Columns, All: wants[i].All}
+	}
+	return wants
 }
 
 // watchAllLocked has the feed report any change to the tables of a result that has no plan.
@@ -137,29 +171,38 @@ func (r *Result) damaged() bool {
 }
 
 func (r *Result) currentRows() *seq.Tree[value.Row] {
-	if r.state == live {
+	if r.state == live && !r.kept {
 		return &r.partition.Rows
 	}
 	return &r.rows
 }
 
-// The pipeline calls the next four methods, with the mutex held.
+// The pipeline calls the next five methods, with the mutex held.
 
 // Changed implements pipeline.Listener.
 func (r *Result) Changed(visible bool) {
-	if r.state == live {
+	if r.kept {
+		r.showOperatorsLocked()
+	} else if r.state == live {
 		r.changedLocked(visible)
 	}
 }
 
 // Behind implements pipeline.Listener.
 func (r *Result) Behind() {
-	r.rows = r.partition.Rows.Freeze()
+	if r.state == closed { // after the engine, and so without its partition
+		return
+	}
+	r.rows = r.currentRows().Freeze()
 	r.moveLocked(behind)
 }
 
 // CaughtUp implements pipeline.Listener.
-func (r *Result) CaughtUp() { r.goLiveLocked() }
+func (r *Result) CaughtUp() {
+	if r.state != closed {
+		r.goLiveLocked()
+	}
+}
 
 // Lost implements pipeline.Listener.
 func (r *Result) Lost(cause error) {
@@ -170,14 +213,28 @@ func (r *Result) Lost(cause error) {
 		r.engine.log.Debug("freshet: rebuilding a view", "query", r.id.sql, "cause", cause)
 	}
 	r.rows, r.partition = r.currentRows().Freeze(), nil
+	if dear, ok := errors.AsType[*pipeline.DearError](cause); ok {
+		r.ledger.noteDear(dear)
+		r.moveLocked(unbuilt)
+		r.demoteLocked(dear)
+		return
+	}
+	if pipeline.Abandoned(cause) {
+		r.buildTime = slow
+	}
 	r.loseLocked()
 }
 
-func (r *Result) goLiveLocked() {
-	before := r.rows
-	r.rows, r.lastRun = seq.Tree[value.Row]{}, runStamp{}
-	r.moveLocked(live)
-	r.publishLocked(&before, nil)
+// Spared implements pipeline.Listener. A rerun is paid only when somebody reads.
+func (r *Result) Spared(pushes int64, guess work.Units) (spared work.Units, possible bool) {
+	e := r.engine
+	settles := e.settles.Load()
+	reads := r.reads + settles - r.settles
+	r.reads, r.settles = 0, settles
+	if len(r.waiting) > 0 {
+		reads = pushes
+	}
+	return work.Units(min(reads, pushes)) * cmp.Or(r.work.Rerun, guess), e.mayRerunLocked()
 }
 
 // publishLocked tells readers of rows or an error that have replaced what was there.

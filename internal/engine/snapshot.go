@@ -48,6 +48,9 @@ type Snapshot struct {
 	guessedKeys bool // the rows are from a run by SQLite
 	// The serial of its result, and that one's edition. Neighbouring editions need no comparing.
 	result, edition uint64
+	keying          keying
+	bridge          *bridge
+	bases           memo[*seq.Tree[value.Row]]
 	changes         memo[[]result.Change]
 	patches         memo[[]byte]
 }
@@ -55,14 +58,21 @@ type Snapshot struct {
 var snapshots atomic.Uint64
 
 func newSnapshot(q *pipeline.Query, rows seq.Tree[value.Row], err error) *Snapshot {
-	return &Snapshot{Columns: columnsOf(q), Rows: rows.Freeze(), Err: err, id: snapshots.Add(1), guessedKeys: true}
+	return &Snapshot{Columns: columnsOf(q), Rows: rows.Freeze(), Err: err, id: snapshots.Add(1), guessedKeys: true, keying: newKeying()}
 }
 
 func (r *Result) snapshotLocked() *Snapshot {
+	if r.readAt != r.engine.version {
+		r.readAt = r.engine.version
+		r.reads++
+	}
 	if r.snapshot == nil {
 		r.snapshot = &Snapshot{Columns: r.columns, Rows: r.currentRows().Freeze(), Err: r.err, id: snapshots.Add(1)}
 		r.snapshot.result, r.snapshot.edition = r.serial, r.edition
-		r.snapshot.guessedKeys = r.state == due || r.state == ran
+		if r.bridge != nil && r.edition > r.bridge.edition+bridgeEditions {
+			r.bridge = nil
+		}
+		r.snapshot.guessedKeys, r.snapshot.keying, r.snapshot.bridge = r.guessed, r.keying, r.bridge
 	}
 	return r.snapshot
 }
@@ -112,7 +122,7 @@ func (s *Snapshot) Changes(from *Snapshot) []result.Change {
 	if from == nil {
 		return result.Changes(&seq.Tree[value.Row]{}, &s.Rows)
 	}
-	return s.changes.get(from.id, func() []result.Change { return result.Changes(&from.Rows, &s.Rows) })
+	return s.changes.get(from.id, func() []result.Change { return result.Changes(s.base(from), &s.Rows) })
 }
 
 // AppendJSON appends the rows as a JSON array.
@@ -135,7 +145,7 @@ func (s *Snapshot) Patch(from *Snapshot) []byte {
 	}
 	return s.patches.get(from.id, func() []byte {
 		if s.SameColumns(from) {
-			return result.AppendPatch(nil, s.Columns.JSON, &from.Rows, &s.Rows)
+			return result.AppendPatch(nil, s.Columns.JSON, s.base(from), &s.Rows)
 		}
 		removed, added := result.AppendPatch(nil, from.Columns.JSON, &from.Rows, &none), s.Patch(nil)
 		if len(removed) > 0 && len(added) > 0 {

@@ -15,7 +15,7 @@ const (
 	unbuilt state = iota
 	// live: operators keep its rows current.
 	live
-	// behind: changes are waiting for its operators, which are lent to a job that opens another partition.
+	// behind: changes are waiting for its operators, which are lent to a job that opens another partition or pushes.
 	behind
 	// due: SQLite is to run its query.
 	due
@@ -36,11 +36,11 @@ func (s state) current() bool { return s == live || s == ran || s == failed }
 
 // moves lists the states that can follow each. A move to the same state notes that a table has changed.
 var moves = [...][]state{
-	unbuilt: {unbuilt, live, due, failed, closed},
+	unbuilt: {unbuilt, live, behind, due, failed, closed},
 	live:    {unbuilt, behind, closed},
 	behind:  {unbuilt, live, behind, due, closed},
-	due:     {unbuilt, live, due, ran, closed},
-	ran:     {unbuilt, live, due, closed},
+	due:     {unbuilt, live, due, ran, failed, closed},
+	ran:     {unbuilt, live, due, failed, closed},
 	failed:  {unbuilt, closed},
 	closed:  {},
 }
@@ -56,7 +56,7 @@ func (r *Result) moveLocked(to state) {
 	if graph.Invariants && !slices.Contains(moves[from], to) {
 		panic(fmt.Sprintf("a result cannot move from %v to %v", from, to))
 	}
-	r.state = to
+	r.state, r.kept = to, false
 	r.generation++
 	if to == live || to == closed {
 		delete(e.notLive, r)
@@ -65,6 +65,9 @@ func (r *Result) moveLocked(to state) {
 	}
 	if to != due && to != ran {
 		r.fallback = fallback{}
+	}
+	if to == closed {
+		r.endAttemptLocked()
 	}
 	if !to.current() {
 		r.wakeLocked()
@@ -87,17 +90,35 @@ const (
 	tentative
 	// interim: its operators have been lent for too long.
 	interim
+	// building: its operators are being built in the background.
+	building
+	// costly: operators would cost more, until the ledger says to try again.
+	costly
 )
 
 func (r *Result) fallBackLocked(kind fallbackKind, reason string) {
 	r.moveLocked(due)
 	r.fallback = fallback{kind, reason}
+	if r.vouched && kind != tentative && kind != lasting {
+		r.moveLocked(ran)
+	}
+}
+
+// demoteLocked has SQLite keep up a result that operators could. It is still told only of changes to the
+// columns that its plan read.
+func (r *Result) demoteLocked(why error) {
+	r.watchLocked(withoutOldRows(r.wants))
+	r.demoted = why
+	r.fallBackLocked(costly, why.Error())
 }
 
 // expireLocked notes that a result which is not live may have changed. Its next reader computes it, so a
 // write only marks it, and one that nobody reads costs nothing.
 func (r *Result) expireLocked() {
+	r.vouched = false
 	switch {
+	case r.lacksRoom() && r.noRoom.resting():
+		r.engine.refreshLaterLocked()
 	case r.state == failed || r.fallback.kind == tentative:
 		r.moveLocked(unbuilt)
 	case r.state == ran:
@@ -109,6 +130,7 @@ func (r *Result) expireLocked() {
 
 // loseLocked has a result built again, whether or not anybody reads it.
 func (r *Result) loseLocked() {
+	r.endAttemptLocked()
 	r.moveLocked(unbuilt)
 	r.plan = nil
 	r.engine.lost = append(r.engine.lost, r)

@@ -16,7 +16,8 @@ type Stats struct {
 	Version  uint64
 	Updates  int64 // times that a view's result has changed
 	Rebuilds int64 // times that a result was computed again from its tables
-	Reruns   int64 // times that SQLite ran a view's query
+	Reruns   int64 // times that SQLite ran a view's query, other than while its operators were on their way
+	Replans  int64 // times that a result moved to a better plan
 
 	Shapes     int   // sets of operators
 	Stores     int   // of scratch storage
@@ -45,7 +46,7 @@ func (e *Engine) Stats() Stats {
 	defer e.mu.Unlock()
 	totals := e.pipeline.Totals()
 	s := Stats{
-		Version: e.version, Updates: e.updates, Rebuilds: e.rebuilds, Reruns: e.reruns,
+		Version: e.version, Updates: e.updates, Rebuilds: e.rebuilds, Reruns: e.reruns, Replans: e.replans,
 		Shapes: totals.Shapes, Stores: totals.Stores, Partitions: totals.Partitions, Held: totals.Held, RowsRead: totals.Read,
 		Indexes: e.store.Indexes(),
 	}
@@ -87,6 +88,10 @@ func (r *Result) explainLocked() pipeline.Explanation {
 	switch kind := r.fallback.kind; {
 	case r.partition != nil:
 		return r.partition.Shape().Explain()
+	case r.demoted != nil && r.state != failed: // also while a build is tried again
+		return pipeline.Explanation{Rerun: true, Reason: r.demoted.Error()}
+	case kind == building && r.plan != nil:
+		return r.engine.pipeline.Describe(r.plan)
 	case kind == lasting, kind == tentative && r.err == nil: // with an error, SQLite has met one too
 		return pipeline.Explanation{Rerun: true, Reason: r.fallback.reason}
 	}

@@ -59,11 +59,21 @@ func (e *Engine) acquire(ctx context.Context, query string, given []any) (r *Res
 		err = rd.snapshots[0].Err
 	}
 	if err != nil {
-		e.mu.Lock()
-		defer e.unlock()
-		r.releaseLocked()
+		e.giveUp(r)
 	}
 	return r, err
+}
+
+// giveUp drops a user. If it was the last, nothing is left of a build under way when giveUp returns.
+func (e *Engine) giveUp(r *Result) {
+	e.mu.Lock()
+	a := r.attempt
+	r.releaseLocked()
+	stopped := a != nil && r.attempt == nil
+	e.unlock()
+	if stopped {
+		<-a.over
+	}
 }
 
 // SetArgs moves the view to other arguments. Of calls that overlap, the one that began last wins.
