@@ -31,6 +31,10 @@ func (p *aggregating) call(g *storage.Group, i int, rowKey string, row value.Row
 	case !call.Filter.Passes(row, p.args):
 	case len(call.Args) == 0:
 		total.Count += sign
+	case call.Function == expr.AggCounts:
+		addGroup(total, call.Args[0].Of(row, p.args), value.Null, sign)
+	case call.Function != call.Function.OverRows():
+		addGroup(total, call.Args[0].Of(row, p.args), call.Args[1].Of(row, p.args), sign)
 	case call.Function == expr.AggFirst && call.Args[0].Of(row, p.args).IsNull():
 	case call.Distinct != nil || call.Function == expr.AggFirst || call.listsItems():
 		p.callWithEntry(g, i, rowKey, row, sign)
@@ -51,7 +55,7 @@ func (p *aggregating) accumulate(g *storage.Group, i int, rowKey string, row val
 	total.Count += sign
 	switch call.Function {
 	case expr.AggCount:
-	case expr.AggSum, expr.AggTotal, expr.AggAvg:
+	case expr.AggSum, expr.AggTotal, expr.AggAvg, expr.AggPartial:
 		addNumber(total, v, sign)
 	case expr.AggArray:
 		if len(call.Order) > 0 {
@@ -133,7 +137,9 @@ func realSum(total *storage.Total) float64 {
 
 func (p *aggregating) result(g *storage.Group, i int) value.Value {
 	total := &g.Totals[i]
-	switch function := p.spec.Calls[i].Function; {
+	switch function := p.spec.Calls[i].Function.OverRows(); {
+	case function == expr.AggPartial:
+		return partial(total)
 	case function == expr.AggCount:
 		return value.Int(total.Count)
 	case function == expr.AggTotal:

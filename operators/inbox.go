@@ -26,13 +26,18 @@ type box[P any] struct {
 	changes []graph.Change
 }
 
-func (m *mail[P]) post(node *graph.Node, to P, in *inbox, c graph.Change) {
+// wake has a partition take its turn, even with no changes.
+func (m *mail[P]) wake(node *graph.Node, to P, in *inbox) {
 	if in.slot == 0 {
 		m.boxes = slices.Grow(m.boxes, 1)[:len(m.boxes)+1]
 		in.slot = len(m.boxes)
 		m.boxes[in.slot-1].to, m.boxes[in.slot-1].inbox = to, in
 		node.Schedule()
 	}
+}
+
+func (m *mail[P]) post(node *graph.Node, to P, in *inbox, c graph.Change) {
+	m.wake(node, to, in)
 	b := &m.boxes[in.slot-1]
 	b.changes = append(b.changes, c)
 	node.Changes++

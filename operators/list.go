@@ -263,6 +263,14 @@ func (l *list) from(s *stateful, key string) iter.Seq2[string, value.Row] {
 	}
 }
 
+// ceiling returns the first entry at or after key, or a nil row.
+func (l *list) ceiling(s *stateful, key string) (string, value.Row) {
+	for at, row := range l.from(s, key) {
+		return at, row
+	}
+	return "", nil
+}
+
 // seek returns the first entry whose key starts with prefix, or a nil row.
 func (l *list) seek(s *stateful, prefix string) (string, value.Row) {
 	if !l.paged() {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
@@ -79,6 +80,9 @@ func (w *wirer) operator(n physical.Node) graph.Operator {
 	case *physical.Order:
 		return operators.NewOrder(w.graph, w.operator(n.Input), w.over(n.Input).Keyer(n.Terms))
 	case *physical.Take:
+		if n.Margin > 0 {
+			return operators.NewTakeWithMargin(w.graph, w.operator(n.Input).(*operators.Source), window(n, arguments), n.Margin)
+		}
 		return operators.NewTake(w.graph, w.operator(n.Input), window(n, arguments))
 	case *physical.ReadAhead:
 		return operators.NewReadAhead(w.graph, w.operator(n.Input), n.Count)
@@ -100,6 +104,17 @@ func (w *wirer) operator(n physical.Node) graph.Operator {
 		})
 	case *physical.Aggregate:
 		return w.aggregate(n)
+	case *physical.Skip:
+		c := w.over(n.Input)
+		return operators.NewSkip(w.graph, w.operator(n.Input), operators.SkipSpec{Prefix: c.Keyer(n.Prefix), Keys: c.Keyer(n.Keys), Columns: c.Evals(plan.Exprs(n.Keys))})
+	case *physical.PartialSort:
+		return operators.NewPartialSort(w.graph, w.operator(n.Input), w.over(n.Input).Keyer(n.Sorted), w.over(n.Input).Keyer(n.Rest))
+	case *physical.Threshold:
+		input := w.operator(n.Input)
+		return operators.NewThreshold(w.graph, input, operators.ThresholdSpec{
+			Bound: operators.Subquery{Inner: w.inner(n.Bound, arguments), Value: w.over(n.Bound.Input).Eval(n.Value)},
+			Of:    w.over(n.Input).Eval(n.Term.Expr), Term: n.Term.Term, Inclusive: n.Inclusive, Sorted: n.Sorted, Lazy: n.Lazy,
+		})
 	}
 	panic(fmt.Sprintf("no operator for %T", n))
 }
@@ -126,6 +141,12 @@ func (w *wirer) source(n *physical.Source) *operators.Source {
 	spec := operators.SourceSpec{
 		Selection: w.selection(n, &n.Selection, rows), Filter: rows.Test(n.Filter),
 		Reader: reader, Selects: n.Path.Via == table.Declared,
+	}
+	if n.Summary != nil {
+		spec.Summarizer = reader.(table.Delegate).Summarizer(n.Summary)
+	}
+	for _, at := range n.Path.Tested {
+		spec.Tested = append(spec.Tested, slices.Index(n.Layout, n.Path.First+expr.ID(at)))
 	}
 	// Used counts in the source's rows, and held in the table's. One of them is every position.
 	all := make([]int, len(n.Layout))

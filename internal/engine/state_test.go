@@ -167,7 +167,7 @@ func TestSlowPartitionsShareOneShape(t *testing.T) {
 		e.eventually(func() bool { return e.stateOf(view) == live })
 	}
 	require.Equal(t, 1, e.Stats().Shapes)
-	require.EqualValues(t, rows, e.Stats().RowsRead)
+	require.LessOrEqual(t, e.Stats().Held, 2*rows+len(views), "each row is held once by its source and once by its count")
 }
 
 func TestAViewClosedWithTheEngineStaysClosedWhenItsShapeComesBack(t *testing.T) {

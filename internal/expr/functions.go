@@ -41,6 +41,8 @@ var builtins = map[string]builtin{
 		}
 		return value.Bool(like(pattern, text)), true
 	}},
+	prefixFrom: {2, true, startOfPrefix},
+	prefixTo:   {2, true, endOfPrefix},
 	"lower": {1, true, func(a value.Row) (value.Value, bool) {
 		if a[0].IsNull() {
 			return value.Null, true

@@ -33,6 +33,15 @@ func cut(k string) (term, rest string) {
 	return k[:n], k[n:]
 }
 
+// FirstTerms returns the start of a key that has at least n terms.
+func FirstTerms(k string, n int) string {
+	rest := k
+	for range n {
+		_, rest = cut(rest)
+	}
+	return k[:len(k)-len(rest)]
+}
+
 func intLen(tag byte) int { return max(int(tag)-tagPositive, tagNegative-int(tag)) }
 
 // appendAscending appends a term as a plain ascending Term would have written it.

@@ -24,6 +24,8 @@ type Setup struct {
 	Spill  bool  // scratch storage is in SQLite
 	Cache  int   // of that, in rows
 	Budget int64 // of memory, in bytes; 0 is the default
+	// Shuffle, unless it is 0, seeds a random choice among plans.
+	Shuffle uint64
 }
 
 // Setups returns both stores, with scratch backends that take turns from seed to seed, and one of them
@@ -82,6 +84,7 @@ func open(ctx context.Context, setup Setup, path string) (*subject, error) {
 		engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 			c.Driver, c.Collations = driver, map[string]*value.Collation{mirror.Name: mirror}
 			c.MemoryBudget = setup.Budget
+			c.Shuffle = setup.Shuffle
 			if setup.Spill {
 				c.Scratch = func() (storage.Backend, error) { return storage.OpenSQLite(setup.Cache) }
 			}

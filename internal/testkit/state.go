@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/stream/replay"
@@ -63,12 +64,16 @@ func (s *subject) holdings() map[string]*ivm.Operator {
 	return holdings
 }
 
-// holdsAlike reports whether two operators and their inputs hold the same, but for some slack. Only a ReadAhead
-// has any: the rows that it may have read ahead, each of which the source below it may note twice.
+// holdsAlike reports whether two operators and their inputs hold the same, but for some slack. A Take has the
+// margin of its offset. A ReadAhead has the rows that it may have read ahead, each of which its source may note twice.
 func holdsAlike(a, b *ivm.Operator, slack int) bool {
 	if a.Name == "ReadAhead" {
 		ahead, _ := strconv.Atoi(a.Detail) // no number, no slack
 		slack = ahead * a.Partitions
+	}
+	if _, margin, ok := strings.Cut(a.Detail, " with a margin of "); ok && a.Name == "Take" {
+		rows, _ := strconv.Atoi(margin)
+		return a.Partitions == b.Partitions && max(a.Held-b.Held, b.Held-a.Held) <= 2*rows*a.Partitions && holdsAlike(a.Inputs[0], b.Inputs[0], 0)
 	}
 	if a.Partitions != b.Partitions || max(a.Held-b.Held, b.Held-a.Held) > slack {
 		return false

@@ -43,27 +43,59 @@ func position(scan *plan.Scan, e *expr.Expr) int {
 	return -1
 }
 
+// narrows reports whether the access leaves out some of the table.
+func (a access) narrows() bool { return len(a.seek) > 0 || a.ranged || a.isPartial() }
+
+func (a access) isPartial() bool { return a.index != nil && a.index.Where != "" }
+
+// conditions returns those that hold for every row that the access passes over.
+func (a access) conditions(c conditions) []*expr.Expr {
+	list := mapped(a.seek, func(c comparison) *expr.Expr { return c.whole })
+	for _, e := range slices.Concat(c.constant, c.residual) {
+		if boundsOf([]*expr.Expr{e}, a.rest, c.own) != nil {
+			list = append(list, e)
+		}
+	}
+	if a.isPartial() {
+		list = append(list, slices.DeleteFunc(slices.Clone(a.index.Condition), func(e *expr.Expr) bool {
+			return slices.ContainsFunc(list, func(given *expr.Expr) bool { return expr.Equal(given, e) })
+		})...)
+	}
+	return list
+}
+
+// has reports whether the access has some columns without a look at the table.
+func (a access) has(scan *plan.Scan, columns []int) bool {
+	return a.index == nil || a.index.Primary && scan.Table.Rowid < 0 || !slices.ContainsFunc(columns, func(at int) bool {
+		return !slices.ContainsFunc(slices.Concat(a.index.Keys, scan.Locator), func(t expr.Term) bool { return position(scan, t.Expr) == at })
+	})
+}
+
 // accesses lists the ways to read the rows that pass c, given an order without fixed terms.
-func accesses(scan *plan.Scan, c conditions, order []expr.Term) []access {
+func (b *builder) accesses(scan *plan.Scan, c conditions, order []expr.Term) []access {
 	var list []access
 	if scan.Table.Rowid >= 0 {
 		list = append(list, newAccess(scan, nil, c, order))
 	}
 	for i, index := range scan.Indexes {
-		implied := func(e *expr.Expr) bool {
-			return slices.ContainsFunc(c.constant, func(given *expr.Expr) bool { return expr.Equal(given, e) })
-		}
-		if slices.ContainsFunc(index.Condition, func(e *expr.Expr) bool { return !implied(e) }) {
+		if slices.ContainsFunc(index.Condition, func(e *expr.Expr) bool { return !b.implies(c, e) || !e.Varies() || e.Any(isFolded(scan)) }) {
 			continue
 		}
 		a := newAccess(scan, &scan.Indexes[i], c, order)
 		if own := index.Primary && scan.Table.Rowid < 0; own {
 			list = slices.Insert(list, 0, a)
-		} else if len(a.seek) > 0 || a.ranged || a.served > 0 {
+		} else if a.narrows() || a.served > 0 {
 			list = append(list, a)
 		}
 	}
 	return list
+}
+
+// isFolded matches what SQLite drops from a query as settled. It then cannot see that the query has an index's condition.
+func isFolded(scan *plan.Scan) func(*expr.Expr) bool {
+	return func(e *expr.Expr) bool {
+		return isSettled(scan, e) || (e.Op == expr.And || e.Op == expr.Or) && !(e.Args[0].Varies() && e.Args[1].Varies())
+	}
 }
 
 func newAccess(scan *plan.Scan, index *plan.Index, c conditions, order []expr.Term) access {
@@ -92,29 +124,43 @@ func newAccess(scan *plan.Scan, index *plan.Index, c conditions, order []expr.Te
 		}
 	}
 	for i, t := range order {
-		if i == len(a.rest) || !sameTerm(t, a.rest[i]) || t.NullsHigh && nullable(scan, t.Expr) {
+		if i == len(a.rest) || !sameTerm(t, a.rest[i]) {
 			break
 		}
-		// Against the index's direction, SQLite sorts each run of ties. That is cheap on the locator alone.
-		if t.Desc != a.rest[i].Desc && !hasTerm(scan.Locator, t) {
-			break
-		}
-		a.rest[i].Desc, a.served = t.Desc, i+1
+		// A reader can go through each term in either direction, and take its NULLs first or last.
+		a.rest[i].Desc, a.rest[i].NullsHigh, a.served = t.Desc, t.NullsHigh && nullable(scan, t.Expr), i+1
 	}
 	a.sorts = a.served == len(order) || identifies(slices.Concat(rowTerms(a.seek), order[:a.served]), scan)
 	a.ranged = boundsOf(slices.Concat(c.constant, c.residual), a.rest, c.own) != nil
 	return a
 }
 
-// best returns the access that reads least. Order counts only for a consumer that may stop early.
+// rank is greatest for the access that is likely to read least. Order counts only for a consumer that may stop early.
+func (a access) rank(lazy bool) []int {
+	return []int{
+		count(a.unique), count(a.seeksBy), count(lazy && a.served > 0 && a.sorts), len(a.seek), count(a.ranged), count(a.isPartial()),
+		count(lazy && a.served > 0), count(len(a.seek) > 0 && a.sorts),
+	}
+}
+
 func best(list []access, lazy bool) access {
-	rank := func(a access) []int {
-		return []int{
-			count(a.unique), count(a.seeksBy), count(lazy && a.served > 0 && a.sorts), len(a.seek), count(a.ranged),
-			count(lazy && a.served > 0), count(len(a.seek) > 0 && a.sorts),
+	return slices.MaxFunc(list, func(a, b access) int { return slices.Compare(a.rank(lazy), b.rank(lazy)) })
+}
+
+// contenders returns, the likeliest first, the accesses that no other beats whatever the rows are.
+func contenders(list []access, c conditions, lazy bool) (kept []access) {
+	slices.SortStableFunc(list, func(a, b access) int { return slices.Compare(b.rank(lazy), a.rank(lazy)) })
+	for _, a := range list {
+		beats := func(other access) bool {
+			applied := other.conditions(c)
+			narrower := !slices.ContainsFunc(a.conditions(c), func(e *expr.Expr) bool { return !slices.Contains(applied, e) })
+			return other.unique || narrower && (!lazy || other.sorts || !a.sorts && other.served >= a.served)
+		}
+		if !slices.ContainsFunc(kept, beats) {
+			kept = append(kept, a)
 		}
 	}
-	return slices.MaxFunc(list, func(a, b access) int { return slices.Compare(rank(a), rank(b)) })
+	return kept
 }
 
 func count(b bool) int {
@@ -161,4 +207,29 @@ func identityTerms(scan *plan.Scan) []expr.Term {
 		}
 	}
 	return identity
+}
+
+// covers reports whether all of some keys are among the terms.
+func covers(terms, keys []expr.Term) bool {
+	return !slices.ContainsFunc(keys, func(k expr.Term) bool { return !hasTerm(terms, k) })
+}
+
+// identifies reports whether rows of a table that agree on the terms are one row.
+func identifies(terms []expr.Term, scan *plan.Scan) bool {
+	return covers(terms, scan.Locator) || slices.ContainsFunc(scan.Indexes, func(x plan.Index) bool {
+		return x.Unique && x.Where == "" && covers(terms, x.Keys) && !slices.ContainsFunc(x.Keys, func(k expr.Term) bool { return nullable(scan, k.Expr) })
+	})
+}
+
+// uniqueKey returns a key among the terms that no two rows share unless it holds NULL, or nil.
+func uniqueKey(scan *plan.Scan, terms []expr.Term) []expr.Term {
+	if covers(terms, scan.Locator) {
+		return scan.Locator
+	}
+	for _, x := range scan.Indexes {
+		if x.Unique && x.Where == "" && covers(terms, x.Keys) {
+			return x.Keys
+		}
+	}
+	return nil
 }

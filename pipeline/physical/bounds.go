@@ -10,12 +10,13 @@ import (
 
 // KeyRange is a range of keys that holds every row for which some conditions are true. It need not be
 // tight, as the conditions are tested too. It is one of: a comparison of a term; the intersection of
-// all; the hull of either.
+// all; the hull of either; all keys from one that is an argument.
 type KeyRange struct {
 	compared    comparison
 	term        key.Term
 	then        *KeyRange // after an equality: the range within it, of the next terms
 	all, either []*KeyRange
+	from        *expr.Expr // a blob
 }
 
 // boundsOf returns nil if the conditions do not bound the order's first term.
@@ -46,6 +47,19 @@ func boundsOf(conditions []*expr.Expr, order []expr.Term, own expr.Set) *KeyRang
 	return &KeyRange{all: all}
 }
 
+// boundsForReading also leaves out the NULLs of the first term if a condition rejects them. That alone is no
+// reason to read an index.
+func boundsForReading(conditions []*expr.Expr, order []expr.Term, own expr.Set) *KeyRange {
+	if r := boundsOf(conditions, order, own); r != nil || len(order) == 0 {
+		return r
+	}
+	notNull := expr.New(expr.IsNot, order[0].Expr, null)
+	if !slices.ContainsFunc(conditions, func(e *expr.Expr) bool { return expr.Equal(e, notNull) }) {
+		return nil
+	}
+	return &KeyRange{compared: comparison{op: expr.IsNot, other: null}, term: order[0].Term}
+}
+
 func (r *KeyRange) write(f *expr.Fingerprint) {
 	if r == nil {
 		f.Int(-1)
@@ -53,6 +67,7 @@ func (r *KeyRange) write(f *expr.Fingerprint) {
 	}
 	f.Int(int(r.compared.op))
 	f.Terms([]expr.Term{{Expr: r.compared.other, Term: r.term}})
+	f.Exprs(r.from)
 	r.then.write(f)
 	for _, parts := range [][]*KeyRange{r.all, r.either} {
 		f.Int(len(parts))
@@ -72,6 +87,10 @@ func (r *KeyRange) Compile(c expr.Compiler) func(args value.Row) (from, to strin
 }
 
 func (r *KeyRange) within(c expr.Compiler) within {
+	if r.from != nil {
+		from := c.Eval(r.from)
+		return func(_ string, args value.Row) (string, string) { return from.Of(nil, args).Text(), key.End }
+	}
 	if r.all == nil && r.either == nil {
 		return r.comparing(c)
 	}
@@ -91,7 +110,7 @@ func (r *KeyRange) within(c expr.Compiler) within {
 
 func (r *KeyRange) comparing(c expr.Compiler) within {
 	other, op := c.Eval(r.compared.other), r.compared.op
-	if r.term.Desc {
+	if r.term.Desc && op != expr.IsNot {
 		op = mirrored[op]
 	}
 	var then within
@@ -101,7 +120,7 @@ func (r *KeyRange) comparing(c expr.Compiler) within {
 	null := string(r.term.Append(nil, value.Null))
 	return func(prefix string, args value.Row) (from, to string) {
 		v := other.Of(nil, args)
-		if v.IsNull() && op != expr.Is {
+		if v.IsNull() && op != expr.Is && op != expr.IsNot {
 			return key.End, ""
 		}
 		at := string(r.term.Append([]byte(prefix), v))
@@ -111,6 +130,8 @@ func (r *KeyRange) comparing(c expr.Compiler) within {
 			from, to = to+key.End, prefix+key.End
 		}
 		switch {
+		case op == expr.IsNot:
+			return from, to
 		case op == expr.Lt:
 			return from, at
 		case op == expr.Le:

@@ -1,11 +1,12 @@
 package physical
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
@@ -16,15 +17,33 @@ const maxOperators = 5000
 // builder turns a logical plan into a physical one.
 type builder struct {
 	*plan.Plan
+	statistics
 	store  Store
-	params value.Row // of the view being opened, for estimates
+	params value.Row // of the view being opened
 
-	sizes   map[*schema.Table]float64 // of the tables that have been looked at
-	sampled map[*plan.Scan]estimate   // the rows that pass a table's own conditions
-
-	nodes     int
-	advice    []string
+	// blind is set for a first pass, which looks at no table and takes each default. If it meets no choice, its plan stands.
+	blind     bool
+	dice      *rand.Rand // nil unless choices are shuffled
+	choices   int
+	built     int     // nodes, those of rejected alternatives too
+	opens     float64 // how many partitions the node being planned is expected to have for one view
+	paramUses int     // times that an estimate has gone by the view's arguments
 	sensitive bool
+
+	scans   []*plan.Scan               // that have been met
+	origins map[expr.ID]*plan.Scan     // by column
+	lists   map[expr.ID]*plan.Values   // likewise
+	found   map[*plan.Subquery]float64 // the chance that an EXISTS is true
+	// anticipated is the conditions on several tables of which parts have been tested on each already.
+	anticipated map[*expr.Expr]bool
+	advice      map[Node]string
+	operators   map[Node]int // the operators of a node and all below it
+
+	// What is remembered, since alternatives ask for the same again.
+	measured   map[string]float64
+	inners     map[innerID]Inner
+	trials     map[trialID]trial
+	sqlitePlan []string
 }
 
 // request is what a consumer wants of a relation.
@@ -36,9 +55,12 @@ type request struct {
 	// anyOrder is set if order cannot be observed. Otherwise rows come, without an ORDER BY, as
 	// SQLite would most likely give them.
 	anyOrder bool
-	lazy     bool
-	top      *expr.Expr // with lazy: no more rows than this are read; nil if unknown
-	firstOne bool       // with lazy: a stream of at most one row will do, lazy or not
+
+	// The rest is for a consumer that may stop early.
+	lazy    bool
+	top     *expr.Expr // no more rows than this are read; nil if unknown
+	topOnly bool       // a stream of no more than the top rows will do, lazy or not
+	wanted  float64    // about how many are read, if top does not say
 }
 
 // eager returns the request for a consumer that will read and sort all rows itself.
@@ -53,14 +75,44 @@ type stream struct {
 	ordered bool // as requested
 	single  bool // a partition has at most one row
 	limited bool // it leaves out rows that cannot be among the request's top
+	topOnly bool // it has no others
+
+	wanted  float64 // about how many of its rows are read; 0 for all
+	penalty float64 // on its cost, for what writes will cost; 0 for none
 }
 
 func (s stream) layout() []expr.ID { return s.node.Output().Layout }
 
+// rowsRead estimates how many of a partition's rows are read.
+func (s stream) rowsRead() float64 { return min(estimateOf(s.node).Rows, cmp.Or(s.wanted, mostRows)) }
+
+// isTop reports whether the stream is all that a request wants, with no Take.
+func (s stream) isTop(req request) bool {
+	if !req.topOnly {
+		return false
+	}
+	count, constant := req.top.Value.AsInt()
+	return s.topOnly || s.single && constant && count > 0
+}
+
+// meets reports whether a consumer that may stop early can read the stream as it is.
+func (s stream) meets(req request) bool {
+	return s.isTop(req) || s.lazy && (s.ordered || s.single || len(req.order) == 0)
+}
+
 // add completes a node.
 func (b *builder) add(n Node, args, layout []expr.ID) Node {
-	b.nodes++
-	*n.Output() = Rows{Args: args, Layout: layout, Estimate: b.derive(n)}
+	b.built++
+	b.operators[n] = 1
+	for _, input := range n.Inputs() {
+		b.operators[n] += b.operators[input]
+	}
+	if b.operators[n] > maxOperators {
+		plan.Check(&plan.Unsupported{Reason: fmt.Sprintf("it needs more than %d operators", maxOperators)})
+	}
+	e := b.derive(n, layout)
+	e.Guessed = b.guessing
+	*n.Output() = Rows{Args: args, Layout: layout, Estimate: e}
 	return n
 }
 
@@ -74,9 +126,6 @@ func (b *builder) paramIDs() expr.Set {
 
 // build returns a stream that meets the request.
 func (b *builder) build(rel plan.Rel, req request) stream {
-	if b.nodes > maxOperators {
-		plan.Check(&plan.Unsupported{Reason: fmt.Sprintf("it needs more than %d operators", maxOperators)})
-	}
 	// A term that does not vary from row to row orders nothing.
 	req.order = slices.DeleteFunc(slices.Clone(req.order), func(t expr.Term) bool { return !b.Refs(t.Expr).Meets(b.Defines(rel)) })
 	req.need = req.need.Union(b.Refs(plan.Exprs(req.order)...))
@@ -110,8 +159,8 @@ func (b *builder) arrange(s stream, rel plan.Rel, req request) stream {
 		order = req.order
 	}
 	s = b.subqueries(s, req.args, plan.Exprs(order)...)
-	switch lazy := req.lazy && (!s.single || !req.firstOne); {
-	case lazy && (!s.lazy || len(order) > 0):
+	switch {
+	case req.lazy && !s.meets(req):
 		// Arguments that the rows do not depend on are blanked, so that a new LIMIT does not sort again.
 		used := b.Free(rel).Union(b.Refs(slices.Concat(req.filter, plan.Exprs(order))...))
 		if s.limited {
@@ -125,10 +174,10 @@ func (b *builder) arrange(s stream, rel plan.Rel, req request) stream {
 		}
 		index := &Index{Inner: Inner{s.node, args}, Selection: Selection{Order: order, by: order}}
 		s.node = b.add(index, req.args, s.layout())
-		s.lazy = true
+		s.lazy, s.wanted = true, pessimism*b.wanted(req)
 	case len(order) > 0:
 		s.node = b.add(&Order{Input: s.node, Terms: order}, req.args, s.layout())
-		s.lazy = false
+		s.lazy, s.wanted = false, 0
 	}
 	s.ordered = true
 	return s
@@ -154,18 +203,6 @@ func partition[T any](list []T, match func(T) bool) (yes, no []T) {
 	return yes, no
 }
 
-// filter tests the conditions that need no subquery first, so that fewer rows open those.
-func (b *builder) filter(s stream, args []expr.ID, conditions []*expr.Expr) stream {
-	nested, plain := partition(conditions, b.HasSubquery)
-	for _, list := range [][]*expr.Expr{plain, nested} {
-		if len(list) > 0 {
-			s = b.subqueries(s, args, list...)
-			s.node = b.add(&Filter{Input: s.node, Conditions: list}, args, s.layout())
-		}
-	}
-	return s
-}
-
 // project returns a node whose rows are the outputs, whatever its Layout says.
 func (b *builder) project(s stream, args []expr.ID, outputs []*expr.Expr) Node {
 	s = b.subqueries(s, args, outputs...)
@@ -175,55 +212,12 @@ func (b *builder) project(s stream, args []expr.ID, outputs []*expr.Expr) Node {
 	return b.add(&Project{Input: s.node, Columns: outputs}, args, nil)
 }
 
-// subqueries appends to a stream's rows the subqueries in exprs that they do not have yet.
-func (b *builder) subqueries(s stream, args []expr.ID, exprs ...*expr.Expr) stream {
-	var list []Subquery
-	layout := slices.Clip(s.layout())
-	for _, e := range exprs {
-		e.Any(func(e *expr.Expr) bool {
-			if sub := b.Subqueries[e.ID]; e.Op == expr.Column && sub != nil && !slices.Contains(layout, e.ID) {
-				list = append(list, Subquery{Column: e, Inner: b.subquery(sub), Value: sub.Output, Guard: sub.Guard})
-				layout = append(layout, e.ID)
-			}
-			return false
-		})
-	}
-	if len(list) > 0 {
-		s.node = b.add(&Nest{Input: s.node, Subqueries: list}, args, layout)
-	}
-	return s
-}
-
-var one = expr.Constant(value.Int(1))
-
-// subquery returns the first row of a subquery, with what its output reads.
-func (b *builder) subquery(sub *plan.Subquery) Inner {
-	if sub.Guard != nil { // the outer side tests it, so it adds no arguments
-		sub = &plan.Subquery{Rel: sub.Rel, Output: sub.Output}
-	}
-	args := b.Needs(sub)
-	s := b.build(sub.Rel, request{
-		args: args, need: b.Refs(sub.Output), anyOrder: sub.Output == nil, lazy: true, top: one, firstOne: true,
-	})
-	switch {
-	case s.single:
-	case sub.Output == nil:
-		s.node = b.add(&Cap{Input: s.node}, args, s.layout())
-	default:
-		s.node = b.add(&Take{Input: s.node, Count: one}, args, s.layout())
-	}
-	if sub.Output != nil {
-		s = b.subqueries(s, args, sub.Output)
-	}
-	return Inner{s.node, columnRefs(args)}
-}
-
 // order gives way to an ORDER BY further out, as it does in SQLite.
 func (b *builder) order(rel *plan.Order, req request) stream {
 	if len(req.order) > 0 || req.anyOrder {
 		return b.relation(rel.Input, req)
 	}
-	req.order = rel.Terms
+	req.order = mapped(rel.Terms, func(t expr.Term) expr.Term { return expr.Term{Expr: b.specialised(t.Expr), Term: t.Term} })
 	return b.build(rel.Input, req)
 }
 
@@ -242,41 +236,24 @@ func (b *builder) limit(r plan.Rel, req request) stream {
 		bounds := &plan.Union{Inputs: []plan.Query{{Rel: &plan.Join{}, Outputs: []*expr.Expr{rel.Count, offset}}}, Columns: []expr.ID{b.NewID(), b.NewID()}}
 		window := &plan.Limit{Input: rel.Input, Count: expr.Ref(bounds.Columns[0], "limit", expr.Traits{}), Offset: expr.Ref(bounds.Columns[1], "offset", expr.Traits{})}
 		outer := b.build(bounds, request{args: req.args, need: bounds.Columns})
-		return b.joinItem(outer, req.args, plan.Item{Rel: window}, request{need: req.need}, "")
+		return b.joinItem(outer, req.args, plan.Item{Rel: window}, request{need: req.need}, binding{}, "")
 	}
 	count, constant := rel.Count.Value.AsInt()
-	firstOne := constant && count > 0 && rel.Offset == nil
-	s := b.build(rel.Input, request{args: req.args, need: req.need, lazy: true, top: top, firstOne: firstOne})
-	if s.single && firstOne {
-		return s
+	input := request{args: req.args, need: req.need, lazy: true, top: top, topOnly: rel.Offset == nil}
+	s := b.build(rel.Input, input)
+	if !s.isTop(input) {
+		s.node, s.lazy = b.add(&Take{Input: s.node, Count: rel.Count, Offset: rel.Offset}, req.args, s.layout()), false
+		s = b.withSkipBySQLite(s, req)
 	}
-	take := b.add(&Take{Input: s.node, Count: rel.Count, Offset: rel.Offset}, req.args, s.layout())
-	return stream{node: take, single: s.single || constant && count == 1}
+	return stream{node: s.node, lazy: s.lazy, single: s.single || constant && count == 1}
 }
 
 func (b *builder) values(r plan.Rel, req request) stream {
 	rel := r.(*plan.Values)
-	return stream{node: b.add(&Values{List: rel.Rows}, req.args, rel.Columns), single: len(rel.Rows) == 1}
-}
-
-func (b *builder) union(r plan.Rel, req request) stream {
-	rel := r.(*plan.Union)
-	layout := req.need.Intersect(expr.SetOf(rel.Columns...))
-	// The first n of all are among the first n of each.
-	limited := req.lazy && req.top != nil && !slices.ContainsFunc(plan.Exprs(req.order), b.HasSubquery)
-	var inputs []Node
-	for _, input := range rel.Inputs {
-		within := func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, input.Outputs) }
-		outputs := mapped(columnRefs(layout), within)
-		var source plan.Rel = &plan.Join{Items: []plan.Item{{Rel: input.Rel}}, Where: mapped(req.filter, within)}
-		if limited {
-			order := mapped(req.order, func(t expr.Term) expr.Term { return expr.Term{Expr: within(t.Expr), Term: t.Term} })
-			source = &plan.Limit{Input: &plan.Order{Input: source, Terms: order}, Count: req.top}
-		}
-		s := b.build(source, request{args: req.args, need: b.Refs(outputs...), anyOrder: req.anyOrder})
-		inputs = append(inputs, b.project(s, req.args, outputs))
+	for _, id := range rel.Columns {
+		b.lists[id] = rel
 	}
-	return stream{node: b.add(&Union{Branches: inputs}, req.args, layout), limited: limited}
+	return stream{node: b.add(&Values{List: rel.Rows}, req.args, rel.Columns), single: len(rel.Rows) == 1}
 }
 
 func mapped[T, U any](list []T, f func(T) U) []U {

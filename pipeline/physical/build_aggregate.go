@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
@@ -32,16 +31,76 @@ func (b *builder) intoGroups(rel *plan.Aggregate) func(*expr.Expr) bool {
 	}
 }
 
+// grouping is an aggregate, and what is wanted of it.
+type grouping struct {
+	*plan.Aggregate
+	req     request
+	calls   []plan.Call  // those that are read
+	carried expr.Set     // the other columns that are
+	filter  []*expr.Expr // on the input's rows
+}
+
+// onRows returns an expression of groups as one of the input's rows.
+func (g *grouping) onRows(e *expr.Expr) *expr.Expr {
+	return substitute(e, g.Columns, plan.Exprs(g.Keys))
+}
+
+// rows returns the input under the filter.
+func (g *grouping) rows() *plan.Join {
+	return &plan.Join{Items: []plan.Item{{Rel: g.Input}}, Where: g.filter}
+}
+
+func (g *grouping) varies() bool {
+	return slices.ContainsFunc(g.carried, func(id expr.ID) bool { return !constantInGroup(g.Aggregate, id) })
+}
+
 func (b *builder) aggregate(r plan.Rel, req request) stream {
 	rel := r.(*plan.Aggregate)
-	calls := slices.DeleteFunc(slices.Clone(rel.Calls), func(c plan.Call) bool { return !req.need.Has(c.ID) })
-	carriedIDs := req.need.Intersect(b.Defines(rel)).Minus(expr.SetOf(mapped(rel.Calls, callID)...))
-	carried := mapped(columnRefs(carriedIDs), func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, plan.Exprs(rel.Keys)) })
-	varies := slices.ContainsFunc(carriedIDs, func(id expr.ID) bool { return !constantInGroup(rel, id) })
-	keys, ordered := groupOrder(rel, req.order)
+	g := &grouping{Aggregate: rel, req: req}
+	g.calls = slices.DeleteFunc(slices.Clone(rel.Calls), func(c plan.Call) bool { return !req.need.Has(c.ID) })
+	g.carried = req.need.Intersect(b.Defines(rel)).Minus(expr.SetOf(mapped(rel.Calls, callID)...))
+	g.filter = mapped(req.filter, g.onRows)
+	alternatives := []alternative{func() stream { return b.allGroups(g) }}
+	alternatives = slices.Concat(alternatives, b.extremesApart(g), b.distinctFirst(g))
+	// The order of a sorted subquery may be that of a group's items.
+	if j := b.flatten(g.rows(), nil); !slices.ContainsFunc(j.Items, isSorted) {
+		graph := b.newJoinGraph(j, request{})
+		alternatives = slices.Concat(alternatives, b.groupByGroup(g, graph), b.beforeJoining(g, graph))
+	}
+	return b.cheapest(req, alternatives...)
+}
+
+func isSorted(item plan.Item) bool {
+	_, sorted := item.Rel.(*plan.Order)
+	return sorted
+}
+
+// allGroups reads all rows into one Aggregate.
+func (b *builder) allGroups(g *grouping) stream {
+	carried, varies := mapped(columnRefs(g.carried), g.onRows), g.varies()
+	keys, ordered := groupOrder(g.Aggregate, g.req.order)
 	var pick []expr.Term
-	for _, c := range rel.Calls { // a bare column comes from the row that has the min or max
-		if varies && c.Function == expr.AggFirst {
+	if varies {
+		pick = pickOrder(g.Calls)
+	}
+	exprs := slices.Concat(plan.Exprs(keys), plan.Exprs(pick), carried)
+	input := request{args: g.req.args, anyOrder: !varies, filter: g.filter}
+	for _, c := range g.calls {
+		exprs = append(exprs, c.Exprs()...)
+		input.anyOrder = input.anyOrder && c.Function <= expr.AggFirst && (c.Function == expr.AggCount || c.Distinct == nil)
+	}
+	input.need = b.Refs(exprs...)
+	s := b.subqueries(b.build(g.minMaxInput(), input), g.req.args, exprs...)
+	node := &Aggregate{Input: s.node, Distinct: g.Distinct, Keys: keys, Calls: g.calls, Carried: carried, Varies: varies, Pick: pick}
+	layout := append(mapped(g.calls, callID), g.carried...)
+	s = stream{node: b.add(node, g.req.args, layout), ordered: ordered, single: len(keys) == 0 || s.single, penalty: s.penalty}
+	return b.withTotalsBySQLite(s, g.req)
+}
+
+// pickOrder returns the order whose first row gives a bare column: that row has the min or max, if there is one.
+func pickOrder(calls []plan.Call) (pick []expr.Term) {
+	for _, c := range calls {
+		if isExtreme(c) {
 			pick = slices.Clone(c.Order)
 			pick[0].NullsHigh = !pick[0].Desc
 			if len(c.Filter) > 0 {
@@ -50,19 +109,10 @@ func (b *builder) aggregate(r plan.Rel, req request) stream {
 			}
 		}
 	}
-	exprs := slices.Concat(plan.Exprs(keys), plan.Exprs(pick), carried)
-	input := request{args: req.args, anyOrder: !varies}
-	for _, c := range calls {
-		exprs = append(exprs, c.Exprs()...)
-		input.anyOrder = input.anyOrder && c.Function <= expr.AggFirst && (c.Function == expr.AggCount || c.Distinct == nil)
-	}
-	input.need = b.Refs(exprs...)
-	input.filter = mapped(req.filter, func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, plan.Exprs(rel.Keys)) })
-	s := b.subqueries(b.build(minMaxInput(rel, calls, carried), input), req.args, exprs...)
-	node := &Aggregate{Input: s.node, Distinct: rel.Distinct, Keys: keys, Calls: calls, Carried: carried, Varies: varies, Pick: pick}
-	layout := append(mapped(calls, callID), carriedIDs...)
-	return stream{node: b.add(node, req.args, layout), ordered: ordered, single: len(keys) == 0 || s.single}
+	return pick
 }
+
+func isExtreme(c plan.Call) bool { return c.Function == expr.AggFirst }
 
 func callID(c plan.Call) expr.ID { return c.ID }
 
@@ -114,23 +164,61 @@ func constantInGroup(rel *plan.Aggregate, id expr.ID) bool {
 	return owner(rel.Input)
 }
 
-// identifies reports whether rows of a table that agree on the terms are one row.
-func identifies(terms []expr.Term, scan *plan.Scan) bool {
-	covered := func(keys []expr.Term) bool {
-		return !slices.ContainsFunc(keys, func(k expr.Term) bool { return !hasTerm(terms, k) })
-	}
-	return covered(scan.Locator) || slices.ContainsFunc(scan.Indexes, func(x plan.Index) bool {
-		return x.Unique && x.Where == "" && covered(x.Keys) && !slices.ContainsFunc(x.Keys, func(k expr.Term) bool { return nullable(scan, k.Expr) })
-	})
-}
-
 // minMaxInput returns the aggregate's input, cut down to its first row if one min or max is all that
 // is wanted. An index then finds that row.
-func minMaxInput(rel *plan.Aggregate, calls []plan.Call, carried []*expr.Expr) plan.Rel {
-	if len(rel.Keys) > 0 || len(carried) > 0 || len(calls) != 1 || calls[0].Function != expr.AggFirst {
-		return rel.Input
+func (g *grouping) minMaxInput() plan.Rel {
+	if len(g.Keys) > 0 || len(g.calls) != 1 || !isExtreme(g.calls[0]) || len(g.carried) > 0 && len(g.Calls) > 1 {
+		return g.Input
 	}
-	where := append(slices.Clone(calls[0].Filter), expr.New(expr.IsNot, calls[0].Args[0], expr.Constant(value.Null)))
-	rows := &plan.Join{Items: []plan.Item{{Rel: rel.Input}}, Where: where}
-	return &plan.Limit{Input: &plan.Order{Input: rows, Terms: calls[0].Order}, Count: one}
+	if len(g.carried) > 0 { // those come from some row even if all values are NULL
+		return &plan.Limit{Input: &plan.Order{Input: g.Input, Terms: pickOrder(g.calls)}, Count: one}
+	}
+	call := g.calls[0]
+	where := append(slices.Clone(call.Filter), expr.New(expr.IsNot, call.Args[0], null))
+	rows := &plan.Join{Items: []plan.Item{{Rel: g.Input}}, Where: where}
+	return &plan.Limit{Input: &plan.Order{Input: rows, Terms: call.Order}, Count: one}
+}
+
+// extremesApart returns the plan that gives each min and max an aggregate of its own, which can seek it.
+func (b *builder) extremesApart(g *grouping) []alternative {
+	extremes, others := partition(g.calls, isExtreme)
+	if len(g.Keys) > 0 || len(extremes) == 0 || len(g.calls) == 1 || len(g.carried) > 0 {
+		return nil
+	}
+	return []alternative{func() stream {
+		lists := mapped(extremes, func(c plan.Call) []plan.Call { return []plan.Call{c} })
+		if len(others) > 0 {
+			lists = append(lists, others)
+		}
+		need := request{args: g.req.args, need: g.req.need}
+		s := b.build(&plan.Aggregate{Input: g.Input, Calls: lists[0]}, need)
+		for _, calls := range lists[1:] {
+			s = b.joinItem(s, need.args, plan.Item{Rel: &plan.Aggregate{Input: g.Input, Calls: calls}}, need, binding{}, "")
+		}
+		return s
+	}}
+}
+
+// distinctFirst returns, if all calls take the distinct values of one argument, the plan that makes those a
+// relation. They are then groups, with all the ways to find such.
+func (b *builder) distinctFirst(g *grouping) []alternative {
+	if len(g.calls) == 0 || g.varies() || !g.carried.Within(expr.SetOf(g.Columns...)) || slices.ContainsFunc(g.calls, func(c plan.Call) bool {
+		return c.Function >= expr.AggFirst || len(c.Filter) > 0 || c.Distinct == nil || !exact(c.Distinct[0]) || !sameTerm(c.Distinct[0], g.calls[0].Distinct[0])
+	}) {
+		return nil
+	}
+	return []alternative{func() stream {
+		values, columns := b.GroupBy(g.rows(), slices.Concat(g.Keys, g.calls[0].Distinct))
+		values.Distinct = true
+		outer := &plan.Aggregate{Input: values, Keys: slices.Clone(g.Keys), Columns: g.Columns, Calls: slices.Clone(g.calls), Auxiliary: g.Auxiliary}
+		for i := range outer.Keys {
+			outer.Keys[i].Expr = columns[i]
+		}
+		for i := range outer.Calls {
+			outer.Calls[i].Args, outer.Calls[i].Distinct = columns[len(g.Keys):], nil
+		}
+		req := g.req
+		req.filter = nil
+		return b.aggregate(outer, req)
+	}}
 }

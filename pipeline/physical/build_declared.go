@@ -1,45 +1,64 @@
 package physical
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
-// declaredSource reads through the best index of the schema. Where none serves the arguments, it indexes the table itself.
+// declaredSource reads through an index of the schema or, where none serves the arguments, indexes the table itself.
 func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, order []expr.Term) stream {
-	list := accesses(scan, c, order)
-	a := best(list, req.lazy)
-	// An index for the order alone may pass many rows for each that it keeps. One that leaves few is better.
-	if narrow := best(list, false); len(a.seek) < len(narrow.seek) && b.isSelective(scan, c, narrow) {
-		a = narrow
+	list := contenders(b.accesses(scan, c, order), c, req.lazy)
+	var alternatives []alternative
+	for _, a := range list {
+		alternatives = append(alternatives, func() stream { return b.along(scan, req, c, a) })
+		if req.lazy && !a.sorts && !slices.ContainsFunc(order, func(t expr.Term) bool { return !t.InSQL(c.own) }) {
+			alternatives = append(alternatives, func() stream { return b.sortedBySQLite(scan, req, c, a, order) })
+		}
 	}
-	if req.lazy && !a.sorts && a.served > 0 && b.tiesAreFew(scan, c, a, order) {
-		// The terms are the table's own, with the affinity that a seek applies, even if the order has +a.
-		unserved := mapped(order[a.served:], func(t expr.Term) expr.Term {
-			return expr.Term{Expr: scan.Columns[position(scan, t.Expr)], Term: t.Term}
+	a := list[0]
+	unserved, wanted := unserved(a, c, req, order)
+	if unserved {
+		shared := [][]*expr.Expr{c.constant}
+		ofView, ofOuter := partition(req.filter, func(e *expr.Expr) bool { return plan.Mentions(e).Within(c.own.Union(b.paramIDs())) })
+		if len(ofOuter) > 0 && len(ofView) > len(c.constant)+len(c.possible) {
+			shared = append(shared, ofView)
+		}
+		indexes := mapped(shared, func(conditions []*expr.Expr) alternative {
+			return func() stream { return b.ownIndex(scan, req, c, conditions, a.rest) }
 		})
-		a.rest = c.varying(slices.Concat(a.rest[:a.served], unserved, a.rest))
-		a.sorts = true
+		if len(ofOuter) > 0 && !a.seeksBy {
+			alternatives = append(indexes, alternatives...)
+		} else {
+			alternatives = append(alternatives, indexes...)
+		}
 	}
+	s := b.cheapest(req, alternatives...)
+	if !a.unique && (unserved && !a.seeksBy || req.lazy && !a.sorts) {
+		b.advice[s.node] = advise(scan, c, wanted)
+	}
+	return s
+}
+
+// unserved reports whether arguments select rows in a way that an access does not, and returns the order that an index
+// for them should have after its equalities.
+func unserved(a access, c conditions, req request, order []expr.Term) (bool, []expr.Term) {
 	ranged, hasRange := c.ranged()
 	stopsEarly := req.lazy && a.sorts && (len(order) > 0 || !req.anyOrder) // then a range is not needed
-	switch unsorted := req.lazy && !a.sorts; {
+	switch {
 	case a.unique:
-	case len(c.equal) > 0 && !a.seeksBy, !a.seeksBy && unsorted && c.bounds(order):
-		b.advise(scan, c, order)
-		return b.ownIndex(scan, req, c, a.rest)
+	case slices.ContainsFunc(c.equal, func(e comparison) bool { return !slices.Contains(a.seek, e) }),
+		!a.seeksBy && req.lazy && !a.sorts && c.bounds(order):
+		return true, order
 	case !a.seeksBy && hasRange && !c.bounds(a.rest) && !stopsEarly:
-		b.advise(scan, c, []expr.Term{ranged})
-		return b.ownIndex(scan, req, c, a.rest)
-	case unsorted:
-		b.advise(scan, c, order)
+		return true, []expr.Term{ranged}
 	}
+	return false, order
+}
 
+// along reads through one access.
+func (b *builder) along(scan *plan.Scan, req request, c conditions, a access) stream {
 	// The bucket starts with what the index seeks. The source routes by the other equalities too.
 	equal := slices.Clone(a.seek)
 	for _, compared := range c.equal {
@@ -53,45 +72,65 @@ func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, ord
 	}
 	path := a.path(scan, b.used(scan, req, terms), terms)
 	path.Sought = sought
+	estimate := b.estimateAccess(scan, req.filter, c, a, path.Columns)
 	// What can fail is tested last, so that a row that no view has cannot raise an error. But it may
 	// be what guards the bucket.
 	guards := canFail(rowTerms(equal))
-	fallible, constant := partition(c.constant, func(e *expr.Expr) bool { return e.CanFail() && !guards })
+	fallible, constant := partition(c.constant, func(e *expr.Expr) bool { return b.mayRaise(e) && !guards })
 	c.constant = constant
 	c.residual = asWritten(req.filter, c.residual, fallible)
 	selection := c.selection(equal, terms[:sought])
 	selection.Order = terms
-	selection.Bounds = boundsOf(slices.Concat(constant, c.residual), terms[:sought], c.own)
-	if selection.Bounds == nil { // with a filter, the reader would run on past the end of a range
-		path.Filter = constant
-	}
-	source := &Source{Scan: scan, Path: path, Selection: selection, Filter: constant}
-	return b.addSource(source, req, c, stream{lazy: len(req.args) > 0 || req.lazy && a.sorts, ordered: a.sorts, single: a.unique})
+	selection.Bounds = boundsForReading(slices.Concat(constant, c.residual), terms[:sought], c.own)
+	source := &Source{Rows: Rows{Estimate: estimate}, Scan: scan, Path: path, Selection: selection, Filter: constant}
+	return b.addSource(source, req, stream{lazy: len(req.args) > 0 || req.lazy && a.sorts, ordered: a.sorts, single: a.unique})
 }
 
-// advise notes the index that would serve the equalities and the order, if those are plain columns.
-func (b *builder) advise(scan *plan.Scan, c conditions, order []expr.Term) {
-	var names, columns []string
-	for _, t := range slices.Concat(rowTerms(c.equal), rowTerms(c.fixed), order) {
-		at := position(scan, t.Expr)
-		if at < 0 || at == scan.Table.Rowid || t.NullsHigh && nullable(scan, t.Expr) || !t.Collation.BuiltIn() {
-			break
-		}
-		column := scan.Table.Columns[at]
-		sql := sqlite.Quote(column.Name)
-		if t.Collation.String() != column.Collation {
-			sql += " COLLATE " + t.Collation.String()
-		}
-		if t.Desc {
-			sql += " DESC"
-		}
-		names = append(names, column.Name)
-		columns = append(columns, sql)
+// sortedBySQLite reads through an access that gives only the first terms of the order, or none. Each read scans a
+// whole run of ties, so it takes more rows than are needed for now.
+func (b *builder) sortedBySQLite(scan *plan.Scan, req request, c conditions, a access, order []expr.Term) stream {
+	const scannedPerSpare, fewSpares = 64, 4
+	served := a.rest[:a.served]
+	sorted := a
+	sorted.rest, sorted.sorts = c.varying(slices.Concat(served, order[a.served:], a.rest)), true
+	s := b.along(scan, req, c, sorted)
+	source := s.node.(*Source)
+
+	e := b.estimateAccess(scan, req.filter, c, a, source.Path.Columns)
+	runs := min(b.distinct(scan, served).likely, max(e.Rows, 1))
+	scanned := e.Read / runs
+	spares := 0
+	if scanned > 2*fewSpares*fewSpares {
+		spares = roundUp(max(scanned/scannedPerSpare, fewSpares))
 	}
-	advice := fmt.Sprintf("CREATE INDEX %s ON %s (%s)", sqlite.Quote(scan.Table.Name+"_"+strings.Join(names, "_")),
-		sqlite.Quote(scan.Table.Name), strings.Join(columns, ", "))
-	helps := len(columns) > len(c.equal)+len(c.fixed) || len(c.equal) > 0 && len(columns) > 0
-	if helps && !slices.Contains(b.advice, advice) {
-		b.advice = append(b.advice, advice)
+	source.Path.Sorted = source.Path.Sought - a.served
+	source.Path.Chunk = roundUp(pessimism*b.wanted(req)) + spares
+
+	scanning := e.minus(e.start).plus(Work{Cost: (sortCost - decodeCost) * e.Rows})
+	giving := remembering(1, len(source.Path.Columns)).plus(Work{Cost: decodeCost})
+	ahead := min(float64(spares), e.Rows)
+	first := e.start.plus(scanning.times(1 / runs)).plus(giving.times(ahead))
+	source.Estimate = Estimate{Rows: e.Rows, Guessed: b.guessing}.starting(first).plus(scanning.times(1 - 1/runs)).plus(giving.times(e.Rows - ahead))
+	if spares > 0 {
+		s.node = b.add(&ReadAhead{Input: source, Count: spares}, req.args, s.layout())
 	}
+	return s
+}
+
+// roundUp returns a power of four, so that plans for much the same sizes are the same.
+func roundUp(n float64) int { return 1 << (2 * min(magnitude(n)+1, 15)) }
+
+// estimateAccess estimates the reading of some columns along an access.
+func (b *builder) estimateAccess(scan *plan.Scan, filter []*expr.Expr, c conditions, a access, columns []int) Estimate {
+	size := b.size(scan)
+	rows := size * b.fraction(scan, filter)
+	passed := max(size*b.reach(scan, a.conditions(c), a.rest), rows)
+	if a.unique {
+		rows, passed = min(rows, 1), 1
+	}
+	each := scanCost
+	if !a.has(scan, columns) {
+		each += fetchCost
+	}
+	return Estimate{Rows: rows}.starting(partitions(1).plus(Work{Cost: seekCost})).plus(Work{Cost: each*passed + decodeCost*rows, Read: passed})
 }

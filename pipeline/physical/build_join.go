@@ -1,6 +1,7 @@
 package physical
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -9,87 +10,199 @@ import (
 )
 
 func (b *builder) join(rel *plan.Join, req request) stream {
-	j := b.orderJoin(b.flatten(rel, req), req)
+	j := b.flatten(rel, req.filter)
 	req.filter = j.Where
-	switch len(j.Items) {
-	case 0:
+	if len(j.Items) == 0 {
 		return b.filter(b.values(&plan.Values{Rows: make([][]*expr.Expr, 1)}, req), req.args, j.Where)
-	case 1:
+	}
+	if isSorted(j.Items[0]) && len(j.Items) == 1 {
 		return b.relation(j.Items[0].Rel, req)
 	}
-	all, avail, pending := b.Defines(j), b.Defines(j.Items[0].Rel), j.Where
-	// take removes and returns the conditions that the given columns can answer.
-	take := func(avail expr.Set) (ready []*expr.Expr) {
-		ready, pending = partition(pending, func(e *expr.Expr) bool { return b.Refs(e).Intersect(all).Within(avail) })
-		return ready
+	g := b.newJoinGraph(b.withSoleRow(j, req), req)
+	start := g.singleRows()
+	switch {
+	case len(start.done) == g.parts() && len(start.steps) > 1:
+		return g.chain(start.steps)
+	case len(start.steps) > 0 && g.canNest(start.done):
+		return g.nestRest(start.steps)
 	}
-	// needed returns the columns that are read after the first n items have been joined.
-	needed := func(n int) expr.Set {
-		need := req.need.Union(b.Refs(pending...))
-		for _, item := range j.Items[n:] {
-			need = need.Union(b.Refs(item.On...))
+	graphs := []*joinGraph{g}
+	for i, condition := range j.Where {
+		if driver, keys := b.semiJoin(condition, j); driver != nil && len(start.steps) == 0 {
+			items := append([]plan.Item{{Rel: driver}}, j.Items...)
+			graphs = append(graphs, b.newJoinGraph(&plan.Join{Items: items, Where: slices.Concat(j.Where[:i], keys, j.Where[i+1:]), Implied: j.Implied}, req))
 		}
-		return need
 	}
-	orders, ordered := b.splitOrder(j.Items, req.order)
-	first := request{args: req.args, filter: take(avail), order: orders[0], anyOrder: req.anyOrder, lazy: req.lazy && ordered}
-	first.need = needed(1)
-	s, end := b.build(j.Items[0].Rel, first), key.Relation(j.Items[0].Ordinal)
-	for i, item := range j.Items[1:] {
-		own := b.Defines(item.Rel)
-		inside, after := item.On, []*expr.Expr(nil)
-		if !item.Left {
-			inside, after = b.splitJoinKeys(take(avail.Union(own)), own, avail)
-		}
-		avail = avail.Union(own)
-		if item.Left {
-			avail = avail.Union(expr.Set{item.Present})
-			after = take(avail)
-		}
-		inner := request{filter: inside, order: orders[i+1], anyOrder: req.anyOrder, need: needed(i + 2).Union(b.Refs(after...))}
-		s = b.filter(b.joinItem(s, req.args, item, inner, end), req.args, after)
-		end = ""
+	if len(graphs) == 1 && g.parts() == 1 {
+		return b.relation(j.Items[0].Rel, req)
 	}
-	s.ordered = ordered
+	return b.orderJoin(graphs, start, req)
+}
+
+// orderJoin chooses among a join's own graph, which is the first, and those that start from one of its subqueries or lists.
+func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream {
+	g := graphs[0]
+	searches := []search{{joinGraph: g}}
+	for _, semi := range graphs[1:] {
+		searches = append(searches, search{joinGraph: semi, fixed: []int{0}})
+	}
+	if order := g.orderOfSQLite(); order != nil {
+		searches = append(searches, search{joinGraph: g, fixed: order})
+	}
+	paths := mapped(searches, func(s search) path { return s.best(start) })
+	rows := slices.MinFunc(paths, func(a, b path) int { return cmp.Compare(a.e.Rows, b.e.Rows) }).e.Rows
+	selective := 0
+	for _, s := range searches[:len(graphs)] {
+		selective += s.selectedByParams()
+	}
+	var alternatives []alternative
+	for i, s := range searches {
+		eager := paths[i]
+		chosen := eager
+		if req.lazy {
+			s.rows = max(rows, 1e-3)
+			chosen = s.best(start)
+		}
+		weighted := func(p path, built stream) stream {
+			// If the arguments do not select the first rows, each view of the shape holds them all.
+			if selective > 0 && !s.try(p.steps[0], request{}, 1).byParam {
+				built.penalty = b.unroutedPenalty()
+			}
+			if i >= len(graphs) {
+				built.penalty = max(built.penalty, 1) * trustInSQLite
+			}
+			return built
+		}
+		alternatives = append(alternatives, func() stream { return weighted(chosen, s.chain(chosen.steps)) })
+		if steps := s.beforeOrder(eager); steps != nil {
+			alternatives = append(alternatives, func() stream { return weighted(eager, s.nestRest(steps)) })
+		}
+		// Other arguments may be better served by another plan, as a rare tag is beside a common one.
+		b.sensitive = b.sensitive || selective > 1 || selective == 1 && chosen.steps[0].item != eager.steps[0].item ||
+			selective == 1 && !s.try(chosen.steps[0], request{}, 1).byParam
+	}
+	if split := g.splitLeftJoin(); split != nil {
+		alternatives = append(alternatives, split)
+	}
+	b.sensitive = b.sensitive || selective == 1 && g.walksUnselected()
+	return b.least(req, alternatives...)
+}
+
+// selectedByParams counts the items that a search may start from, and whose rows the view's arguments select.
+func (s search) selectedByParams() (n int) {
+	for i, item := range s.Items {
+		if first := s.follow(nil, i); !item.Left && (s.fixed == nil || i == s.fixed[0]) {
+			n += count(s.try(first, request{}, 1).byParam)
+		}
+	}
+	return n
+}
+
+// walksUnselected reports whether the join could stop early by starting from an item that the arguments do not select.
+func (g *joinGraph) walksUnselected() bool {
+	for i, item := range g.Items {
+		if first := g.follow(nil, i); g.req.lazy && !item.Left && (len(g.req.order) == 0 || len(g.leadingOrder(item)) > 0) && !g.try(first, request{}, 1).byParam {
+			return true
+		}
+	}
+	return false
+}
+
+// chain builds all the steps of a join.
+func (g *joinGraph) chain(steps []step) stream {
+	req, items := g.req, g.itemsIn(steps)
+	orders, ordered := g.splitOrder(items, req.order)
+	first, partly := request{order: orders[0]}, false
+	switch {
+	case steps[0].sorts:
+		first = request{lazy: true, order: g.leadingOrder(items[0]), wanted: g.wantedOfFirst(steps)}
+		partly = !ordered
+	case req.lazy:
+		first, ordered = request{}, false
+		clear(orders)
+	}
+	orders[0] = first.order
+	s := g.build(steps, first, orders, req.need)
+	if partly {
+		return g.partialSort(s, req, len(first.order))
+	}
+	s.ordered = ordered || slices.ContainsFunc(steps, func(s step) bool { return s.sorts })
 	return s
 }
 
-// splitLinks picks the conditions that the inner side tests. With an equality to find its rows by, the
-// other join conditions are tested on the pairs, so that outer rows with equal keys share a partition.
-func (b *builder) splitJoinKeys(conditions []*expr.Expr, own, outer expr.Set) (inside, after []*expr.Expr) {
-	if !slices.ContainsFunc(conditions, func(e *expr.Expr) bool { return b.isJoinKey(e, own, outer) }) {
-		return conditions, nil
+// wantedOfFirst estimates how many rows of the first item lead to the rows that are read of the whole join.
+func (g *joinGraph) wantedOfFirst(steps []step) float64 {
+	var p path
+	for _, next := range steps {
+		p = p.then(step{}, search{joinGraph: g}.estimateStep(p, next))
 	}
-	return partition(conditions, func(e *expr.Expr) bool { return !b.Refs(e).Meets(outer) || b.isJoinKey(e, own, outer) })
+	return max(g.wanted(g.req)*g.try(steps[0], request{}, 1).Rows/max(p.e.Rows, 1e-3), 1)
 }
 
-// isJoinKey reports whether e is an equality by which rows of own can be found from those of outer.
-func (b *builder) isJoinKey(e *expr.Expr, own, outer expr.Set) bool {
-	compared, ok := asComparison(e, own)
-	return ok && compared.isEquality() && !b.Refs(compared.other).Meets(own) && b.Refs(compared.other).Meets(outer)
+func (g *joinGraph) itemsIn(steps []step) (items []plan.Item) {
+	for _, s := range steps {
+		if s.item >= 0 {
+			items = append(items, g.Items[s.item])
+		}
+	}
+	return items
 }
 
-func (b *builder) joinItem(outer stream, args []expr.ID, item plan.Item, req request, outerEnd string) stream {
-	own := b.Defines(item.Rel)
-	// A subquery that does not read the inner row is computed on the outer one, and passed as an argument.
-	var (
-		passed  []expr.ID
-		hoisted []*expr.Expr
-	)
-	req.filter = mapped(req.filter, func(condition *expr.Expr) *expr.Expr {
-		return condition.Replace(func(e *expr.Expr) *expr.Expr {
-			if e.Op != expr.Column || !b.HasSubquery(e) || b.Refs(e).Meets(own) {
-				return nil
-			}
-			passed = append(passed, b.NewID())
-			hoisted = append(hoisted, e)
-			return expr.Ref(passed[len(passed)-1], e.Name, e.Traits)
-		})
-	})
-	outer = b.subqueries(outer, args, hoisted...)
-	req.args = b.Free(item.Rel).Union(b.Refs(slices.Concat(req.filter, plan.Exprs(req.order))...)).Minus(own)
-	inner := b.build(item.Rel, req)
-	innerArgs := mapped(columnRefs(req.args), func(e *expr.Expr) *expr.Expr { return substitute(e, passed, hoisted) })
+// build builds some steps, with an order for each item, for rows that have the columns need.
+func (g *joinGraph) build(steps []step, first request, orders [][]expr.Term, need expr.Set) (s stream) {
+	// needs[i] is the columns that are read after the item of step i has been joined.
+	needs := make([]expr.Set, len(steps))
+	for i, later := range slices.Backward(steps) {
+		needs[i] = need.Union(g.Refs(later.after...))
+		need = needs[i].Union(g.Refs(later.inside...))
+	}
+	args, sofar := g.req.args, &plan.Join{}
+	for i, next := range steps {
+		switch {
+		case i == 0:
+			first.args, first.filter, first.need, first.anyOrder = args, next.inside, needs[0], g.req.anyOrder
+			s = g.builder.build(g.Items[next.item].Rel, first)
+		case next.item >= 0:
+			var passed binding
+			item := g.Items[next.item]
+			inner := request{order: orders[len(sofar.Items)], anyOrder: g.req.anyOrder, need: needs[i]}
+			inner.filter = mapped(next.inside, func(e *expr.Expr) *expr.Expr { return g.hoist(&passed, e, g.Defines(item.Rel)) })
+			s = g.joinItem(s, args, item, inner, passed, endOf(sofar.Items))
+		}
+		s = g.filter(s, args, next.after)
+		sofar = &plan.Join{Items: g.itemsIn(steps[:i+1]), Where: slices.Concat(sofar.Where, next.inside, next.after)}
+		if next.sorts && i > 0 {
+			s.ordered, s.lazy = false, false
+			s = g.arrange(s, sofar, request{args: args, order: g.req.order, lazy: true, wanted: g.wanted(g.req)})
+		}
+	}
+	return s
+}
+
+// endOf returns what must follow the key of some joined items, for it to end in the mark of a relation.
+func endOf(items []plan.Item) string {
+	if len(items) > 1 {
+		return ""
+	}
+	return key.Relation(items[0].Ordinal)
+}
+
+// inner plans a relation whose arguments are just what it reads from outside.
+func (b *builder) inner(rel plan.Rel, req request) stream {
+	req.args = b.argumentsOf(rel, req)
+	return b.build(rel, req)
+}
+
+func (b *builder) argumentsOf(rel plan.Rel, req request) expr.Set {
+	return b.Free(rel).Union(b.Refs(slices.Concat(req.filter, plan.Exprs(req.order))...)).Minus(b.Defines(rel))
+}
+
+func (b *builder) joinItem(outer stream, args []expr.ID, item plan.Item, req request, passed binding, outerEnd string) stream {
+	outer = b.subqueries(outer, args, passed.values...)
+	done := b.forEach(outer.rowsRead(), b.argumentsOf(item.Rel, req))
+	inner := b.inner(item.Rel, req)
+	done()
+	innerArgs := mapped(columnRefs(inner.node.Output().Args), func(e *expr.Expr) *expr.Expr { return substitute(e, passed.ids, passed.values) })
 	join := &Join{
 		Outer: outer.node, Inner: Inner{inner.node, innerArgs},
 		Left: item.Left, Single: item.Left && inner.single, OuterEnd: outerEnd, InnerEnd: key.Relation(item.Ordinal),
@@ -97,7 +210,7 @@ func (b *builder) joinItem(outer stream, args []expr.ID, item plan.Item, req req
 	var layout []expr.ID
 	keep := func(from []expr.ID) (positions []int) {
 		for at, id := range from {
-			if req.need.Has(id) {
+			if req.need.Has(id) && !slices.Contains(layout, id) {
 				positions = append(positions, at)
 				layout = append(layout, id)
 			}
@@ -109,7 +222,7 @@ func (b *builder) joinItem(outer stream, args []expr.ID, item plan.Item, req req
 	if item.Left {
 		layout = append(layout, item.Present)
 	}
-	return stream{node: b.add(join, args, layout), lazy: outer.lazy, single: outer.single && inner.single}
+	return stream{node: b.add(join, args, layout), lazy: outer.lazy, single: outer.single && inner.single, wanted: outer.wanted, penalty: outer.penalty}
 }
 
 // splitOrder shares an order out among the items, if a join in their order then has it. An item's
@@ -132,8 +245,8 @@ func (b *builder) splitOrder(items []plan.Item, order []expr.Term) (orders [][]e
 	return orders, len(order) == 0
 }
 
-// flatten merges nested inner joins and the request's filter into one join.
-func (b *builder) flatten(rel *plan.Join, req request) *plan.Join {
+// flatten merges nested inner joins and a filter into one join.
+func (b *builder) flatten(rel *plan.Join, filter []*expr.Expr) *plan.Join {
 	flat := &plan.Join{}
 	var add func(*plan.Join, bool)
 	add = func(j *plan.Join, alone bool) {
@@ -145,35 +258,13 @@ func (b *builder) flatten(rel *plan.Join, req request) *plan.Join {
 			if nested, ok := item.Rel.(*plan.Join); ok && !item.Left && (alone || len(nested.Items) > 0) {
 				add(nested, alone)
 			} else {
+				item.On = b.specialisedAll(item.On)
 				flat.Items = append(flat.Items, item)
 			}
 		}
-		flat.Where = append(flat.Where, j.Where...)
+		flat.Where, flat.Implied = append(flat.Where, j.Where...), append(flat.Implied, j.Implied...)
 	}
 	add(rel, true)
-	flat.Where = append(flat.Where, req.filter...)
-	b.reduceOuterJoins(flat, req.need)
+	flat.Where = b.specialisedAll(append(flat.Where, filter...))
 	return flat
-}
-
-// reduceOuterJoins turns a left join into an inner one where a comparison rejects its row of NULLs anyway.
-func (b *builder) reduceOuterJoins(j *plan.Join, need expr.Set) {
-	for i, item := range slices.Backward(j.Items) {
-		rejects := func(e *expr.Expr) bool {
-			return e.Op.IsComparison() && e.Op != expr.Is && e.Op != expr.IsNot && slices.ContainsFunc(e.Args, func(side *expr.Expr) bool {
-				return side.Op == expr.Column && b.Defines(item.Rel).Has(side.ID)
-			})
-		}
-		if !item.Left || !slices.ContainsFunc(j.Where, rejects) {
-			continue
-		}
-		used := need.Union(b.Refs(j.Where...))
-		for _, other := range j.Items {
-			used = used.Union(b.Refs(other.On...))
-		}
-		if !used.Has(item.Present) {
-			j.Items[i] = plan.Item{Rel: item.Rel, Ordinal: item.Ordinal}
-			j.Where = append(j.Where, item.On...)
-		}
-	}
 }

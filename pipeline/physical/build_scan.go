@@ -11,19 +11,35 @@ import (
 
 var null = expr.Constant(value.Null)
 
+// scan plans a table: by one access, or by one for each arm of an OR, or up to a threshold.
 func (b *builder) scan(scan *plan.Scan, req request) stream {
-	nested, plain := partition(req.filter, b.HasSubquery)
-	sub := req
-	sub.filter = simplify(scan, plain)
-	sub.need = req.need.Union(b.Refs(nested...))
-	return b.filter(b.source(scan, sub), req.args, nested)
+	b.note(scan)
+	req.filter = simplify(scan, req.filter)
+	alternatives := []alternative{func() stream {
+		nested, plain := partition(req.filter, b.HasSubquery)
+		sub := req
+		sub.filter, sub.need = plain, req.need.Union(b.Refs(nested...))
+		if len(nested) > 0 {
+			sub.wanted, sub.top, sub.topOnly = b.wanted(req)/guessedOther, nil, false
+		}
+		return b.filter(b.source(scan, sub), req.args, nested)
+	}}
+	for i, e := range req.filter {
+		if arms := b.separable(scan, e, req.order); arms != nil {
+			alternatives = append(alternatives, func() stream { return b.byArms(scan, req, i, arms) })
+		}
+	}
+	if upTo := b.upToThreshold(scan, req); upTo != nil {
+		return upTo()
+	}
+	return b.cheapest(req, alternatives...)
 }
 
 // simplify answers the NULL tests that a NOT NULL column settles, which would otherwise cost a scan.
 func simplify(scan *plan.Scan, filter []*expr.Expr) (simpler []*expr.Expr) {
 	for _, e := range filter {
-		switch settled := (e.Op == expr.Is || e.Op == expr.IsNot) && expr.Equal(e.Args[1], null) && !nullable(scan, e.Args[0]); {
-		case !settled:
+		switch {
+		case !isSettled(scan, e):
 			simpler = append(simpler, e)
 		case e.Op == expr.Is:
 			simpler = append(simpler, null)
@@ -32,14 +48,20 @@ func simplify(scan *plan.Scan, filter []*expr.Expr) (simpler []*expr.Expr) {
 	return simpler
 }
 
+func isSettled(scan *plan.Scan, e *expr.Expr) bool {
+	return (e.Op == expr.Is || e.Op == expr.IsNot) && expr.Equal(e.Args[1], null) && !nullable(scan, e.Args[0])
+}
+
 // source plans a table under a filter without subqueries.
 func (b *builder) source(rel plan.Rel, req request) stream {
 	scan := rel.(*plan.Scan)
+	req.filter = b.withPrefixes(scan, req.filter)
 	c := b.classify(req.filter, b.Defines(scan))
 	// Only an order made of the row alone can be an index's.
 	order, indexable := c.varying(req.order), true
 	if slices.ContainsFunc(order, func(t expr.Term) bool { return !plan.Mentions(t.Expr).Within(c.own) }) {
 		order, indexable = nil, false
+		req.lazy = false
 	}
 	var s stream
 	if b.table(scan).Abilities().BuildsIndexes {
@@ -48,16 +70,19 @@ func (b *builder) source(rel plan.Rel, req request) stream {
 		s = b.declaredSource(scan, req, c, order)
 	}
 	s.ordered = s.ordered && indexable
+	if req.lazy && s.meets(req) {
+		s.wanted = pessimism * b.wanted(req)
+	}
 	return s
 }
 
-// ownIndex reads the rows that pass the constant conditions once, and selects among them with an Index.
-func (b *builder) ownIndex(scan *plan.Scan, req request, c conditions, natural []expr.Term) stream {
+// ownIndex reads once the rows that pass some of the conditions, and selects among them with an Index.
+func (b *builder) ownIndex(scan *plan.Scan, req request, c conditions, shared []*expr.Expr, natural []expr.Term) stream {
 	// An error below the Index reaches every partition, so a condition that can fail is tested above it.
 	// That gains nothing if it has to guard the bucket's first term.
 	guardsAll := len(c.equal) > 0 && c.equal[0].row.CanFail()
-	constant, selecting := partition(req.filter, func(e *expr.Expr) bool { return slices.Contains(c.constant, e) && (guardsAll || !e.CanFail()) })
-	req.filter = constant
+	below, selecting := partition(req.filter, func(e *expr.Expr) bool { return slices.Contains(shared, e) && (guardsAll || !b.mayRaise(e)) })
+	req.filter = below
 	if len(req.order) > 0 || req.anyOrder {
 		return b.index(scan, req, selecting, b.source)
 	}
@@ -66,19 +91,27 @@ func (b *builder) ownIndex(scan *plan.Scan, req request, c conditions, natural [
 	return b.arrange(b.index(scan, req, selecting, b.source), scan, request{args: req.args, order: natural})
 }
 
+// mayRaise is CanFail but for pattern matching, which fails only on a pattern of absurd length and whatever the row.
+func (b *builder) mayRaise(e *expr.Expr) bool {
+	if b.isMatch(e) && len(e.Args) == 2 || e.Op == expr.And || e.Op == expr.Or || e.Op == expr.Not {
+		return slices.ContainsFunc(e.Args, b.mayRaise)
+	}
+	return e.CanFail()
+}
+
 func canFail(terms []expr.Term) bool {
 	return slices.ContainsFunc(plan.Exprs(terms), (*expr.Expr).CanFail)
 }
 
 // builtSource reads through the index that suits the request exactly, which the table builds on demand.
 func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order []expr.Term) stream {
-	list := accesses(scan, c, order)
+	list := b.accesses(scan, c, order)
 	if list[0].unique {
 		return b.lookup(scan, req, c, list[0].seek)
 	}
 	declared := best(list, true)
 	if canFail(rowTerms(c.equal)) {
-		return b.ownIndex(scan, req, c, declared.rest)
+		return b.ownIndex(scan, req, c, c.constant, declared.rest)
 	}
 	ordered := !canFail(order)
 	if !ordered || declared.sorts {
@@ -108,7 +141,8 @@ func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order 
 	} else {
 		source.Path.Via, source.Selection.Bounds = table.Unordered, nil
 	}
-	s := b.addSource(source, req, c, stream{lazy: lazy, ordered: ordered && !byRange})
+	source.Estimate = b.estimateBuilt(source, c, req.filter)
+	s := b.addSource(source, req, stream{lazy: lazy, ordered: ordered && !byRange})
 	if byRange && !free && len(req.order) == 0 {
 		return b.arrange(s, scan, request{args: req.args, order: wanted})
 	}
@@ -127,25 +161,77 @@ func (b *builder) lookup(scan *plan.Scan, req request, c conditions, seek []comp
 	}
 	selection.Order, selection.where, selection.unrouted = selection.Bucket, req.filter, false
 	path := table.Path{Via: table.PrimaryKey, First: scan.Columns[0].ID, Columns: b.used(scan, req, selection.Bucket)}
-	return b.addSource(&Source{Scan: scan, Path: path, Selection: selection}, req, c, stream{lazy: true, ordered: true, single: true})
+	source := &Source{Scan: scan, Path: path, Selection: selection}
+	source.Estimate = Estimate{Rows: min(b.size(scan)*b.fraction(scan, req.filter), 1)}.starting(partitions(1).plus(Work{Read: 1}))
+	return b.addSource(source, req, stream{lazy: true, ordered: true, single: true})
+}
+
+// estimateBuilt estimates a source on a table that builds indexes.
+func (b *builder) estimateBuilt(source *Source, c conditions, filter []*expr.Expr) Estimate {
+	scan, size := source.Scan, b.size(source.Scan)
+	e := Estimate{Rows: size * b.fraction(scan, filter)}.starting(partitions(1))
+	if source.Path.Via == table.Unordered {
+		return e.plus(Work{Cost: passCost * size, Read: size})
+	}
+	along := access{seek: c.equal, rest: source.Path.Order}.conditions(conditions{own: c.own, residual: c.residual})
+	passed := size * b.reach(scan, slices.Concat(c.constant, along), source.Path.Order)
+	e = e.plus(Work{Cost: passCost * passed, Read: passed})
+	if !source.Path.Keep {
+		e = e.sharing(Work{Cost: b.amongViews(passCost*size + buildCost*size*b.fraction(scan, c.constant))})
+	}
+	return e
 }
 
 // addSource completes a source by what its table's changes bring, and makes it the node of s.
-func (b *builder) addSource(source *Source, req request, c conditions, s stream) stream {
+func (b *builder) addSource(source *Source, req request, s stream) stream {
 	scan := source.Scan
 	can := b.table(scan).Abilities()
 	source.Path.Wide = can.OldRows || can.BuildsIndexes // such rows are passed on as they come
 	if !can.OldRows {
 		source.Recall = &Recall{Locator: Locator(scan), Whole: !s.lazy}
-		readsAll := !s.lazy && len(source.Path.Equal) == 0 && source.Selection.Bounds == nil && !s.single
-		source.Recall.OldRows = can.OldRowsOnRequest && readsAll && (source.Path.Index == nil || source.Path.Index.Where == "")
+		source.Recall.OldRows = can.OldRowsOnRequest && b.prefersOldRows(source, req, s)
 		if identity := identityTerms(scan); !sameTerm(identity[0], scan.Locator[0]) {
 			source.Recall.Identity = identity
 		}
+		if source.Recall.OldRows {
+			source.Estimate = source.Estimate.sharing(b.copying(scan))
+		} else {
+			source.Estimate = source.Estimate.plus(remembering(source.Estimate.Rows, len(source.Path.Columns)))
+		}
 	}
-	source.Estimate = b.estimateSource(scan, c, req.args, s.single)
+	narrow(source, req.need)
+	if source.Selection.unrouted {
+		s.penalty = b.unroutedPenalty()
+	}
 	s.node = b.add(source, req.args, layoutOf(scan, &source.Path))
 	return s
+}
+
+// prefersOldRows reports whether a copy of a source's table costs less than remembering the rows that it gives.
+func (b *builder) prefersOldRows(source *Source, req request, s stream) bool {
+	const manyRows = 1000
+	readsAll := !s.lazy && len(source.Path.Equal) == 0 && source.Selection.Bounds == nil && (source.Path.Index == nil || source.Path.Index.Where == "")
+	given := source.Estimate.Rows
+	if s.meets(req) && req.lazy {
+		given = min(given, b.wanted(req))
+	}
+	given *= min(b.opens, b.size(source.Scan)/max(source.Estimate.Rows, 1))
+	switch {
+	case readsAll && len(req.filter) == 0:
+		return true
+	case !readsAll && given < manyRows || !b.mayChoose():
+		return readsAll
+	case b.dice != nil:
+		return b.dice.IntN(2) == 0
+	case b.guessing:
+		return readsAll
+	}
+	return given*rememberCost > b.copying(source.Scan).Cost
+}
+
+// copying is the work of having a table's changes bring their old rows.
+func (b *builder) copying(scan *plan.Scan) Work {
+	return Work{Cost: b.amongViews(copyCost * b.size(scan))}
 }
 
 func layoutOf(scan *plan.Scan, path *table.Path) []expr.ID {

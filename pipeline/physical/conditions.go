@@ -43,6 +43,13 @@ func asComparison(e *expr.Expr, own expr.Set) (comparison, bool) {
 	return comparison{}, false
 }
 
+// comparing returns a comparison whose operands need no conversion.
+func comparing(op expr.Op, x, y *expr.Expr, by *value.Collation) *expr.Expr {
+	e := expr.New(op, x, y)
+	e.By = by
+	return e
+}
+
 func (c comparison) isEquality() bool { return c.op == expr.Eq || c.op == expr.Is }
 
 func (c comparison) term() expr.Term {
@@ -149,7 +156,7 @@ func (c conditions) selection(equal []comparison, order []expr.Term) Selection {
 	}
 	s.where = slices.Concat(mapped(c.equal, func(c comparison) *expr.Expr { return c.whole }), c.constant, c.possible, c.residual)
 	s.by = order
-	s.unrouted = len(c.residual) > 0 && s.Bounds == nil
+	s.unrouted = len(equal) == 0 && s.Bounds == nil && !plan.Mentions(c.residual...).Within(c.own)
 	return s
 }
 

@@ -1,104 +1,159 @@
 package physical
 
 import (
-	"math"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
-// Estimate is what one partition of a node is expected to take, for the arguments that it was chosen for.
-// It uses the samples that choosing needed and reads no more, so it guesses where there was no choice.
-type Estimate struct {
-	Rows    float64 // that it gives, if read to the end
-	Cost    float64 // rows read from tables to give those
-	Setup   float64 // rows read from tables to fill each Index below it, which partitions may share
-	Guessed bool    // it rests on a table that was not looked at
+// What one row costs, in about microseconds. Only their ratios matter.
+const (
+	scanCost     = 0.08 // SQLite steps over it
+	fetchCost    = 1    // SQLite finds it in the table, coming from an index
+	sortCost     = 0.15 // SQLite offers it to a sorter
+	decodeCost   = 0.4  // it is taken from SQLite
+	passCost     = 0.08 // an operator evaluates something on it
+	holdCost     = 0.4  // an operator keeps it
+	pairCost     = 0.2  // a join makes it
+	buildCost    = 0.3  // a memory table puts it in an index that no schema declares
+	rememberCost = 1    // a source keeps it, for want of its old value
+	copyCost     = 0.15 // it is copied so that changes can bring its old value
+	seekCost     = 4    // a partition is opened on a file
+	openingCost  = 0.5  // any other partition is opened
+)
+
+// holding is the work of keeping n rows of some columns.
+func holding(n float64, columns int) Work {
+	const rowBytes, columnBytes = 80, 24
+	return Work{Cost: holdCost, Held: 1, Bytes: rowBytes + columnBytes*float64(columns)}.times(n)
 }
 
-// with adds the work of opening another node some times.
-func (e Estimate) with(other Node, times float64) Estimate {
-	o := other.Output().Estimate
-	return Estimate{e.Rows, e.Cost + times*o.Cost, e.Setup + o.Setup, e.Guessed || o.Guessed}
+// remembering is the work of a source that keeps the rows that it gives.
+func remembering(n float64, columns int) Work {
+	w := holding(n, columns)
+	w.Cost = rememberCost * n
+	return w
 }
 
-// first is the estimate of a lazy node that is read no further than n rows.
-func (e Estimate) first(n float64) Estimate {
-	if n < e.Rows {
-		e.Rows, e.Cost = n, e.Cost*n/e.Rows
+// partitions is the work of opening n partitions of an operator.
+func partitions(n float64) Work {
+	const bytes = 200
+	return Work{Cost: openingCost, Bytes: bytes}.times(n)
+}
+
+func passing(n float64) Work { return Work{Cost: passCost * n} }
+
+func estimateOf(n Node) Estimate { return n.Output().Estimate }
+
+// derive returns a node's estimate from those of its inputs. A source comes with its own.
+func (b *builder) derive(n Node, layout []expr.ID) (e Estimate) {
+	if inputs := n.Inputs(); len(inputs) > 0 {
+		e = estimateOf(inputs[0])
 	}
-	return e
-}
-
-// selectivity guesses how much of its input passes some conditions.
-func selectivity(conditions int) float64 { return math.Pow(guessedSelectivity, float64(conditions)) }
-
-// derive returns a node's estimate from those of its inputs.
-func (b *builder) derive(n Node) (e Estimate) {
+	own := expr.SetOf(layout...)
 	switch n := n.(type) {
 	case *Source:
 		return n.Estimate
 	case *Values:
-		e.Rows = float64(len(n.List))
+		return Estimate{Rows: float64(len(n.List))}.starting(passing(float64(len(n.List))))
 	case *Filter:
-		e = n.Input.Output().Estimate
-		e.Rows *= selectivity(len(n.Conditions))
+		return filtered(e, b.selectivity(n.Conditions, own))
 	case *Index:
-		e = n.Inner.Input.Output().Estimate
-		e.Rows *= selectivity(len(n.Selection.Bucket) + len(n.Selection.Residual))
-		e.Cost, e.Setup = 0, e.Setup+e.Cost
+		e = b.indexed(e, len(layout), plan.Mentions(n.Inner.Args...))
+		e.Rows *= b.selectivity(n.Selection.where, own)
+		return e.plus(passing(e.Rows))
 	case *Take:
-		e = n.Input.Output().Estimate
 		count, skipped := b.top(n.Count), 0.0
 		if n.Offset != nil {
 			skipped = b.top(n.Offset)
 		}
 		e = e.first(count + skipped)
+		e = e.plus(holding(e.Rows, len(layout)))
 		e.Rows = min(e.Rows, count)
+		return e.plus(partitions(1)).eager()
+	case *ReadAhead:
+		ahead := min(float64(n.Count), e.Rows)
+		return e.starting(holding(ahead, 0)).plus(holding(e.Rows-ahead, 0))
 	case *Cap:
-		e = n.Input.Output().Estimate.first(1)
+		return e.first(1).plus(partitions(1)).eager()
 	case *Union:
-		for _, branch := range n.Branches {
-			e = e.with(branch, 1)
-			e.Rows += branch.Output().Estimate.Rows
+		for _, branch := range n.Branches[1:] {
+			e = e.opening(estimateOf(branch), 1)
+			e.Rows += estimateOf(branch).Rows
 		}
+		return e.eager()
 	case *Nest:
-		e = n.Input.Output().Estimate
-		for _, s := range n.Subqueries {
-			e = e.with(s.Inner.Input, e.Rows)
-		}
+		return b.nested(e, n.Subqueries, own, len(layout))
 	case *Join:
-		e = n.Outer.Output().Estimate
-		e = e.with(n.Inner.Input, e.Rows)
-		e.Rows *= max(n.Inner.Input.Output().Estimate.Rows, float64(count(n.Left)))
+		return joined(e, estimateOf(n.Inner.Input), b.keys(n.Inner.Args, expr.SetOf(n.Outer.Output().Layout...)), n.Left, len(layout))
 	case *Aggregate:
-		e = n.Input.Output().Estimate
-		if len(n.Keys) == 0 {
-			e.Rows = 1
-		}
-	default:
-		return n.Inputs()[0].Output().Estimate
+		return b.aggregated(e, n)
+	case *Skip:
+		return b.skipped(e, n)
+	case *Threshold:
+		return thresholded(e, n)
+	case *PartialSort:
+		return b.partlySorted(e, n.Sorted, len(layout))
+	}
+	return e.plus(passing(e.Rows))
+}
+
+func filtered(e Estimate, selectivity float64) Estimate {
+	e = e.plus(passing(e.Rows))
+	e.Rows *= selectivity
+	return e
+}
+
+// indexed is the estimate of an Index whose input has some arguments.
+func (b *builder) indexed(input Estimate, columns int, args expr.Set) Estimate {
+	e := input.plus(holding(input.Rows, columns))
+	if !args.Within(b.paramIDs()) {
+		return e.starting(partitions(1)).eager()
+	}
+	if len(args) == 0 {
+		e.Cost = e.setup.Cost + b.amongViews(e.Cost-e.setup.Cost)
+	}
+	e.start, e.setup = Work{}, e.Work
+	return e.starting(partitions(1))
+}
+
+// amongViews returns one view's share of what is done for all. So the first few views each scan a table,
+// and an index is built about when that would have paid for it.
+func (b *builder) amongViews(cost float64) float64 { return cost / float64(b.store.Views+1) }
+
+func (b *builder) nested(e Estimate, subqueries []Subquery, own expr.Set, columns int) Estimate {
+	e = e.plus(holding(e.Rows, columns))
+	for _, s := range subqueries {
+		e = correlated(e, estimateOf(s.Inner.Input), b.keys(s.Inner.Args, own))
 	}
 	return e
 }
 
-// estimateSource takes the path to pass few rows that the conditions reject.
-func (b *builder) estimateSource(scan *plan.Scan, c conditions, args []expr.ID, single bool) Estimate {
-	if single {
-		return Estimate{Rows: 1, Cost: 1}
+// correlated adds the inner partitions of outer rows that have some distinct keys.
+func correlated(outer, inner Estimate, keys float64) Estimate {
+	inner = inner.plus(partitions(1))
+	if keys <= 1 {
+		return outer.starting(inner.minus(inner.setup)).sharing(inner.setup).plus(passing(outer.Rows))
 	}
-	// A sample knows of the view's arguments, but not of those that come from outer rows. One that has
-	// gone by the arguments says nothing of a source that all views share.
-	sample, sampled := b.sampled[scan]
-	correlated := slices.ContainsFunc(args, func(id expr.ID) bool { return int(id) >= b.Params })
-	if sampled && !correlated && (!sample.byParam || len(args) > 0) {
-		return Estimate{Rows: sample.rows, Cost: sample.rows}
+	return outer.opening(inner, min(outer.Rows, keys)).plus(passing(outer.Rows))
+}
+
+func joined(outer, inner Estimate, keys float64, left bool, columns int) Estimate {
+	e := correlated(outer.plus(holding(outer.Rows, columns)), inner.plus(holding(inner.Rows, 0)), keys)
+	e.Rows = min(e.Rows*max(inner.Rows, float64(count(left))), mostRows)
+	return e.plus(Work{Cost: pairCost * e.Rows})
+}
+
+func (b *builder) aggregated(e Estimate, n *Aggregate) Estimate {
+	e = e.plus(passing(e.Rows * float64(1+len(n.Keys)+len(n.Calls))))
+	entries := count(n.Varies) + len(slices.DeleteFunc(slices.Clone(n.Calls), func(c plan.Call) bool { return c.Function < expr.AggFirst && c.Distinct == nil }))
+	e = e.plus(holding(e.Rows*float64(entries), 1))
+	if len(n.Keys) == 0 {
+		e.Rows = 1
+	} else {
+		e.Rows = min(e.Rows, b.keys(plan.Exprs(n.Keys), expr.SetOf(n.Input.Output().Layout...)))
 	}
-	size, known := b.sizes[scan.Table]
-	if !known {
-		size = guessedSize
-	}
-	rows := size * selectivity(len(c.equal)+len(c.constant)+len(c.residual))
-	return Estimate{Rows: rows, Cost: rows, Guessed: !known}
+	const perGroup = 2 // its totals, and its row
+	return e.plus(holding(perGroup*e.Rows, len(n.Calls)+len(n.Carried))).plus(partitions(1)).eager()
 }

@@ -15,11 +15,11 @@ import (
 // unwired are the fields that wiring does not read.
 var unwired = []string{
 	"Rows.Estimate", "Selection.where", "Selection.by", "Selection.unrouted", "Subquery.Column", "Call.ID", "Call.Name",
-	"comparison.whole", "comparison.row",
+	"comparison.whole", "comparison.row", "Threshold.condition",
 }
 
 // leaves are the types whose fields other tests vary.
-var leaves = []string{"expr.Expr", "plan.Scan", "schema.Index", "value.Collation"}
+var leaves = []string{"expr.Expr", "plan.Scan", "schema.Index", "value.Collation", "table.Summary"}
 
 // TestEveryFieldIsInTheFingerprint clears each field of some plans in turn. It fails for a new field until
 // that is written, and one of the plans sets it.
@@ -30,10 +30,17 @@ func TestEveryFieldIsInTheFingerprint(t *testing.T) {
 		"SELECT id FROM t WHERE a > ?1 OR a = ?1 AND b > ?2 ORDER BY a, b LIMIT 1",
 		"SELECT id FROM t WHERE a = ? AND b % 2",
 		"SELECT * FROM named",
+		"SELECT id FROM t ORDER BY id LIMIT 1 OFFSET 900",
+		"SELECT count(DISTINCT a), sum(b) FROM t",
+		"SELECT DISTINCT name FROM named WHERE name > ? ORDER BY name LIMIT 1",
+		"SELECT DISTINCT a FROM pair ORDER BY a LIMIT 1",
+		"SELECT id FROM t WHERE id >= (SELECT max(a) FROM u WHERE b = ?)",
+		"SELECT id FROM t WHERE b + 1 > (SELECT max(a) FROM u) ORDER BY id LIMIT 1",
+		"SELECT pair.b FROM pair JOIN u ON u.id = pair.b ORDER BY pair.a, u.s LIMIT 1",
 	)
 	tried := map[string]bool{}
 	for _, p := range planners(t) {
-		p.define(twoTables + "; CREATE TABLE named (name TEXT PRIMARY KEY)")
+		p.define(twoTables + "; CREATE TABLE named (name TEXT PRIMARY KEY); CREATE TABLE pair (a INT, b INT, UNIQUE (a, b))")
 		for _, sql := range queries {
 			chosen := p.choose(sql)
 			eachField(reflect.ValueOf(chosen.Root), func(name string, field reflect.Value) {

@@ -24,6 +24,7 @@ type planner struct {
 	name    string
 	store   table.Store
 	catalog *plan.Catalog
+	views   int // that are open already
 }
 
 // planners returns one on a file and one in memory.
@@ -51,7 +52,7 @@ func newPlanner(t *testing.T, name string, store table.Store) *planner {
 	catalog, err := plan.NewCatalog(functions, nil)
 	require.NoError(t, err)
 	catalog.Table = store.Describe
-	return &planner{t, name, store, catalog}
+	return &planner{t, name, store, catalog, 0}
 }
 
 // write runs a write between two snapshots.
@@ -91,7 +92,9 @@ func (p *planner) choose(sql string, args ...value.Value) *physical.Plan {
 	require.NoError(p.t, err, sql)
 	all := make(value.Row, logical.Params)
 	copy(all, args)
-	chosen, err := physical.Choose(logical, all, physical.Store{Catalog: p.catalog, Tables: p.store, Session: &table.Session{Conn: p.store.Conn()}})
+	chosen, err := physical.Choose(logical, all, physical.Store{
+		Catalog: p.catalog, Tables: p.store, Session: &table.Session{Conn: p.store.Conn()}, Views: p.views, Thorough: true,
+	})
 	require.NoError(p.t, err, sql)
 	return chosen
 }

@@ -2,312 +2,225 @@ package physical
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
-// candidate is a join in the order that starts from one driver.
-type candidate struct {
-	*plan.Join
-	driver     estimate
-	rows       float64 // that it joins, if read to the end
-	setup      float64 // rows read to index tables that it needs
-	stopsEarly bool    // it gives the wanted order, so it can stop early
-	// list is the condition whose values it starts from, if it is one that lists them.
-	list *expr.Expr
+// Joins are ordered by a beam search: each round extends the cheapest orders so far by one part. A step is priced by
+// planning its item alone, so whatever an item can do with its conditions is known here too.
+
+// path is a start of a join order.
+type path struct {
+	steps  []step
+	done   expr.Set
+	e      Estimate
+	sorted bool // its rows come lazily in the wanted order, so later steps are paid only for those that are read
+	score  float64
 }
 
-// orderJoin chooses the relation to start from, and with it the order of the rest.
-func (b *builder) orderJoin(j *plan.Join, req request) *plan.Join {
-	if len(j.Items) == 0 {
-		return j
+func (p path) then(s step, e Estimate) path {
+	return path{steps: append(slices.Clip(p.steps), s), done: s.done, e: e, sorted: p.sorted || s.sorts}
+}
+
+// search is one search for the best order.
+type search struct {
+	*joinGraph
+	// rows is what the whole join gives, if it is to be read lazily. Otherwise it is 0.
+	rows float64
+	// fixed is items that must come in this order, before any other inner one.
+	fixed []int
+}
+
+// share is how much of a sorted stream is read.
+func (s search) share() float64 {
+	if s.rows == 0 {
+		return 1
 	}
-	if b.comparesWithSubquery(j, req) {
-		return b.greedyOrder(j.Items, j.Where, plan.Item{Rel: &plan.Join{}})
+	return min(pessimism*s.wanted(s.req)/s.rows, 1)
+}
+
+// best completes a path.
+func (s search) best(start path) path {
+	width := 1
+	if s.mayChoose() {
+		width = min(max(1000/(s.parts()*s.parts()), 1), 16)
 	}
-	var candidates []candidate
-	for i, item := range j.Items {
-		if !item.Left {
-			candidates = append(candidates, candidate{Join: b.greedyOrder(slices.Delete(slices.Clone(j.Items), i, i+1), j.Where, item)})
-		}
-	}
-	plain := len(candidates)
-	for i, condition := range j.Where {
-		if driver, keys := b.semiJoin(condition, j); driver != nil {
-			where := slices.Concat(j.Where[:i], keys, j.Where[i+1:])
-			c := candidate{Join: b.greedyOrder(j.Items, where, plan.Item{Rel: driver})}
-			if !b.HasSubquery(condition) {
-				c.list = condition
+	rounds := make([][]path, s.parts()+1) // by the parts that are done
+	rounds[len(start.done)] = []path{start}
+	for _, round := range rounds[:s.parts()] { // the later ones fill meanwhile
+		for _, p := range s.prune(round, width) {
+			for _, next := range s.extensions(p) {
+				rounds[len(next.done)] = append(rounds[len(next.done)], next)
 			}
-			candidates = append(candidates, c)
 		}
 	}
-	if len(candidates) == 1 {
-		return candidates[0].Join
-	}
-	// Start where the arguments point, if they point at one row or come from an outer query.
-	outer := expr.SetOf(req.args...).Minus(b.paramIDs())
-	for _, selects := range []func(plan.Item) bool{
-		func(item plan.Item) bool { return b.foundByKey(item, j.Where, b.Defines(j)) },
-		func(item plan.Item) bool { return b.hasJoinKey(item, j.Where, outer) },
-	} {
-		if at := slices.IndexFunc(candidates[:plain], func(c candidate) bool { return selects(c.Items[0]) }); at >= 0 {
-			return candidates[at].Join
+	whole := rounds[s.parts()]
+	for i, p := range whole {
+		if s.rows > 0 && !p.sorted {
+			p.e = s.indexed(p.e, len(s.req.need), s.req.args)
 		}
+		whole[i].score = s.shaken(s.price(p.e.part(s.share())))
 	}
-	return candidates[b.cheapest(candidates, req)].Join
+	return slices.MinFunc(whole, byScore)
 }
 
-func (b *builder) cheapest(candidates []candidate, req request) int {
-	wanted, byParam := 1.0, 0
-	if req.lazy {
-		wanted = max(b.top(req.top), 1)
+func byScore(a, b path) int { return cmp.Compare(a.score, b.score) }
+
+func (b *builder) shaken(score float64) float64 {
+	if b.dice != nil {
+		return b.dice.Float64()
 	}
-	sizes := map[plan.Rel]float64{}
-	for i := range candidates {
-		c := &candidates[i]
-		// A list is tested on each row read, unless it is constant and an index in memory has only the rows that pass.
-		c.driver = b.estimate(c.Items[0].Rel, slices.DeleteFunc(slices.Clone(c.Where), func(e *expr.Expr) bool {
-			return slices.ContainsFunc(candidates, func(other candidate) bool { return other.list == e }) &&
-				(!b.buildsIndexes(c.Items[0].Rel) || b.Refs(e).Meets(b.paramIDs()))
-		}), wanted)
-		if c.list != nil {
-			c.driver = b.estimateList(c, wanted)
-		}
-		sizes[c.Items[0].Rel] = c.driver.size
-		_, ordered := b.splitOrder(c.Items, req.order)
-		_, isScan := c.Items[0].Rel.(*plan.Scan)
-		c.stopsEarly = req.lazy && ordered && isScan
-	}
-	for i := range candidates {
-		b.cost(&candidates[i], sizes)
-		if candidates[i].driver.byParam {
-			byParam++
-		}
-	}
-	result := slices.MinFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.rows, b.rows) }).rows
-	costs := mapped(candidates, func(c candidate) float64 {
-		cost := c.rows
-		if c.stopsEarly {
-			cost *= min(1, wanted/max(result, 1e-3))
-		}
-		// If the arguments do not select the driver's rows, each view of the shape holds them all.
-		if byParam > 0 && !c.driver.byParam {
-			cost *= 4
-		}
-		return cost + c.setup
-	})
-	// Other arguments may then be better served by another plan, as a rare tag is beside a common one.
-	b.sensitive = b.sensitive || byParam > 1 || slices.ContainsFunc(candidates, func(c candidate) bool { return c.stopsEarly }) &&
-		slices.ContainsFunc(candidates, func(c candidate) bool { return c.driver.byParam && !c.stopsEarly })
-	return slices.Index(costs, slices.Min(costs))
+	return score
 }
 
-// buildsIndexes reports whether the tables of a relation do, going by the first.
-func (b *builder) buildsIndexes(rel plan.Rel) bool {
-	scan := plan.FirstScan(rel)
-	return scan != nil && b.table(scan).Abilities().BuildsIndexes
-}
-
-// estimateList sizes a list as one of all the column's values, going by the share of the rows that it lets pass.
-func (b *builder) estimateList(c *candidate, wanted float64) estimate {
-	list := c.driver
-	list.byParam = b.Refs(c.list).Meets(b.paramIDs())
-	for _, item := range c.Items[1:] {
-		if b.Refs(c.list).Meets(b.Defines(item.Rel)) {
-			passing := b.estimate(item.Rel, []*expr.Expr{c.list}, wanted)
-			list.size = list.rows * passing.size / max(passing.rows, 1)
+// prune keeps the best path to each set of parts, and of those the best that are sorted and the best that are not.
+func (s search) prune(paths []path, width int) (kept []path) {
+	for i, p := range paths {
+		const perRow = 1 // what later steps cost at least
+		e := p.e.plus(Work{Cost: perRow * p.e.Rows})
+		if p.sorted {
+			e = e.part(s.share())
+		}
+		paths[i].score = s.shaken(s.price(e))
+	}
+	slices.SortStableFunc(paths, byScore)
+	var taken [2]int
+	for _, p := range paths {
+		same := func(other path) bool { return other.sorted == p.sorted && slices.Equal(other.done, p.done) }
+		if taken[count(p.sorted)] < width && !slices.ContainsFunc(kept, same) {
+			taken[count(p.sorted)]++
+			kept = append(kept, p)
 		}
 	}
-	return list
+	return kept
 }
 
-// cost takes each step of a join to keep its size, unless that step goes from the smaller table to the larger.
-func (b *builder) cost(c *candidate, sizes map[plan.Rel]float64) {
-	c.rows = c.driver.rows
-	all, avail, size := b.Defines(c.Join), b.Defines(c.Items[0].Rel), max(c.driver.size, 1)
-	for _, item := range c.Items[1:] {
-		if item.Left {
+// extensions returns the paths that are one step longer. A product is tried only where nothing connects, or if it
+// does not multiply the rows.
+func (s search) extensions(p path) (paths []path) {
+	due := slices.IndexFunc(s.fixed, func(i int) bool { return !p.done.Has(expr.ID(i)) })
+	var products []int
+	connected := false
+	for part := range s.parts() {
+		isInner := part < len(s.Items) && !s.Items[part].Left
+		if !s.canFollow(p.done, part) || due >= 0 && isInner && part != s.fixed[due] {
 			continue
 		}
-		switch next := sizes[item.Rel]; {
-		case b.foundByKey(item, c.Where, all.Minus(avail)):
-		case b.hasJoinKey(item, c.Where, avail):
-			c.rows = c.rows * max(1, next/size)
-			size = max(size, next)
-			if a, isScan := b.accessFrom(item, c.Where, all.Minus(avail)); !isScan || len(a.seek) == 0 {
-				c.setup += next
-			}
-		default:
-			c.rows *= max(1, next)
+		next := s.follow(p.done, part)
+		if isInner && len(p.steps) > 0 && !s.connects(next) {
+			products = append(products, part)
+			continue
 		}
-		avail = avail.Union(b.Defines(item.Rel))
+		connected = connected || isInner
+		paths = s.appendPaths(paths, p, next)
 	}
-}
-
-// accessFrom returns how a table would be read while the unknown columns are not at hand.
-func (b *builder) accessFrom(item plan.Item, where []*expr.Expr, unknown expr.Set) (a access, isScan bool) {
-	scan, isScan := item.Rel.(*plan.Scan)
-	if !isScan {
-		return a, false
-	}
-	own := b.Defines(scan)
-	usable := slices.DeleteFunc(slices.Clone(where), func(e *expr.Expr) bool {
-		return !e.Reads(own) || b.HasSubquery(e) || b.Refs(e).Minus(own).Meets(unknown)
-	})
-	return best(accesses(scan, b.classify(usable, own), nil), false), true
-}
-
-func (b *builder) foundByKey(item plan.Item, where []*expr.Expr, unknown expr.Set) bool {
-	a, _ := b.accessFrom(item, where, unknown)
-	return a.unique
-}
-
-func (b *builder) hasJoinKey(item plan.Item, where []*expr.Expr, from expr.Set) bool {
-	return slices.ContainsFunc(where, func(e *expr.Expr) bool { return b.isJoinKey(e, b.Defines(item.Rel), from) })
-}
-
-// greedyOrder orders items after a driver: first what a key finds, then what any equality does, then left
-// joins, and last what would multiply the rows.
-func (b *builder) greedyOrder(items []plan.Item, where []*expr.Expr, driver plan.Item) *plan.Join {
-	type waiting struct {
-		plan.Item
-		where []*expr.Expr // the conditions that read it
-		reads expr.Set     // what those and its ON clause read
-		rank  int
-	}
-	j, refs := &plan.Join{Items: []plan.Item{driver}, Where: where}, mapped(where, func(e *expr.Expr) expr.Set { return b.Refs(e) })
-	avail, unknown := b.Defines(driver.Rel), b.Defines(&plan.Join{Items: items})
-	rest := mapped(items, func(item plan.Item) *waiting {
-		w := &waiting{Item: item, reads: b.Refs(item.On...)}
-		for i, e := range where {
-			if refs[i].Meets(b.Defines(item.Rel)) {
-				w.where = append(w.where, e)
-				w.reads = w.reads.Union(refs[i])
-			}
+	for _, part := range products {
+		const manyParts = 12
+		if connected && s.parts() > manyParts {
+			break
 		}
-		w.rank = b.rank(item, w.where, avail, unknown)
-		return w
-	})
-	for len(rest) > 0 {
-		next := slices.MinFunc(rest, func(a, b *waiting) int { return a.rank - b.rank })
-		j.Items = append(j.Items, next.Item)
-		rest = slices.DeleteFunc(rest, func(w *waiting) bool { return w == next })
-		added := b.Defines(&plan.Join{Items: []plan.Item{next.Item}})
-		avail = avail.Union(added)
-		unknown = unknown.Minus(added)
-		for _, w := range rest {
-			if w.reads.Meets(added) {
-				w.rank = b.rank(w.Item, w.where, avail, unknown)
-			}
+		next := s.follow(p.done, part)
+		if !connected || s.try(next, request{}, 1).Rows < 2 {
+			paths = s.appendPaths(paths, p, next)
 		}
 	}
-	return j
+	return paths
 }
 
-// rank is least for the item to join next.
-func (b *builder) rank(item plan.Item, where []*expr.Expr, avail, unknown expr.Set) int {
-	own := b.Defines(item.Rel)
-	ready := func(exprs ...*expr.Expr) bool { return !b.Refs(exprs...).Minus(own).Meets(unknown) }
+// appendPaths adds a path with one more step, and the same sorted there if that is the first chance or a later one.
+func (s search) appendPaths(paths []path, p path, next step) []path {
+	e := s.estimateStep(p, next)
+	paths = append(paths, p.then(next, e))
+	if s.rows == 0 || p.sorted {
+		return paths
+	}
+	next.sorts = true
+	leading := s.leadingOrder(s.Items[max(next.item, 0)])
+	switch whole := s.itemsOf(plan.Exprs(s.req.order)...).Within(next.done); {
+	case len(p.steps) == 0 && (whole || len(leading) > 0):
+		lazy := request{lazy: true, order: leading, wanted: max(e.Rows*s.share()/pessimism, 1)}
+		e = s.try(next, lazy, 1).Estimate
+		if !whole {
+			e = s.partlySorted(e, leading, len(s.req.need))
+		}
+		return append(paths, p.then(next, e))
+	case whole && len(next.done) < s.parts():
+		return append(paths, p.then(next, s.indexed(e, len(s.req.need), s.req.args)))
+	}
+	return paths
+}
+
+// leadingOrder returns the first terms of the wanted order, as far as they read only one item.
+func (g *joinGraph) leadingOrder(item plan.Item) []expr.Term {
+	n := 0
+	for n < len(g.req.order) && g.Refs(g.req.order[n].Expr).Intersect(g.all).Within(g.Defines(item.Rel)) {
+		n++
+	}
+	return g.req.order[:n]
+}
+
+func (s search) estimateStep(p path, next step) Estimate {
+	e, read := p.e, p.e.Rows
+	if p.sorted {
+		read *= s.share()
+	}
 	switch {
-	case item.Left && !ready(item.On...):
-		return 5
-	case item.Left:
-		return 3
-	case b.foundByKey(item, where, unknown):
-		return 0
-	case slices.ContainsFunc(where, func(e *expr.Expr) bool { return ready(e) && b.isJoinKey(e, own, avail) }):
-		return 1
-	case slices.ContainsFunc(where, func(e *expr.Expr) bool { return ready(e) && b.boundBySubquery(e, item, false) }):
-		return 2
+	case next.item < 0:
+	case len(p.steps) == 0:
+		e = s.try(next, request{}, 1).Estimate
+	default:
+		inner := s.try(next, request{}, read)
+		e = joined(e, inner.Estimate, inner.keys, s.Items[next.item].Left, len(s.req.need))
 	}
-	return 4
+	if len(next.after) == 0 {
+		return e
+	}
+	if subqueries := s.subqueriesIn(next.after, nil, read); len(subqueries) > 0 {
+		e = s.nested(e, subqueries, s.all, len(s.req.need))
+	}
+	return filtered(e, s.selectivity(next.after, s.all))
 }
 
-// comparesWithSubquery reports whether a table's column is compared with a subquery that reads none of
-// the join. Joined to a single row that has the subquery's value, the table is then sought by that
-// value, and not tested whole each time it changes.
-func (b *builder) comparesWithSubquery(j *plan.Join, req request) bool {
-	all := b.Defines(j)
-	return slices.ContainsFunc(j.Where, func(e *expr.Expr) bool {
-		return slices.ContainsFunc(j.Items, func(item plan.Item) bool {
-			return !item.Left && b.Refs(e).Intersect(all).Within(b.Defines(item.Rel)) && b.boundBySubquery(e, item, req.lazy)
-		})
-	}) && !slices.ContainsFunc(j.Items, func(item plan.Item) bool { return !item.Left && b.foundByKey(item, j.Where, all) })
+// trial is what came of planning an item alone.
+type trial struct {
+	Estimate
+	keys    float64 // the distinct arguments that outer rows give it
+	single  bool
+	byParam bool // the view's arguments select its rows
 }
 
-func (b *builder) boundBySubquery(e *expr.Expr, item plan.Item, onlyEqual bool) bool {
-	own := b.Defines(item.Rel)
-	compared, ok := asComparison(e, own)
-	return ok && b.HasSubquery(compared.other) && !b.Refs(compared.other).Meets(own) && (compared.isEquality() || !onlyEqual)
+type trialID struct {
+	rel        plan.Rel
+	conditions string
+	how        string
 }
 
-// semiJoin returns, for a condition that is an EXISTS or an IN list, the distinct values that it lets
-// pass and the equalities that tie them to the join. The join can then start from those values.
-func (b *builder) semiJoin(condition *expr.Expr, j *plan.Join) (driver plan.Rel, keys []*expr.Expr) {
-	all := b.Defines(j)
-	inner := b.asExists(condition, all)
-	if inner == nil {
-		return nil, nil
+// try plans a step's item for some outer rows. Of a lazy request it takes the order and how many rows are wanted.
+func (g *joinGraph) try(s step, req request, outerRows float64) trial {
+	item := g.Items[s.item]
+	own := g.Defines(item.Rel)
+	outer := g.Refs(s.inside...).Minus(own)
+	defer g.forEach(outerRows, outer.Union(g.Free(item.Rel)))()
+	id := trialID{item.Rel, nameOf(s.inside), fmt.Sprint(magnitude(g.opens), req.lazy, req.order, math.Ilogb(req.wanted))}
+	t, known := g.trials[id]
+	if known {
+		return t
 	}
-	own := b.Defines(inner)
-	correlated, local := partition(inner.Where, func(e *expr.Expr) bool { return b.Refs(e).Meets(all) })
-	rows := &plan.Join{Items: inner.Items, Where: local}
-	if len(correlated) == 0 || b.Free(rows).Meets(all) {
-		return nil, nil
+	req.filter, req.need, req.anyOrder = s.inside, g.need.Intersect(own), g.req.anyOrder
+	var passed binding
+	if outer.Meets(g.all) {
+		req.filter = mapped(req.filter, func(e *expr.Expr) *expr.Expr { return g.hoist(&passed, e, own) })
 	}
-	var compared []comparison
-	for _, equality := range correlated {
-		c, ok := asComparison(equality, own)
-		if !ok || !c.isEquality() || b.Refs(c.other).Meets(own) {
-			return nil, nil
-		}
-		compared = append(compared, c)
+	before := g.paramUses
+	built := g.inner(item.Rel, req)
+	t = trial{Estimate: estimateOf(built.node), keys: g.keys(columnRefs(outer), g.all), single: built.single, byParam: g.paramUses > before}
+	for _, hoisted := range g.subqueriesIn(passed.values, nil, outerRows) {
+		t.Estimate = t.opening(estimateOf(hoisted.Inner.Input), 1)
 	}
-	groups, columns := b.GroupBy(rows, rowTerms(compared))
-	groups.Distinct, groups.Auxiliary = true, true
-	for i, c := range compared {
-		joinKey := expr.New(c.op, c.other, columns[i])
-		joinKey.By = c.whole.By
-		keys = append(keys, joinKey)
-	}
-	return groups, keys
-}
-
-// asExists returns the join that a condition asks to have a row, or nil.
-func (b *builder) asExists(condition *expr.Expr, all expr.Set) *plan.Join {
-	if sub := b.Subqueries[condition.ID]; condition.Op == expr.Column && sub != nil && sub.Output == nil {
-		if j, ok := sub.Rel.(*plan.Join); ok {
-			return b.flatten(j, request{})
-		}
-	}
-	condition = asList(condition, all)
-	if condition.Op != expr.In || condition.Args[0].Op != expr.Column || b.Refs(condition.Args[1:]...).Meets(all) || b.HasSubquery(condition) {
-		return nil
-	}
-	list := &plan.Values{Rows: mapped(condition.Args[1:], func(e *expr.Expr) []*expr.Expr { return []*expr.Expr{e} }), Columns: []expr.ID{b.NewID()}}
-	equality := expr.New(expr.Eq, expr.Ref(list.Columns[0], "item", expr.Traits{}), condition.Args[0])
-	equality.By = condition.By
-	return &plan.Join{Items: []plan.Item{{Rel: list}}, Where: []*expr.Expr{equality}}
-}
-
-// asList respells a = x OR a = y as a IN (x, y), and returns any other condition as it is.
-func asList(condition *expr.Expr, own expr.Set) *expr.Expr {
-	var list []*expr.Expr
-	var first comparison
-	for _, e := range condition.Split(expr.Or) {
-		c, ok := asComparison(e, own)
-		if list == nil {
-			first, list = c, []*expr.Expr{c.row}
-		}
-		if e == condition || !ok || c.op != expr.Eq || !sameTerm(c.term(), first.term()) || c.row.Affinity != first.row.Affinity {
-			return condition
-		}
-		list = append(list, c.other)
-	}
-	in := expr.New(expr.In, list...)
-	in.By = first.whole.By
-	return in
+	g.trials[id] = t
+	return t
 }

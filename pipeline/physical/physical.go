@@ -5,14 +5,18 @@
 package physical
 
 import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// Plan is a tree of operators to be. It is immutable, holds no connection, and is right for any
-// arguments and any rows until the schema changes.
+// Plan is a tree of operators to be. It is immutable, holds no connection, and is right for any rows until the
+// schema changes.
 type Plan struct {
 	Root        Node
 	Advice      []string // CREATE INDEX statements that would help
@@ -20,7 +24,7 @@ type Plan struct {
 	Fingerprint Fingerprint
 	// Sizes is the rows that each table was taken to have, by its declared name. Only those that swayed a choice are here.
 	Sizes map[string]int64
-	// Sensitive is set if other arguments may lead to another plan.
+	// Sensitive is set if other arguments may need another plan. If not, it is right for any.
 	Sensitive bool
 }
 
@@ -31,6 +35,8 @@ type Store struct {
 	Session *table.Session
 	// Views is how many views of the query are open already. The more there are, the more an Index that they share is worth.
 	Views int
+	// Thorough has the tables looked at even if there is nothing to choose, for the sake of the estimates.
+	Thorough bool
 	// Shuffle, unless it is 0, seeds a random choice among plans in place of their costs.
 	Shuffle uint64
 }
@@ -39,27 +45,53 @@ type Store struct {
 // It changes nothing that it is given, so calls with different sessions may run at the same time.
 func Choose(logical *plan.Plan, args value.Row, store Store) (chosen *Plan, err error) {
 	err = plan.Try(func() {
-		b := &builder{
-			Plan: logical.Scratch(), store: store, params: args,
-			sizes: map[*schema.Table]float64{}, sampled: map[*plan.Scan]estimate{},
-		}
-		req := request{args: b.paramIDs(), need: b.Refs(logical.Outputs...)}
-		root := b.project(b.build(logical.Rel, req), req.args, logical.Outputs)
-		chosen = &Plan{Root: root, Advice: b.advice, Wants: appendWants(nil, root), Fingerprint: fingerprint(root), Sensitive: b.sensitive}
-		chosen.Sizes = map[string]int64{}
-		for t, size := range b.sizes {
-			chosen.Sizes[t.Name] = int64(size)
+		first := newBuilder(logical, args, store)
+		first.blind = true
+		chosen = first.plan()
+		if first.choices > 0 || store.Thorough {
+			b := newBuilder(logical, args, store)
+			b.lookAt(first.scans)
+			chosen = b.plan()
 		}
 	})
 	return chosen, err
 }
 
-func appendWants(wants []Want, n Node) []Want {
-	if source, ok := n.(*Source); ok {
-		return append(wants, source.Want())
+func newBuilder(logical *plan.Plan, args value.Row, store Store) *builder {
+	b := &builder{
+		Plan: logical.Scratch(), store: store, params: args, opens: 1,
+		statistics: statistics{guessing: true, sizes: map[*schema.Table]float64{}, samples: map[string]sample{}, counts: map[string]cardinality{}},
+		origins:    map[expr.ID]*plan.Scan{}, lists: map[expr.ID]*plan.Values{}, found: map[*plan.Subquery]float64{},
+		anticipated: map[*expr.Expr]bool{}, advice: map[Node]string{}, operators: map[Node]int{}, measured: map[string]float64{},
+		inners: map[innerID]Inner{}, trials: map[trialID]trial{},
 	}
+	if store.Shuffle != 0 {
+		b.dice = rand.New(rand.NewPCG(store.Shuffle, uint64(b.NewID())))
+	}
+	return b
+}
+
+func (b *builder) plan() *Plan {
+	req := request{args: b.paramIDs(), need: b.Refs(b.Outputs...)}
+	root := b.project(b.build(b.Rel, req), req.args, b.Outputs)
+	chosen := &Plan{Root: root, Fingerprint: fingerprint(root), Sizes: map[string]int64{}, Sensitive: b.sensitive}
+	for t, size := range b.sizes {
+		chosen.Sizes[t.Name] = int64(size)
+	}
+	walk(root, func(n Node) {
+		if source, ok := n.(*Source); ok {
+			chosen.Wants = append(chosen.Wants, source.Want())
+		}
+		if advice := b.advice[n]; advice != "" && !slices.Contains(chosen.Advice, advice) {
+			chosen.Advice = append(chosen.Advice, advice)
+		}
+	})
+	return chosen
+}
+
+func walk(n Node, visit func(Node)) {
+	visit(n)
 	for _, input := range n.Inputs() {
-		wants = appendWants(wants, input)
+		walk(input, visit)
 	}
-	return wants
 }

@@ -21,6 +21,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the expected output of the sc
 //
 //	define         runs CREATE statements
 //	fill TABLE N   inserts a select list for each i from 1 to N
+//	views N        has that many views of each query be open already
 //	plan ARG...    draws the plan for some integers, with each node's estimate; ~ marks a guess
 func TestScripts(t *testing.T) {
 	testkit.RunScripts(t, *rewrite, func(t *testing.T) testkit.Command {
@@ -39,6 +40,11 @@ func (p *planner) run(words []string, sql string) string {
 	switch words[0] {
 	case "define":
 		p.define(sql)
+		return ""
+	case "views":
+		views, err := strconv.Atoi(words[1])
+		require.NoError(p.t, err)
+		p.views = views
 		return ""
 	case "fill":
 		p.fill(words[1], "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT "+words[2]+") SELECT "+sql+" FROM n")
@@ -74,10 +80,7 @@ func draw(n physical.Node, indent string) string {
 }
 
 func estimate(e physical.Estimate) string {
-	text := fmt.Sprintf("rows %.0f, cost %.0f", e.Rows, e.Cost)
-	if e.Setup > 0 {
-		text += fmt.Sprintf(", setup %.0f", e.Setup)
-	}
+	text := fmt.Sprintf("rows %.0f, read %.0f, held %.0f", e.Rows, e.Read, e.Held)
 	if e.Guessed {
 		return "~" + text
 	}

@@ -130,11 +130,11 @@ func (f file) Sample(columns []int) (rows []value.Row, whole bool, err error) {
 }
 
 // Probe implements table.Statistics.
-func (f file) Probe(path *table.Path, c expr.Compiler, span table.Range, to string, n int, visit func(value.Row)) error {
-	if span.From >= to {
+func (f file) Probe(path *table.Path, c expr.Compiler, span table.Range, n int, visit func(value.Row)) error {
+	if span.From >= span.To {
 		return nil
 	}
-	return f.Open(path, c).Read(span, &prober{to, n, visit})
+	return f.Open(path, c).Read(span, &prober{span.To, n, visit})
 }
 
 type prober struct {

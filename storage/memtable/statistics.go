@@ -27,7 +27,7 @@ func (t *Table) Sample([]int) (rows []value.Row, whole bool, err error) {
 }
 
 // Probe implements table.Statistics.
-func (*Table) Probe(*table.Path, expr.Compiler, table.Range, string, int, func(value.Row)) error {
+func (*Table) Probe(*table.Path, expr.Compiler, table.Range, int, func(value.Row)) error {
 	return errors.ErrUnsupported
 }
 

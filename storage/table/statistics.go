@@ -13,9 +13,9 @@ type Statistics interface {
 	// Sample returns wide rows from all over the table, with at least the given columns. A small table gives
 	// all its rows, and says so. A large value may be replaced by an empty one.
 	Sample(columns []int) (rows []value.Row, whole bool, err error)
-	// Probe passes up to n rows to visit: the first of a span along a Declared path, before the key to.
+	// Probe passes up to n rows to visit: the first of a span along a Declared path.
 	// It is not for a table that builds indexes.
-	Probe(path *Path, c expr.Compiler, span Range, to string, n int, visit func(value.Row)) error
+	Probe(path *Path, c expr.Compiler, span Range, n int, visit func(value.Row)) error
 	// Analysed returns what ANALYZE found for an index: its rows, then the rows that share each of its
 	// prefixes. It returns nothing if there is no such record.
 	Analysed(index *schema.Index) ([]float64, error)

@@ -1,0 +1,137 @@
+package physical
+
+import (
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/pipeline/plan"
+)
+
+func (b *builder) union(r plan.Rel, req request) stream {
+	rel := r.(*plan.Union)
+	layout := req.need.Intersect(expr.SetOf(rel.Columns...))
+	// The first n of all are among the first n of each.
+	limited := req.lazy && req.top != nil && !slices.ContainsFunc(plan.Exprs(req.order), b.HasSubquery)
+	var inputs []Node
+	penalty := 0.0
+	for _, input := range rel.Inputs {
+		within := func(e *expr.Expr) *expr.Expr { return substitute(e, rel.Columns, input.Outputs) }
+		outputs := mapped(columnRefs(layout), within)
+		var source plan.Rel = &plan.Join{Items: []plan.Item{{Rel: input.Rel}}, Where: mapped(req.filter, within)}
+		if limited {
+			order := mapped(req.order, func(t expr.Term) expr.Term { return expr.Term{Expr: within(t.Expr), Term: t.Term} })
+			source = &plan.Limit{Input: &plan.Order{Input: source, Terms: order}, Count: req.top}
+		}
+		s := b.build(source, request{args: req.args, need: b.Refs(outputs...), anyOrder: req.anyOrder})
+		inputs, penalty = append(inputs, b.project(s, req.args, outputs)), max(penalty, s.penalty)
+	}
+	return stream{node: b.add(&Union{Branches: inputs}, req.args, layout), limited: limited, penalty: penalty}
+}
+
+// merge plans a relation as parts that each give some of its rows. A row keeps its identity as it moves between them,
+// and comes once if it is in several. Where a part has no such column, it gives what instead returns.
+func (b *builder) merge(parts []plan.Rel, instead func(part int, column *expr.Expr) *expr.Expr, own expr.Set, identity []expr.Term, req request) stream {
+	carried := req.need.Intersect(own)
+	union := &plan.Union{Columns: carried.Union(b.Refs(plan.Exprs(identity)...))}
+	for i, part := range parts {
+		union.Inputs = append(union.Inputs, plan.Query{Rel: part, Outputs: mapped(b.columns(union.Columns), func(e *expr.Expr) *expr.Expr { return instead(i, e) })})
+	}
+	req.filter, req.need = nil, union.Columns
+	s := b.union(union, req)
+	keys := slices.Clone(identity)
+	for i := range keys {
+		keys[i].Identity, keys[i].Desc = true, false
+	}
+	s.node = b.add(&Aggregate{Input: s.node, Distinct: true, Keys: keys, Carried: b.columns(carried)}, req.args, carried)
+	return s
+}
+
+// columns returns references that have the names and traits of the tables' own.
+func (b *builder) columns(ids []expr.ID) []*expr.Expr {
+	refs := columnRefs(ids)
+	for i, id := range ids {
+		if scan := b.origins[id]; scan != nil {
+			refs[i] = scan.Columns[id-scan.Columns[0].ID]
+		}
+	}
+	return refs
+}
+
+// mostArms bounds the sources that one OR becomes.
+const mostArms = 16
+
+// separable returns the arms of an OR if each could find its rows by itself, and one read could not.
+func (b *builder) separable(scan *plan.Scan, e *expr.Expr, order []expr.Term) []*expr.Expr {
+	own := b.Defines(scan)
+	if e.Op != expr.Or || b.mayRaise(e) || asList(e, own) != e || isKeyset(e, order, own) {
+		return nil
+	}
+	var finds func(e *expr.Expr) bool
+	finds = func(e *expr.Expr) bool {
+		if e.Op == expr.Or {
+			return !slices.ContainsFunc(e.Args, func(arm *expr.Expr) bool { return !slices.ContainsFunc(arm.Conjuncts(), finds) })
+		}
+		_, compares := asComparison(e, own)
+		return compares || e.Op == expr.In || b.isMatch(e) || !b.Refs(e).Meets(own) || b.asExists(e, own) != nil
+	}
+	if arms := e.Split(expr.Or); len(arms) <= mostArms && finds(e) {
+		return arms
+	}
+	return nil
+}
+
+// isKeyset reports whether an OR is one range of an order, as a > x OR a = x AND b > y is.
+func isKeyset(e *expr.Expr, order []expr.Term, own expr.Set) bool {
+	beyond, ok := asComparison(e.Args[0], own)
+	tie, alsoOK := asComparison(e.Args[1].Conjuncts()[0], own)
+	return ok && alsoOK && len(order) > 0 && beyond.on(order[0]) && tie.on(order[0]) && expr.Equal(beyond.other, tie.other)
+}
+
+// byArms reads a table once for each arm of one of its conditions.
+func (b *builder) byArms(scan *plan.Scan, req request, at int, arms []*expr.Expr) stream {
+	parts := mapped(arms, func(arm *expr.Expr) plan.Rel {
+		return &plan.Join{Items: []plan.Item{{Rel: scan}}, Where: slices.Concat(req.filter[:at], arm.Conjuncts(), req.filter[at+1:])}
+	})
+	return b.merge(parts, func(_ int, column *expr.Expr) *expr.Expr { return column }, b.Defines(scan), identityTerms(scan), req)
+}
+
+// splitLeftJoin returns, if the wanted order starts with the optional side of a left join, the plan that takes the rows
+// with a match apart from those without. The first may start from that side, and the order of the others does not read it.
+func (g *joinGraph) splitLeftJoin() alternative {
+	if !g.req.lazy || g.req.top == nil || len(g.req.order) == 0 || slices.ContainsFunc(plan.Exprs(g.req.order), g.HasSubquery) {
+		return nil
+	}
+	read := g.itemsOf(g.req.order[0].Expr)
+	if len(read) != 1 || !g.Items[read[0]].Left {
+		return nil
+	}
+	left, others := g.Items[read[0]], slices.Delete(slices.Clone(g.Items), int(read[0]), int(read[0])+1)
+	if g.itemsOf(g.Where...).Has(read[0]) || slices.ContainsFunc(others, func(item plan.Item) bool { return g.itemsOf(item.On...).Has(read[0]) }) {
+		return nil
+	}
+	var identity []expr.Term
+	for i, item := range g.Items {
+		scan, isScan := item.Rel.(*plan.Scan)
+		switch {
+		case item.Left && g.try(step{item: i, inside: item.On}, request{}, 1).single:
+		case isScan:
+			identity = append(identity, identityTerms(scan)...)
+		default:
+			return nil
+		}
+	}
+	return func() stream {
+		exists, optional := g.exists(&plan.Join{Items: []plan.Item{{Rel: left.Rel}}, Where: left.On}), g.Defines(left.Rel)
+		matched := &plan.Join{Items: append(slices.Clip(others), plan.Item{Rel: left.Rel, Ordinal: left.Ordinal}), Where: slices.Concat(g.Where, left.On)}
+		unmatched := &plan.Join{Items: others, Where: append(slices.Clip(g.Where), expr.New(expr.Not, exists))}
+		return g.merge([]plan.Rel{matched, unmatched}, func(part int, column *expr.Expr) *expr.Expr {
+			switch {
+			case part == 0 && column.ID == left.Present:
+				return one
+			case part == 1 && (column.ID == left.Present || optional.Has(column.ID)):
+				return null
+			}
+			return column
+		}, g.all, identity, g.req)
+	}
+}

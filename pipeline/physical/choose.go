@@ -1,0 +1,110 @@
+package physical
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/pipeline/plan"
+)
+
+const (
+	// effort bounds the nodes that are built to be compared. Choices multiply with nesting, so past it each
+	// takes its first alternative.
+	effort = 10_000
+	// churn is how many partitions of an inner side later writes are taken to open.
+	churn = 32
+	// pessimism is how much further than expected a lazy stream is taken to be read, since the rows that pass a
+	// filter are seldom spread evenly.
+	pessimism = 2
+)
+
+// alternative builds one way to meet a request.
+type alternative func() stream
+
+// mayChoose notes that there is a choice, and reports whether it is to be weighed.
+func (b *builder) mayChoose() bool {
+	b.choices++
+	return !b.blind && b.built < effort
+}
+
+// cheapest builds the alternatives, and returns the one that costs least. The first is the default.
+func (b *builder) cheapest(req request, alternatives ...alternative) stream {
+	before := b.paramUses
+	s := b.least(req, alternatives...)
+	if len(alternatives) > 1 && b.paramUses > before {
+		b.sensitive = true
+	}
+	return s
+}
+
+// least is cheapest for a caller that knows better whether other arguments would change the choice.
+func (b *builder) least(req request, alternatives ...alternative) stream {
+	if len(alternatives) == 1 || !b.mayChoose() {
+		return alternatives[0]()
+	}
+	if b.dice != nil {
+		return alternatives[b.dice.IntN(len(alternatives))]()
+	}
+	streams := mapped(alternatives, func(build alternative) stream { return build() })
+	prices := mapped(streams, func(s stream) float64 { return b.priceOf(s, req) })
+	return streams[slices.Index(prices, slices.Min(prices))]
+}
+
+// priceOf includes what arrange will add.
+func (b *builder) priceOf(s stream, req request) float64 {
+	e := estimateOf(s.node)
+	if req.lazy && !s.meets(req) {
+		e = b.indexed(e, len(s.layout()), req.args)
+	}
+	if req.lazy {
+		e = e.first(pessimism * b.wanted(req))
+	}
+	return b.price(e) * cmp.Or(s.penalty, 1)
+}
+
+// price is the cost of as many partitions as are expected.
+func (b *builder) price(e Estimate) float64 { return e.setup.Cost + b.opens*(e.Cost-e.setup.Cost) }
+
+// wanted estimates how many rows of a stream will be read.
+func (b *builder) wanted(req request) float64 {
+	switch {
+	case !req.lazy:
+		return math.Inf(1)
+	case req.wanted > 0:
+		return req.wanted
+	}
+	return max(b.top(req.top), 1)
+}
+
+// top estimates a LIMIT.
+func (b *builder) top(limit *expr.Expr) float64 {
+	const usual = 50
+	if limit == nil || limit.CanFail() || !plan.Mentions(limit).Within(b.paramIDs()) {
+		return usual
+	}
+	if n := b.evaluate(limit).Int(); n >= 0 {
+		return float64(n)
+	}
+	return math.MaxInt32
+}
+
+// forEach starts to plan an inner side that has some arguments and is opened for some outer rows, and returns
+// what ends that.
+func (b *builder) forEach(rows float64, args expr.Set) (done func()) {
+	before := b.opens
+	b.opens = max(before*rows, churn)
+	if args.Within(b.paramIDs()) {
+		b.opens = 1
+	} else if rows <= 1 {
+		b.opens = before
+	}
+	return func() { b.opens = before }
+}
+
+// magnitude tells numbers apart only as far as a choice is likely to.
+func magnitude(n float64) int { return int(math.Log2(max(n, 1))) / 2 }
+
+// unroutedPenalty is on a plan that gives a changed row to every view, where another would pick those that it affects.
+func (b *builder) unroutedPenalty() float64 { return min(1.5+float64(b.store.Views)/2, 4) }
