@@ -36,15 +36,16 @@ func (s *Store) Unwatch(name string) {
 	}
 }
 
-// attachPages is how much of a table is attached in one go, which takes about a millisecond.
-const attachPages = 256
+// These are how many pages of a table are attached in one go. On request that takes about a millisecond. Each
+// Advance does less, since its caller may be waiting for something else.
+const preparePages, advancePages = 256, 64
 
 // Prepare implements table.Store. After an error, the next batch has the table reloaded.
 func (s *Store) Prepare(name string) (ready bool) {
 	if s.attached || !s.following || s.covers(name) {
 		return true
 	}
-	s.attach()
+	s.attach(preparePages)
 	return s.attached || s.covers(name)
 }
 
@@ -53,8 +54,8 @@ func (s *Store) covers(name string) bool {
 	return covered && (whole || !s.watched[value.Lower(name)].OldRows)
 }
 
-func (s *Store) attach() {
-	done, err := s.reader.Attach(s.conn, attachPages)
+func (s *Store) attach(pages int) {
+	done, err := s.reader.Attach(s.conn, pages)
 	s.attached = done || err != nil
 	if !s.attached {
 		s.waker.wake() // so that the rest is done in the background
@@ -105,7 +106,7 @@ func (s *Store) readWAL(rebuild func() time.Duration) (table.Batch, error) {
 	}
 	s.following = true
 	s.pacer.noteRead(s.reader.Position(), read.Pause)
-	s.attach()
+	s.attach(advancePages)
 	return batch, nil
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// summarizer lets SQLite choose its own index. It asks for a GROUP BY if that needs no sort, and as long as
-// sums are of integers: SQLite rounds the others. Otherwise it asks for the bare rows, in no order.
+// summarizer lets SQLite choose its own index. It asks for a GROUP BY if that is no dearer than finding the rows,
+// and as long as sums are of integers: SQLite rounds the others. Otherwise it asks for the bare rows, in no order.
 type summarizer struct {
 	*reader
 	summary        *table.Summary
@@ -129,27 +129,37 @@ func (s *summarizer) seekable(q *query, w *expr.SQLWriter, e *expr.Expr) string 
 	return expr.Opaque(w.Value(e))
 }
 
-// suited returns q, or nil if SQLite would sort for it, or would scan where the path seeks.
-func (s *summarizer) suited(q *query) *query {
+// explain returns SQLite's plan for a query, or "" if there is none.
+func (s *summarizer) explain(q *query) (plan string) {
 	if q == nil {
-		return nil
+		return ""
 	}
-	suits := true
-	err := s.session.Conn.Each("EXPLAIN QUERY PLAN "+q.sql, nil, func(step *sqlite.Stmt) bool {
-		detail := step.Column(3).Text()
-		suits = !strings.HasPrefix(detail, "USE TEMP B-TREE") && (!s.summary.Seeks || !strings.HasPrefix(detail, "SCAN"))
-		return suits
-	})
-	if err != nil || !suits {
-		return nil
+	steps, _ := s.session.Conn.Rows("EXPLAIN QUERY PLAN " + q.sql) // a read will meet the error too
+	for _, step := range steps {
+		plan += step[3].Text() + "\n"
 	}
-	return q
+	return plan
+}
+
+// plan drops the queries that would be slower than the alternative.
+func (s *summarizer) plan() {
+	single, groups := s.explain(s.single), s.explain(s.groups)
+	losesPath := func(plan string) bool { return plan == "" || s.summary.Seeks && strings.HasPrefix(plan, "SCAN") }
+	if losesPath(single) {
+		s.single = nil
+	}
+	// To spare a sort, SQLite takes an index that has it look each row up, which is dearer than grouping in Go.
+	detour := groups != single && strings.Contains(groups, " USING INDEX ")
+	if losesPath(groups) || detour || strings.Contains(groups, "USE TEMP B-TREE") {
+		s.groups = nil
+	}
+	s.planned = true
 }
 
 // Summarize implements table.Summarizer.
 func (s *summarizer) Summarize(args value.Row, visit func(value.Row, bool) bool) (done bool, err error) {
 	if !s.planned {
-		s.groups, s.single, s.planned = s.suited(s.groups), s.suited(s.single), true
+		s.plan()
 	}
 	if s.prepare(s.groups, args) {
 		groups, err := s.readGroups()
