@@ -146,6 +146,36 @@ func TestTestedColumnsAreNotPassedOn(t *testing.T) {
 	}
 }
 
+func TestFirstTotalsComeFromSQLite(t *testing.T) {
+	for _, c := range []struct {
+		name, n, by string
+		read        int
+	}{
+		{"along an index", "nullif(i % 7, 0)", "kind", 3},
+		{"text that is an integer", "'' || i", "kind", 3},
+		{"where SQLite would sort", "i", "body", 75},
+		{"reals", "iif(i = 90, 0.5, i)", "kind", 75},
+		{"text that is no number", "iif(i = 90, 'x', i)", "kind", 75},
+		{"a sum that overflows on the way", "iif(i < 50, -1, 1) * (1 << 60)", "kind", 75},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := newSQLRig(t, 100, "i % 4, "+c.n+", i % 5")
+			r.wire(options{"where": "kind>$1"}, true, &table.Summary{
+				Keys: []expr.Term{{Expr: r.parse(c.by)}}, Totals: []table.Total{{}, {Of: r.parse("n"), Sums: true}},
+				Shared: []int{slices.Index(r.columns, c.by)}, Added: []int{2},
+			})
+			spec, _ := r.aggregation(options{"by": c.by, "calls": "count(),avg(n)", "carry": c.by})
+			v := r.open(operators.NewAggregate(r.graph, r.source, spec), value.Int(0))
+			require.EqualValues(t, c.read, r.source.Node().Read)
+			query := "SELECT count(*), avg(n), " + c.by + " FROM t WHERE kind > 0 GROUP BY 3"
+			for _, write := range []string{"", "DELETE FROM t WHERE id > 120", "DELETE FROM t WHERE kind = 1"} {
+				r.write(write, v)
+				r.expect(v, query)
+			}
+		})
+	}
+}
+
 type discard struct{}
 
 func (discard) Row(string, value.Row) bool { return true }

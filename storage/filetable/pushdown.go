@@ -89,10 +89,14 @@ func (r *reader) selectFrom(columns []int) string {
 }
 
 func (r *reader) from() string {
-	if r.path.Index == nil {
-		return " FROM main." + sqlite.Quote(r.schema.Name) + " NOT INDEXED"
+	from := " FROM main." + sqlite.Quote(r.schema.Name)
+	switch {
+	case r.served == 0 && len(r.path.Equal) == 0 && r.path.Sorted > 0: // any index that covers the columns will do
+		return from
+	case r.path.Index == nil:
+		return from + " NOT INDEXED"
 	}
-	return " FROM main." + sqlite.Quote(r.schema.Name) + " INDEXED BY " + sqlite.Quote(r.path.Index.Name)
+	return from + " INDEXED BY " + sqlite.Quote(r.path.Index.Name)
 }
 
 // indexCondition returns that of a partial index, without which SQLite would not take it.

@@ -212,13 +212,13 @@ func (r *reader) visit(stmt *sqlite.Stmt) bool {
 	return !r.done && r.left > 0
 }
 
-// test returns a row as it is given, or nil if it fails the conditions that are left to Go.
+// test returns a row as it is given, or nil if it is past the range or fails the conditions that are left to Go.
 func (r *reader) test(key string, row value.Row) value.Row {
-	if r.using.rest == nil {
-		return row
-	}
-	if r.span.To != "" && key >= r.span.To || !r.using.rest(row, r.span.Args) {
+	if r.span.To != "" && key >= r.span.To || !r.using.rest.Passes(row, r.span.Args) {
 		return nil
+	}
+	if r.using.rest == nil { // no tested column was fetched
+		return row
 	}
 	for _, at := range r.path.Tested {
 		row[r.place(at)] = value.Null
