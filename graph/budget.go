@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -27,6 +28,7 @@ type Budget struct {
 	accounts map[*account]struct{}
 	total    balance
 	moves    int64
+	peak     int64
 }
 
 type balance struct{ movable, pinned, buffered, disk int64 }
@@ -65,13 +67,14 @@ type Spending struct {
 	storage.Usage
 	Limit int64
 	Moves int64 // of stores to disk
+	Peak  int64 // the most memory that has been reported
 }
 
 // Spending may be called at any time.
 func (b *Budget) Spending() Spending {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Spending{b.total.usage(), b.limit, b.moves}
+	return Spending{b.total.usage(), b.limit, b.moves, b.peak}
 }
 
 // account is a graph's part in its budget.
@@ -170,6 +173,7 @@ func (g *Graph) report() (pinnedMore int64) {
 	pinnedMore = sum.pinned - a.balance.pinned
 	b.total.add(a.balance, -1)
 	b.total.add(sum, +1)
+	b.peak = max(b.peak, b.total.usage().Memory)
 	a.balance, a.largest = sum, largest
 	return pinnedMore
 }
@@ -268,12 +272,19 @@ func (b *Budget) blames(a *account) bool {
 }
 
 func (b *Budget) refusal(a *account) error {
-	cause := "are lookups and subqueries, which cannot move to disk"
+	cause := "is open lookups and page directories, which cannot move to disk"
 	if a.unmoved != nil {
 		cause = "could not move to disk (" + a.unmoved.Error() + ")"
 	}
-	return fmt.Errorf("%w: %s of its state %s, and all views share %s; raise that with ivm.MemoryBudget or --memory",
-		storage.ErrTooLarge, humanize.IBytes(uint64(a.balance.pinned)), cause, humanize.IBytes(uint64(b.limit)))
+	return b.advise(fmt.Errorf("%w: %s of its state %s", storage.ErrTooLarge, humanize.IBytes(uint64(a.balance.pinned)), cause))
+}
+
+// advise adds what to do about it to an error that is storage.ErrTooLarge.
+func (b *Budget) advise(err error) error {
+	if !errors.Is(err, storage.ErrTooLarge) {
+		return err
+	}
+	return fmt.Errorf("%w; all views share a budget of %s, which ivm.MemoryBudget or --memory raises", err, humanize.IBytes(uint64(b.limit)))
 }
 
 // leaveBudget waits for anyone who is moving the graph's stores, and gives back all that it held.

@@ -49,7 +49,7 @@ func (s *Slots) take(fail func(error)) *slot {
 		s.next++
 	}
 	taken := &slot{opID: opID, fail: fail}
-	taken.store = storage.NewMovable(s.backend, opID, func(err error) { taken.fail(err) })
+	taken.store = storage.NewMovable(s.backend, opID, func(err error) { taken.fail(s.budget.advise(err)) })
 	return taken
 }
 

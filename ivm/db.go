@@ -77,7 +77,7 @@ func (db *DB) Define(ctx context.Context, statements string) error {
 }
 
 // Stats returns what the engine holds and has done.
-func (db *DB) Stats() Stats { return statsOf(db.engine().Stats()) }
+func (db *DB) Stats() Stats { return statsOf(db.engine()) }
 
 // Explain says how a query would be kept up, without running it. Arguments may be left out.
 func (db *DB) Explain(ctx context.Context, query string, args ...any) (Explanation, error) {

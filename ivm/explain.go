@@ -31,6 +31,8 @@ type Operator struct {
 	Held       int         // rows, groups and keys in its scratch storage
 	Read       int64       // rows read from a table
 	Changes    int64       // changes taken in
+	Memory     int64       // bytes of its state that are in memory
+	Disk       int64       // bytes of its state that are on disk
 }
 
 func explanationOf(e pipeline.Explanation) Explanation {
@@ -45,21 +47,31 @@ func operatorOf(o *pipeline.Operator) *Operator {
 	for i, input := range o.Inputs {
 		inputs[i] = operatorOf(input)
 	}
-	return &Operator{o.Name, o.Detail, inputs, o.Partitions, o.Held, o.Read, o.Changes}
+	return &Operator{o.Name, o.Detail, inputs, o.Partitions, o.Held, o.Read, o.Changes, o.Memory, o.Disk}
 }
 
 // Mode returns "incremental" or "rerun".
 func (e Explanation) Mode() string { return pipeline.Explanation{Rerun: e.Rerun}.Mode() }
 
 // TotalHeld returns the rows, groups and keys that the operator and its inputs hold.
-func (o *Operator) TotalHeld() (held int) {
+func (o *Operator) TotalHeld() int { return o.Total().Held }
+
+// Total returns an operator whose counts are the sums of those of o and all below it.
+func (o *Operator) Total() (total Operator) {
 	if o == nil {
-		return 0
+		return total
 	}
+	total = Operator{Partitions: o.Partitions, Held: o.Held, Read: o.Read, Changes: o.Changes, Memory: o.Memory, Disk: o.Disk}
 	for _, input := range o.Inputs {
-		held += input.TotalHeld()
+		below := input.Total()
+		total.Partitions += below.Partitions
+		total.Held += below.Held
+		total.Read += below.Read
+		total.Changes += below.Changes
+		total.Memory += below.Memory
+		total.Disk += below.Disk
 	}
-	return held + o.Held
+	return total
 }
 
 // printable escapes control characters, since names and constants are the user's text.

@@ -19,6 +19,10 @@ type Stats struct {
 	RowsRead   int64 // from tables, by the operators that are running
 	Indexes    int   // that the memory store keeps up
 
+	MemoryBudget int64 // in bytes; see [MemoryBudget]
+	Memory       int64 // bytes of that which operators hold
+	Disk         int64 // bytes of their state that are on disk
+
 	Views []ViewStats // the open views, the oldest first
 }
 
@@ -32,10 +36,12 @@ type ViewStats struct {
 	Explanation          // views that share operators have the same Root
 }
 
-func statsOf(s engine.Stats) Stats {
+func statsOf(e *engine.Engine) Stats {
+	s, spending := e.Stats(), e.Spending()
 	stats := Stats{
 		Version: s.Version, Updates: s.Updates, Rebuilds: s.Rebuilds, Reruns: s.Reruns,
 		Shapes: s.Shapes, Stores: s.Stores, Partitions: s.Partitions, Held: s.Held, RowsRead: s.RowsRead, Indexes: s.Indexes,
+		MemoryBudget: spending.Limit, Memory: spending.Memory, Disk: spending.Disk,
 	}
 	shared := map[*pipeline.Operator]Explanation{}
 	for _, v := range s.Views {

@@ -29,6 +29,7 @@ type Operator struct {
 	Held         int   // rows, groups and keys in its scratch storage
 	Read         int64 // rows read from a table
 	Changes      int64 // changes taken in
+	Memory, Disk int64 // bytes of its state
 }
 
 // Explain plans a query without running it.
@@ -45,6 +46,7 @@ func (s *Shape) Explain() Explanation {
 	if s.loan != nil {
 		return s.loan.explanation
 	}
+	s.graph.Measure()
 	e := Explanation{Root: explainNode(s.plan.Root, s.root.Node()), Advice: slices.Clone(s.plan.Advice), Pushes: s.pushes}
 	if s.pushes > 0 {
 		e.PushTime = s.pushTime / time.Duration((s.pushes+timedEvery-1)/timedEvery)
@@ -54,7 +56,8 @@ func (s *Shape) Explain() Explanation {
 
 // explainNode takes the counts from the node's operator, or from a zero one if it is not wired.
 func explainNode(n physical.Node, wired *graph.Node) *Operator {
-	o := &Operator{n.Name(), n.Detail(), nil, wired.Partitions, wired.Held, wired.Read, wired.Changes}
+	usage := wired.Usage()
+	o := &Operator{n.Name(), n.Detail(), nil, wired.Partitions, wired.Held, wired.Read, wired.Changes, usage.Memory, usage.Disk}
 	for i, input := range n.Inputs() {
 		below := wired
 		if i < len(wired.Inputs) {

@@ -20,6 +20,7 @@ type query struct {
 	ivm.Explanation
 	SQL, Mode, Error               string
 	Open, Subscribers, Rows, State int
+	Read, Memory, Disk             int64
 	Views                          []view
 }
 
@@ -41,7 +42,11 @@ func summarize(stats ivm.Stats) report {
 		}
 		q := queries[id]
 		if q == nil {
-			q = &query{Explanation: v.Explanation, SQL: v.Query, Mode: mode, Error: id.failure, State: v.Root.TotalHeld()}
+			total := v.Root.Total()
+			q = &query{
+				Explanation: v.Explanation, SQL: v.Query, Mode: mode, Error: id.failure,
+				State: total.Held, Read: total.Read, Memory: total.Memory, Disk: total.Disk,
+			}
 			queries[id] = q
 			if len(r.Queries) < mostQueries {
 				r.Queries = append(r.Queries, q)

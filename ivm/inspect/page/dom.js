@@ -48,3 +48,9 @@ export function fill(parent, children) {
 export function count(n) {
   return n.toLocaleString("en", n < 100_000 ? { maximumFractionDigits: n < 10 ? 1 : 0 } : { notation: "compact" });
 }
+
+/** @param {number} n */
+export function bytes(n) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
+  return `${count(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}

@@ -1,6 +1,6 @@
 // Draws a view's operators as a tree, with the sources at the bottom.
 
-import { count, svg } from "./dom.js";
+import { bytes, count, svg } from "./dom.js";
 
 /**
  * @typedef {object} Operator
@@ -11,9 +11,11 @@ import { count, svg } from "./dom.js";
  * @property {number} Held
  * @property {number} Read
  * @property {number} Changes
+ * @property {number} Memory
+ * @property {number} Disk
  */
 
-const width = 212, height = 62, across = 16, down = 30, letters = 29;
+const width = 212, height = 78, across = 16, down = 30, letters = 29;
 
 /**
  * @param {Operator} root
@@ -58,14 +60,16 @@ export function drawGraph(root, earlier, seconds) {
  * @param {number} x
  * @param {number} y
  */
-function drawBox({ Name, Detail, Partitions, Held, Read, Changes }, rate, x, y) {
+function drawBox({ Name, Detail, Partitions, Held, Read, Changes, Memory, Disk }, rate, x, y) {
   const detail = [...Detail];
   const figures = [`${count(Changes)} change${Changes === 1 ? "" : "s"}`, Held > 0 && `${count(Held)} held`, Read > 0 && `${count(Read)} read`];
+  const sizes = [Memory > 0 && `${bytes(Memory)} in memory`, Disk > 0 && `${bytes(Disk)} on disk`];
   return svg("g", { transform: `translate(${x} ${y})`, class: rate > 0 ? "box busy" : "box" },
     svg("title", {}, `${Name} ${Detail}\n${Partitions} partitions open`),
     svg("rect", { width, height, rx: 8 }),
     svg("text", { x: 10, y: 19, class: "name" }, Name),
     svg("text", { x: width - 10, y: 19, class: "rate" }, rate > 0 ? `${count(rate)}/s` : ""),
     svg("text", { x: 10, y: 36, class: "detail" }, detail.length > letters ? detail.slice(0, letters - 1).join("") + "…" : Detail),
-    svg("text", { x: 10, y: 53, class: "figures" }, figures.filter(Boolean).join(" · ")));
+    svg("text", { x: 10, y: 53, class: "figures" }, figures.filter(Boolean).join(" · ")),
+    svg("text", { x: 10, y: 69, class: "figures" }, sizes.filter(Boolean).join(" · ")));
 }

@@ -1,6 +1,6 @@
 // Shows the engine's figures, read once a second.
 
-import { byId, count, fill, html } from "./dom.js";
+import { byId, bytes, count, fill, html } from "./dom.js";
 import { drawGraph } from "./graph.js";
 
 /**
@@ -16,10 +16,13 @@ import { drawGraph } from "./graph.js";
  * @property {number} Subscribers
  * @property {number} Rows
  * @property {number} State
+ * @property {number} Read
+ * @property {number} Memory
+ * @property {number} Disk
  * @property {{ Args: string[] | null, Subscribers: number, Rows: number }[]} Views
  */
 
-/** @typedef {"Version" | "Updates" | "Rebuilds" | "Reruns" | "Held" | "Open" | "Subscribers" | "Unlisted"} Total */
+/** @typedef {"Version" | "Updates" | "Rebuilds" | "Reruns" | "Held" | "Memory" | "MemoryBudget" | "Disk" | "Open" | "Subscribers" | "Unlisted"} Total */
 /** @typedef {Record<Total, number> & { Queries: Query[], at: number }} Report */
 
 /** @type {Report[]} The last few, oldest first. Rates are taken across them. */
@@ -39,7 +42,11 @@ function render() {
     Views: now.Open, Subscribers: now.Subscribers, "State held": now.Held, "Pushes/s": rate("Version"),
     "Updates/s": rate("Updates"), Rebuilds: now.Rebuilds, Reruns: now.Reruns,
   };
-  fill(byId("totals"), Object.entries(totals).map(([name, n]) => html("div", html("dt", name), html("dd", count(n)))));
+  const figures = [
+    ...Object.entries(totals).map(([name, n]) => [name, count(n)]),
+    ["Memory", bytes(now.Memory)], ["Budget", bytes(now.MemoryBudget)], ["On disk", bytes(now.Disk)],
+  ];
+  fill(byId("totals"), figures.map(([name, text]) => html("div", html("dt", name), html("dd", text))));
 
   const query = now.Queries.find((q) => identify(q) === chosen) ?? now.Queries.at(0);
   fill(byId("queries"), now.Queries.map((q) => listQuery(q, q === query)));
@@ -55,8 +62,9 @@ function render() {
 function listQuery(query, current) {
   const mode = html("td", html(`span.badge.${query.Mode}`, query.Mode));
   if (query.Advice?.length) mode.append(html("span.badge.rerun", "index"));
-  const figures = [query.Open, query.Subscribers, query.Rows, query.State].map((n) => html("td", count(n)));
-  const row = html("tr", html("td.sql", html("button", query.SQL.slice(0, 300))), mode, ...figures,
+  const figures = [query.Open, query.Subscribers, query.Rows, query.State, query.Read].map((n) => html("td", count(n)));
+  const sizes = [query.Memory, query.Disk].map((n) => html("td", n > 0 ? bytes(n) : "–"));
+  const row = html("tr", html("td.sql", html("button", query.SQL.slice(0, 300))), mode, ...figures, ...sizes,
     html("td", query.PushTime > 0 ? duration(query.PushTime) : "–"));
   row.ariaCurrent = String(current);
   return row;
