@@ -65,7 +65,43 @@ func (r *rewriter) carryInJoin(j *Join) *Join {
 			items[i].On = r.carry(j, item.On, r.Defines(item.Rel), maps.Clone(known))
 		}
 	}
-	return j.with(items, where)
+	return j.with(items, slices.Concat(where, r.onGivens(j, where, known)))
+}
+
+// onGivens returns what the conditions on fixed columns ask of the values that they are fixed to. In x = ? AND
+// x IN (1, 2), the argument alone may then show that there is nothing to read.
+func (r *rewriter) onGivens(j *Join, conditions []*expr.Expr, known givens) (tests []*expr.Expr) {
+	if len(known) == 0 {
+		return nil
+	}
+	for _, e := range conditions {
+		c := r.againstGivens(e, r.Defines(j))
+		if c == nil {
+			continue
+		}
+		if given := known.of(c.Args[0], c.By); given != nil && !expr.Equal(given, c.Args[1]) && !expr.Equal(c.Args[1], null) {
+			tests = append(tests, withFirst(c, given))
+		}
+	}
+	return tests
+}
+
+// againstGivens returns e with the column first, if it compares a column with values that read none of a join.
+func (r *rewriter) againstGivens(e *expr.Expr, joined expr.Set) *expr.Expr {
+	candidates := spellings(e)
+	if e.Op == expr.In {
+		candidates = []*expr.Expr{e}
+	}
+	for _, c := range candidates {
+		if c.Args[0].Op == expr.Column && !Mentions(c.Args[1:]...).Meets(joined) && !r.HasSubquery(c) && !r.mayFail(c) {
+			return c
+		}
+	}
+	return nil
+}
+
+func withFirst(e, first *expr.Expr) *expr.Expr {
+	return withArgs(e, append([]*expr.Expr{first}, e.Args[1:]...))
 }
 
 // carry rewrites some conditions of a join, and adds to known what they fix the given columns to.

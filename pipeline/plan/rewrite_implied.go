@@ -83,8 +83,8 @@ func (r *rewriter) acrossEqualities(j *Join, conditions []*expr.Expr) (implied [
 		return nil
 	}
 	for _, e := range conditions {
-		bounded := r.bounded(e, r.Defines(j))
-		if bounded == nil {
+		bounded := r.againstGivens(e, r.Defines(j))
+		if bounded == nil || e.Op != expr.In && (e.Op < expr.Lt || e.Op > expr.Ge) {
 			continue
 		}
 		class := []*expr.Expr{bounded.Args[0]}
@@ -93,28 +93,10 @@ func (r *rewriter) acrossEqualities(j *Join, conditions []*expr.Expr) (implied [
 				r.spend(len(class) + e.Size())
 				if !slices.ContainsFunc(class, func(member *expr.Expr) bool { return member.ID == column.ID }) {
 					class = append(class, column)
-					implied = append(implied, withArgs(bounded, append([]*expr.Expr{column}, bounded.Args[1:]...)))
+					implied = append(implied, withFirst(bounded, column))
 				}
 			}
 		}
 	}
 	return implied
-}
-
-// bounded returns e with the column first, if it confines a column to a range or a list that reads none of a join.
-func (r *rewriter) bounded(e *expr.Expr, joined expr.Set) *expr.Expr {
-	var candidates []*expr.Expr
-	switch {
-	case r.HasSubquery(e) || r.mayFail(e):
-	case e.Op == expr.In:
-		candidates = []*expr.Expr{e}
-	case e.Op >= expr.Lt && e.Op <= expr.Ge:
-		candidates = spellings(e)
-	}
-	for _, c := range candidates {
-		if c.Args[0].Op == expr.Column && !Mentions(c.Args[1:]...).Meets(joined) {
-			return c
-		}
-	}
-	return nil
 }
