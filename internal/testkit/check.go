@@ -29,12 +29,13 @@ type Setup struct {
 }
 
 // Setups returns both stores, with scratch backends that take turns from seed to seed, and one of them
-// again with a budget so small that state moves to disk in the middle of steps.
+// again with a budget so small that state moves to disk in the middle of steps. The last two, one on each
+// store, choose their plans at random, since tiny tables would seldom lead to most.
 func Setups(seed uint64) []Setup {
 	return []Setup{
 		{File: seed%2 == 0},
-		{File: seed%2 == 1, Spill: true, Cache: int(seed / 2 % 2 * 40)},
-		{File: seed%2 == 0, Budget: 64 << (seed / 2 % 12)},
+		{File: seed%2 == 1, Spill: true, Cache: int(seed / 2 % 2 * 40), Shuffle: 2*seed + 1},
+		{File: seed%2 == 0, Budget: 64 << (seed / 2 % 12), Shuffle: 2*seed + 2},
 	}
 }
 

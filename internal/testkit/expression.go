@@ -128,7 +128,9 @@ func (g *generator) condition(s scope) string {
 		return g.nestedCondition(s)
 	}
 	a, b, not := g.column(s).sql, g.column(s).sql, g.maybe(4, " NOT")
-	switch n := g.IntN(26); {
+	switch n := g.IntN(29); {
+	case n > 25:
+		return g.roundabout(s)
 	case n == 24:
 		row := func() string { return "(" + g.retyped(g.operand(s)) + ", " + g.retyped(g.operand(s)) + ")" }
 		return "(" + g.retyped(a) + ", " + g.retyped(b) + ")" + not + " IN (" + commas(some(g, 1, 3, row)) + ")"
@@ -202,7 +204,9 @@ func (g *generator) keyset(s scope, a, b string) string {
 func (g *generator) mayNest(s scope) bool { return s.depth > 0 && g.budget > 8 }
 
 func (g *generator) nestedCondition(s scope) string {
-	switch not := g.maybe(3, " NOT"); g.IntN(8) {
+	switch not := g.maybe(3, " NOT"); g.IntN(11) {
+	case 8, 9, 10:
+		return g.existence(s)
 	case 0, 1, 2:
 		return not + " EXISTS (" + g.query(s.nested(), 1).sql + ")"
 	case 3, 4:

@@ -26,6 +26,9 @@ func (g *generator) from(s scope) from {
 	for range pick(g, []int{0, 0, 1, 1, 1, 2}) {
 		f.where = append(f.where, g.condition(f.scope))
 	}
+	if len(g.linked) > 0 && g.oneIn(4) {
+		f.where = append(f.where, g.pinned(f.scope))
+	}
 	return f
 }
 
@@ -37,6 +40,7 @@ func (g *generator) link(a, b []column) string {
 	} else if g.oneIn(2) {
 		y = b[0].sql
 	}
+	g.linked = append(g.linked, x, y)
 	if g.oneIn(2) {
 		x, y = y, x
 	}

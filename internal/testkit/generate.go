@@ -30,7 +30,8 @@ type generator struct {
 	// Of the query being made:
 	params []func() value.Value // nil while it is a view's definition
 	common []relation
-	budget int // how far the product of its tables' sizes may still grow
+	linked []string // the columns that tie its relations together
+	budget int      // how far the product of its tables' sizes may still grow
 }
 
 // Generate returns the case for a seed.

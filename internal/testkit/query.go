@@ -24,7 +24,7 @@ const nestedColumn = "nested"
 
 // statement returns a whole query. Only one that nothing else reads may have nested results.
 func (g *generator) statement(outermost bool) relation {
-	g.common, g.budget = nil, wholeBudget
+	g.common, g.linked, g.budget = nil, nil, wholeBudget
 	s := scope{depth: pick(g, []int{0, 1, 1, 1, 2, 2, 3})}
 	var with []string
 	for g.oneIn(10) {
@@ -63,6 +63,8 @@ func (g *generator) query(s scope, width int) relation {
 		q := g.core(s, width, false)
 		q.sql = "SELECT DISTINCT" + strings.TrimPrefix(q.sql, "SELECT")
 		return g.fold(s, q)
+	case n == 2:
+		return g.deduplicated(s, width)
 	}
 	return g.core(s, width, true)
 }
