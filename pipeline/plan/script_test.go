@@ -26,12 +26,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the expected output of the sc
 //	reads    lists the tables that it reads, and the columns that hold nested results
 func TestScripts(t *testing.T) {
 	testkit.RunScripts(t, *rewrite, func(t *testing.T) testkit.Command {
-		conn, err := sqlite.Open(":memory:")
-		require.NoError(t, err)
-		t.Cleanup(func() { require.NoError(t, conn.Close()) })
-		catalog, err := plan.NewCatalog(conn, nil)
-		require.NoError(t, err)
-		catalog.Table = func(name string) (*schema.Table, error) { return schema.Load(conn, name) }
+		conn, catalog := newCatalog(t)
 		return func(words []string, sql string) string {
 			if words[0] == "define" {
 				require.NoError(t, conn.Script(sql))
@@ -45,6 +40,16 @@ func TestScripts(t *testing.T) {
 			return output
 		}
 	})
+}
+
+func newCatalog(t *testing.T) (*sqlite.Conn, *plan.Catalog) {
+	conn, err := sqlite.Open(":memory:")
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, conn.Close()) })
+	catalog, err := plan.NewCatalog(conn, nil)
+	require.NoError(t, err)
+	catalog.Table = func(name string) (*schema.Table, error) { return schema.Load(conn, name) }
+	return conn, catalog
 }
 
 func describe(conn *sqlite.Conn, catalog *plan.Catalog, command, sql string) (string, error) {
