@@ -26,7 +26,7 @@ func TestEveryKindOfStateMovesToDisk(t *testing.T) {
 		"groups":          "SELECT count(*), sum(n * n) FROM (SELECT x, count(*) AS n, max(note) FROM t GROUP BY x)",
 		"items":           "SELECT kind, group_concat(note ORDER BY x, id), length(json_group_object(note, x)) FROM t GROUP BY kind ORDER BY kind",
 		"elements":        "SELECT sum(length(notes)) FROM (SELECT json_group_array(note) AS notes FROM t GROUP BY x % 500)",
-		"pairs":           "SELECT max(a.note || b.note) FROM t a LEFT JOIN t b ON b.id = a.x % 20",
+		"pairs":           "SELECT max(a.note || b.note) FROM t a LEFT JOIN t b ON b.id = a.kind",
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := onFile(t, "", ivm.NoReruns(), ivm.MemoryBudget(budget))
@@ -38,7 +38,7 @@ func TestEveryKindOfStateMovesToDisk(t *testing.T) {
 			stats, total := db.Stats(), view.Explain().Root.Total()
 			require.Equal(t, budget, stats.MemoryBudget)
 			require.Positive(t, stats.Disk)
-			require.Less(t, stats.Memory, budget*9/8)
+			require.Less(t, stats.Memory, budget*9/8, view.Explain())
 			require.Equal(t, [2]int64{stats.Memory, stats.Disk}, [2]int64{total.Memory, total.Disk})
 			view.Close()
 			require.Zero(t, engine.Of(db.DB).Spending().Usage)
