@@ -70,8 +70,8 @@ func (r *sqlRig) open(root graph.Operator, args ...value.Value) *view {
 	return v
 }
 
-func (r *sqlRig) rows(sql string, args ...value.Value) []value.Row {
-	rows, err := r.conn.Rows(sql, args...)
+func (r *sqlRig) rows(sql string) []value.Row {
+	rows, err := r.conn.Rows(sql)
 	require.NoError(r, err)
 	return rows
 }
@@ -100,9 +100,9 @@ func (r *sqlRig) write(sql string, views ...*view) {
 	require.NoError(r, r.graph.Push())
 }
 
-func (r *sqlRig) expect(v *view, sql string, args ...value.Value) {
+func (r *sqlRig) expect(v *view, sql string) {
 	var want []string
-	for _, row := range r.rows(sql, args...) {
+	for _, row := range r.rows(sql) {
 		want = append(want, show(row))
 	}
 	require.Equal(r, want, v.upTo(key.End))

@@ -67,7 +67,9 @@ type SQLWriter struct {
 func (w *SQLWriter) Accepts(e *Expr) bool { return len(w.Bound) < mostSQLBound && e.InSQL(w.Own) }
 
 // All writes the AND of conditions, which SQLite tries in order.
-func (w *SQLWriter) All(conditions []*Expr) string { return Balanced(w.list(conditions, w.Value), "AND") }
+func (w *SQLWriter) All(conditions []*Expr) string {
+	return Balanced(w.list(conditions, w.Value), "AND")
+}
 
 // Term writes t without its direction. Its value compares as t's does, and has no affinity.
 func (w *SQLWriter) Term(t Term) string {

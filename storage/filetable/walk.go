@@ -138,7 +138,7 @@ func (r *reader) fix(at int, v value.Value, from, to edge) bool {
 func (r *reader) between(at int, from, to edge) bool {
 	t := &r.terms[at]
 	switch nullsFirst := t.Desc == t.NullsHigh; {
-	case from.isOpen() && to.isOpen() && !(t.NullsHigh && t.nullable):
+	case from.isOpen() && to.isOpen() && (!t.NullsHigh || !t.nullable):
 		return r.scan(step{fixed: at}, value.Null, value.Null)
 	case nullsFirst:
 		return to.isNull() || (!from.isOpen() || r.fix(at, value.Null, noEdge, noEdge)) && r.values(at, from, to)
