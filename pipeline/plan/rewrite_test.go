@@ -1,7 +1,7 @@
 package plan_test
 
 import (
-	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,19 +10,16 @@ import (
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
-// Each full join uses all that comes before it twice, so a walk of a long chain would never end.
+// Each subquery doubles the size of the expression that a stands for.
 func TestAVastPlanStaysAsItWasBound(t *testing.T) {
 	conn, catalog := newCatalog(t)
 	require.NoError(t, conn.Script("CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER)"))
-	for joins, branches := range map[int]int{3: 1, 40: 2} {
-		sql := "SELECT 1 FROM t t0"
-		for i := range joins {
-			sql += fmt.Sprintf(" FULL JOIN t t%[2]d ON t%[2]d.a = t%[1]d.id", i, i+1)
-		}
-		statement, err := plan.Parse(conn, catalog, sql+" WHERE t0.a = 1")
+	for depth, items := range map[int]int{2: 1, 15: 2} {
+		doubled := strings.Repeat("(SELECT a + a AS a FROM ", depth) + "t" + strings.Repeat(" LIMIT 9)", depth)
+		statement, err := plan.Parse(conn, catalog, "SELECT x.a"+strings.Repeat(", x.a", 19)+" FROM "+doubled+" x LEFT JOIN t ON t.id = 1")
 		require.NoError(t, err)
-		bound, err := statement.Bind(catalog, nil, []bool{false})
+		bound, err := statement.Bind(catalog, nil, make([]bool, 20))
 		require.NoError(t, err)
-		assert.Len(t, bound.Rel.(*plan.Join).Items[0].Rel.(*plan.Union).Inputs, branches, "%d joins", joins)
+		assert.Len(t, bound.Rel.(*plan.Join).Items, items, "at depth %d", depth)
 	}
 }
