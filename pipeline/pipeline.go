@@ -30,19 +30,20 @@ type Pipeline struct {
 	Life       context.Context // a push ends with it
 	Supervisor Supervisor
 
-	store             table.Store
-	feed              *table.Feed
-	catalog           *plan.Catalog
-	slots             *graph.Slots
-	forks             bool // the store has them
-	watchesStatistics bool
-	onFile            bool // sources read through the session's connection
+	store   table.Store
+	feed    *table.Feed
+	catalog *plan.Catalog
+	slots   *graph.Slots
+	forks   bool // the store has them
+	onFile  bool // sources read through the session's connection
 
 	queries  map[string]*Query
 	families map[string]*family
 	shapes   map[physical.Fingerprint]*Shape
 	routes   map[string][]route // by table
 	due      []*Shape
+
+	statistics statistics
 }
 
 // Supervisor does, later, what a push has found to be needed. It must not call the pipeline back.
@@ -71,12 +72,15 @@ func New(store table.Store, feed *table.Feed, catalog *plan.Catalog, scratch sto
 	}
 }
 
-// Choose plans a query for some arguments, on a snapshot's connection. It may be called at any time.
+// Choose plans a query that is only to be explained, with all the estimates that can be had.
 func (p *Pipeline) Choose(q *Query, args value.Row, conn *sqlite.Conn) (*Plan, error) {
-	return p.ChooseBeside(0, q, args, conn)
+	store := p.seenThrough(&table.Session{Conn: conn})
+	store.Thorough = true
+	return physical.Choose(q.variant.logical, q.arguments(args), store)
 }
 
-// ChooseBeside is Choose for a query whose variant has some views open already.
+// ChooseBeside plans a query for some arguments, beside the views that its variant has already, on a
+// snapshot's connection. It may be called at any time.
 func (p *Pipeline) ChooseBeside(views int, q *Query, args value.Row, conn *sqlite.Conn) (*Plan, error) {
 	store := p.seenThrough(&table.Session{Conn: conn})
 	store.Views = views
@@ -139,8 +143,10 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 		s.free()
 		return nil, err
 	}
+	if p.onFile && len(p.shapes) == 0 {
+		p.readStatistics()
+	}
 	p.shapes[chosen.Fingerprint] = s
-	p.watchStatistics()
 	for i := range s.sources {
 		source := &s.sources[i]
 		p.routes[source.want.Table] = append(p.routes[source.want.Table], route{source, s})
@@ -151,9 +157,6 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 
 func (p *Pipeline) unregister(s *Shape) {
 	delete(p.shapes, s.plan.Fingerprint)
-	if len(p.shapes) == 0 {
-		p.watchStatistics()
-	}
 	for _, source := range s.sources {
 		name := source.want.Table
 		p.feed.Unwatch(name, source.want.Want)
@@ -195,33 +198,11 @@ func (p *Pipeline) Take(batch table.Batch) {
 		}
 	}
 	p.due = p.due[:0]
-	if batch.Redefined || p.watchesStatistics && slices.ContainsFunc(batch.Deltas, isStatistics) {
-		p.watchStatistics()
+	if p.onFile && len(p.shapes) > 0 && p.statisticsChanged(batch) || batch.Redefined {
 		for _, s := range p.shapes {
 			s.reconsider()
 		}
 	}
-}
-
-// statistics is the table that ANALYZE writes. Only its first run changes the schema.
-const statistics = "sqlite_stat1"
-
-func isStatistics(d table.Delta) bool { return d.Table == statistics }
-
-// watchStatistics asks the feed for them while there are any, and plans that they could sway.
-func (p *Pipeline) watchStatistics() {
-	wanted := p.onFile && len(p.shapes) > 0
-	if wanted {
-		described, _ := p.store.Describe(statistics) // plans are right without
-		wanted = described != nil
-	}
-	switch {
-	case wanted && !p.watchesStatistics:
-		p.feed.Watch(statistics, table.Want{All: true})
-	case !wanted && p.watchesStatistics:
-		p.feed.Unwatch(statistics, table.Want{All: true})
-	}
-	p.watchesStatistics = wanted
 }
 
 func (p *Pipeline) route(d *table.Delta) {

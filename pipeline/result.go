@@ -82,6 +82,7 @@ func (r *Result) Row(key string, row value.Row) bool {
 
 // Push implements graph.Consumer.
 func (r *Result) Push(c graph.Change) {
+	r.shape.graph.Meter().Add(work.Hold)
 	r.shape.graph.Pass()
 	if len(r.pending) == 0 {
 		r.shape.changed = append(r.shape.changed, r)

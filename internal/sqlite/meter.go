@@ -62,4 +62,3 @@ func (s *Stmt) countRun(rows int, ticks int64) {
 		c.meter.Add(work.Units(c.ticks-ticks) * stepsPerTick * work.SortedStep)
 	}
 }
-

@@ -30,7 +30,7 @@ const (
 // What operators do.
 const (
 	Row       Units = 150  // read or paired
-	Change    Units = 100  // taken in by an operator
+	Change    Units = 250  // taken in by an operator
 	Hold      Units = 450  // a row, group or key put in scratch storage
 	Partition Units = 1500 // opened
 	Call      Units = 1200 // of a function that SQLite evaluates
