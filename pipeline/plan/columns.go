@@ -35,7 +35,7 @@ func (v *Values) parts() ([]Rel, []*expr.Expr, []expr.ID) {
 }
 
 func (j *Join) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
-	exprs = slices.Clone(j.Where)
+	exprs = slices.Concat(j.Where, j.Implied)
 	for _, item := range j.Items {
 		inputs = append(inputs, item.Rel)
 		if item.Left {
