@@ -54,7 +54,7 @@ func (s *subject) holdings() map[string]*ivm.Operator {
 	sharing := map[*ivm.Operator][]string{}
 	plans := map[*ivm.Operator]string{}
 	for _, view := range s.db.Stats().Views {
-		sharing[view.Root], plans[view.Root] = append(sharing[view.Root], fmt.Sprintln(view.Query, view.Args)), view.String()
+		sharing[view.Root], plans[view.Root] = append(sharing[view.Root], fmt.Sprintln(view.Query, view.Args)), drawing(view.Root)
 	}
 	holdings := map[string]*ivm.Operator{}
 	for root, views := range sharing {
@@ -82,6 +82,11 @@ func holdsAlike(a, b *ivm.Operator, slack int) bool {
 		slack = 2 * max(a.Held-b.Held, b.Held-a.Held)
 	}
 	return slices.EqualFunc(a.Inputs, b.Inputs, func(a, b *ivm.Operator) bool { return holdsAlike(a, b, slack) })
+}
+
+// drawing leaves out the figures, which follow a view's past.
+func drawing(o *ivm.Operator) string {
+	return fmt.Sprintf("%s %s(%s)", o.Name, o.Detail, clause("", mapped(o.Inputs, drawing), ", "))
 }
 
 func counts(o *ivm.Operator) string {
