@@ -61,7 +61,7 @@ func (b *builder) aggregate(r plan.Rel, req request) stream {
 	g.carried = req.need.Intersect(b.Defines(rel)).Minus(expr.SetOf(mapped(rel.Calls, callID)...))
 	g.filter = mapped(req.filter, g.onRows)
 	alternatives := []alternative{func() stream { return b.allGroups(g) }}
-	alternatives = slices.Concat(alternatives, b.extremesApart(g), b.distinctFirst(g))
+	alternatives = slices.Concat(alternatives, b.extremesApart(g), b.distinctFirst(g), b.firstOfEachBranch(g))
 	// The order of a sorted subquery may be that of a group's items.
 	if j := b.flatten(g.rows(), nil); !slices.ContainsFunc(j.Items, isSorted) {
 		graph := b.newJoinGraph(j, request{})

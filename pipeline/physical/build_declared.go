@@ -1,6 +1,7 @@
 package physical
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -19,7 +20,8 @@ func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, ord
 	}
 	a := list[0]
 	unserved, wanted := unserved(a, c, req, order)
-	if unserved {
+	// Reading a table once may also beat seeking in it for each of very many outer rows.
+	if unserved || b.opens >= manyRows && len(c.equal) > 0 {
 		shared := [][]*expr.Expr{c.constant}
 		ofView, ofOuter := partition(req.filter, func(e *expr.Expr) bool { return plan.Mentions(e).Within(c.own.Union(b.paramIDs())) })
 		if len(ofOuter) > 0 && len(ofView) > len(c.constant)+len(c.possible) {
@@ -114,6 +116,8 @@ func (b *builder) sortedBySQLite(scan *plan.Scan, req request, c conditions, a a
 	if spares > 0 {
 		s.node = b.add(&ReadAhead{Input: source, Count: spares}, req.args, s.layout())
 	}
+	const safer = 0.8 // than an Index, since it holds no more if far more rows pass than were estimated
+	s.penalty = safer * cmp.Or(s.penalty, 1)
 	return s
 }
 

@@ -209,7 +209,6 @@ func (b *builder) addSource(source *Source, req request, s stream) stream {
 
 // prefersOldRows reports whether a copy of a source's table costs less than remembering the rows that it gives.
 func (b *builder) prefersOldRows(source *Source, req request, s stream) bool {
-	const manyRows = 1000
 	readsAll := !s.lazy && len(source.Path.Equal) == 0 && source.Selection.Bounds == nil && (source.Path.Index == nil || source.Path.Index.Where == "")
 	given := source.Estimate.Rows
 	if s.meets(req) && req.lazy {

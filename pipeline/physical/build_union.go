@@ -135,3 +135,35 @@ func (g *joinGraph) splitLeftJoin() alternative {
 		}, g.all, identity, g.req)
 	}
 }
+
+// firstOfEachBranch returns, for a UNION under a LIMIT, the plan that takes only the first distinct rows of each branch.
+func (b *builder) firstOfEachBranch(g *grouping) []alternative {
+	union, ok := g.Input.(*plan.Union)
+	order := mapped(g.req.order, func(t expr.Term) expr.Term { return expr.Term{Expr: g.onRows(t.Expr), Term: t.Term} })
+	if !ok || len(g.Calls) > 0 || !g.req.lazy || g.req.top == nil || !covers(g.Keys, order) || !g.carried.Within(expr.SetOf(g.Columns...)) ||
+		!slices.Equal(g.Columns, union.Columns) {
+		return nil
+	}
+	return []alternative{func() stream {
+		firsts := &plan.Union{Columns: union.Columns}
+		for _, input := range union.Inputs {
+			of := func(columns []*expr.Expr) func(expr.Term) expr.Term {
+				return func(t expr.Term) expr.Term { return expr.Term{Expr: substitute(t.Expr, union.Columns, columns), Term: t.Term} }
+			}
+			filter := mapped(g.filter, func(e *expr.Expr) *expr.Expr { return substitute(e, union.Columns, input.Outputs) })
+			keys := mapped(g.Keys, of(input.Outputs))
+			for i, key := range keys { // a compound's column has lost what is known of its values
+				keys[i].Expr = key.Expr.With(input.Outputs[i].Traits)
+			}
+			distinct, columns := b.GroupBy(&plan.Join{Items: []plan.Item{{Rel: input.Rel}}, Where: filter}, keys)
+			distinct.Distinct = true
+			first := &plan.Limit{Input: &plan.Order{Input: distinct, Terms: mapped(order, of(columns))}, Count: g.req.top}
+			firsts.Inputs = append(firsts.Inputs, plan.Query{Rel: first, Outputs: columns})
+		}
+		limited, all := *g, *g.Aggregate
+		all.Input, limited.Aggregate, limited.filter = firsts, &all, nil
+		s := b.allGroups(&limited)
+		s.limited = true
+		return s
+	}}
+}

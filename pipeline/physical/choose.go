@@ -15,6 +15,8 @@ const (
 	effort = 10_000
 	// churn is how many partitions of an inner side later writes are taken to open.
 	churn = 32
+	// manyRows is where it starts to be worth weighing a pass over a whole table against seeks.
+	manyRows = 1000
 	// pessimism is how much further than expected a lazy stream is taken to be read, since the rows that pass a
 	// filter are seldom spread evenly.
 	pessimism = 2

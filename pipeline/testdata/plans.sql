@@ -66,3 +66,5 @@ SELECT a.id, b.s || '', c.id FROM a JOIN b ON b.id = a.g LEFT JOIN c ON c.id = a
 SELECT a.id, b.id FROM a LEFT JOIN b ON b.g = a.id ORDER BY coalesce(b.n, 2) DESC, a.id, b.id LIMIT 4;
 SELECT a.id, k FROM a LEFT JOIN (SELECT g, count(*) k, 1 one FROM b GROUP BY g) t ON t.g = a.id ORDER BY one, k DESC, a.id LIMIT 3;
 SELECT a.id, b.id, c.id FROM a, b, c WHERE a.g = b.g AND b.g = c.n AND c.n = a.n AND a.x < c.x ORDER BY 1, 2, 3;
+SELECT g, n FROM a WHERE n <> ?1 UNION SELECT id, n FROM b UNION SELECT c.n, b.g FROM c JOIN b USING (id) ORDER BY 2 DESC, 1 LIMIT ?2;
+SELECT * FROM (SELECT g FROM a UNION SELECT n FROM c) WHERE g > ?1 ORDER BY g LIMIT 2 OFFSET 1;
