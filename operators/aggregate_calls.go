@@ -2,9 +2,6 @@ package operators
 
 import (
 	"errors"
-	"math"
-	"math/big"
-	"math/bits"
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -19,6 +16,7 @@ type Call struct {
 	Filter   expr.Test
 	Order    expr.Keyer
 	Distinct expr.Keyer // of the argument; nil unless DISTINCT
+	Weight   *expr.Eval // how many times a row is counted or added; nil for once
 	Alike    bool       // values that are equal under Distinct are the same
 }
 
@@ -27,12 +25,13 @@ var ErrOverflow = errors.New("integer overflow")
 
 func (p *aggregating) call(g *storage.Group, i int, rowKey string, row value.Row, sign int64) {
 	call, total := &p.spec.Calls[i], &g.Totals[i]
+	if call.Weight != nil {
+		sign *= call.Weight.Of(row, p.args).Int()
+	}
 	switch {
 	case !call.Filter.Passes(row, p.args):
 	case len(call.Args) == 0:
 		total.Count += sign
-	case call.Function == expr.AggCounts:
-		addGroup(total, call.Args[0].Of(row, p.args), value.Null, sign)
 	case call.Function != call.Function.OverRows():
 		addGroup(total, call.Args[0].Of(row, p.args), call.Args[1].Of(row, p.args), sign)
 	case call.Function == expr.AggFirst && call.Args[0].Of(row, p.args).IsNull():
@@ -78,61 +77,6 @@ func (p *aggregating) addElement(total *storage.Total, key string, v value.Value
 	}
 	total.Items.Set(key, v)
 	p.hand.charge(p.node, size)
-}
-
-// exactBits holds any sum of reals without rounding: their exponents span 2,098 bits.
-const exactBits = 2200
-
-func addNumber(total *storage.Total, v value.Value, sign int64) {
-	if v.Class() == value.KindText {
-		if number, whole := value.ParseNumber(v.Text()); whole {
-			v = number
-		}
-	}
-	if i, ok := v.AsInt(); ok {
-		step := bits.Add64
-		if sign < 0 {
-			step = bits.Sub64
-		}
-		low, carry := step(uint64(total.Low), uint64(i), 0)
-		high, _ := step(uint64(total.High), uint64(i>>63), carry)
-		total.High, total.Low = int64(high), int64(low)
-		return
-	}
-	total.Reals += sign
-	switch f := v.Real(); {
-	case math.IsInf(f, 1):
-		total.PosInf += sign
-	case math.IsInf(f, -1):
-		total.NegInf += sign
-	case total.Sum == nil:
-		total.Sum = big.NewFloat(f * float64(sign)).SetPrec(exactBits)
-	default:
-		total.Sum.Add(total.Sum, big.NewFloat(f*float64(sign)))
-	}
-}
-
-func fitsInt(total *storage.Total) bool { return total.High == total.Low>>63 }
-
-// realSum rounds the exact sum once.
-func realSum(total *storage.Total) float64 {
-	switch {
-	case total.PosInf > 0 && total.NegInf > 0:
-		return math.NaN()
-	case total.PosInf > 0:
-		return math.Inf(1)
-	case total.NegInf > 0:
-		return math.Inf(-1)
-	case total.Reals == 0 && fitsInt(total):
-		return float64(total.Low)
-	}
-	sum := new(big.Float).SetPrec(exactBits).SetInt64(total.High)
-	sum.Add(sum.SetMantExp(sum, 64), new(big.Float).SetUint64(uint64(total.Low)))
-	if total.Sum != nil {
-		sum.Add(sum, total.Sum)
-	}
-	f, _ := sum.Float64()
-	return f
 }
 
 func (p *aggregating) result(g *storage.Group, i int) value.Value {

@@ -215,6 +215,9 @@ func (w *wirer) aggregate(n *physical.Aggregate) graph.Operator {
 		wired := operators.Call{
 			Function: call.Function, Args: c.Evals(call.Args), Filter: c.Test(call.Filter), Order: c.Keyer(call.Order),
 		}
+		if call.Weight != nil {
+			wired.Weight = new(c.Eval(call.Weight))
+		}
 		if call.Distinct != nil {
 			wired.Distinct = c.Keyer(call.Distinct)
 			wired.Alike = call.Distinct[0].Collation == nil && call.Distinct[0].Expr.Exact()

@@ -9,9 +9,7 @@ const (
 	AggSum
 	AggTotal
 	AggAvg
-	// The next four are the same functions over groups of rows. They take how many values a group has, and all but
-	// the first also its AggPartial.
-	AggCounts
+	// The next three are the last three over groups of rows. They take how many values a group has, and its AggPartial.
 	AggSums
 	AggTotals
 	AggAvgs
@@ -22,13 +20,13 @@ const (
 	AggObject
 )
 
-// OverGroups returns the function that gives the same as f, one of AggCount to AggAvg, from partial results.
-func (f Aggregate) OverGroups() Aggregate { return f + AggCounts }
+// OverGroups returns the function that gives the same as f, one of AggSum to AggAvg, from partial results.
+func (f Aggregate) OverGroups() Aggregate { return f - AggSum + AggSums }
 
 // OverRows is the inverse of OverGroups, and returns any other function as it is.
 func (f Aggregate) OverRows() Aggregate {
-	if f >= AggCounts && f <= AggAvgs {
-		return f - AggCounts
+	if f >= AggSums && f <= AggAvgs {
+		return f - AggSums + AggSum
 	}
 	return f
 }

@@ -61,10 +61,10 @@ func (g *joinGraph) survivesGrouping(c plan.Call, item plan.Item) bool {
 		return false
 	}
 	if !read.Meets(own) {
-		return isExtreme(c) || c.Function.OverRows() == expr.AggCount
+		return c.Function <= expr.AggFirst
 	}
 	// It would be computed for rows that the join drops, too.
-	if !read.Within(own) || c.Distinct != nil || slices.ContainsFunc(c.Exprs(), g.mayRaise) || item.Left && !g.ignoresNullRow(c, item) {
+	if !read.Within(own) || c.Distinct != nil || c.Weight != nil || slices.ContainsFunc(c.Exprs(), g.mayRaise) || item.Left && !g.ignoresNullRow(c, item) {
 		return false
 	}
 	return c.Function <= expr.AggAvg || isExtreme(c) && exact(c.Order[0])
@@ -74,10 +74,13 @@ func (g *joinGraph) survivesGrouping(c plan.Call, item plan.Item) bool {
 func (b *builder) overGroups(c plan.Call, groups *plan.Aggregate, left bool) plan.Call {
 	add := func(call plan.Call, name string, function expr.Aggregate) *expr.Expr {
 		call.ID, call.Name, call.Function = b.NewID(), name, function
-		groups.Calls = append(groups.Calls, call)
-		return expr.Ref(call.ID, name, expr.Traits{})
+		at := slices.IndexFunc(groups.Calls, call.Same)
+		if at < 0 {
+			at, groups.Calls = len(groups.Calls), append(groups.Calls, call)
+		}
+		return expr.Ref(groups.Calls[at].ID, name, expr.Traits{})
 	}
-	merged := plan.Call{ID: c.ID, Name: c.Name, Function: c.Function.OverRows().OverGroups()}
+	merged := plan.Call{ID: c.ID, Name: c.Name, Function: c.Function}
 	switch reads := b.Refs(c.Exprs()...).Meets(b.Defines(groups.Input)); {
 	case !reads && (isExtreme(c) || c.Distinct != nil):
 		return c
@@ -86,18 +89,18 @@ func (b *builder) overGroups(c plan.Call, groups *plan.Aggregate, left bool) pla
 		if left {
 			weight = expr.New(expr.Coalesce, weight, one)
 		}
-		merged.Args, merged.Filter = []*expr.Expr{weight}, c.Filter
-		if c.Function == expr.AggCounts {
-			merged.Args[0] = expr.New(expr.Mul, c.Args[0], weight)
-		} else if len(c.Args) > 0 {
-			merged.Filter = append(slices.Clip(c.Filter), expr.New(expr.IsNot, c.Args[0], null))
+		if c.Weight != nil {
+			weight = expr.New(expr.Mul, c.Weight, weight)
 		}
+		c.Weight = weight
+		return c
 	case isExtreme(c):
 		extreme := add(c, c.Name, c.Function).With(c.Args[0].Traits)
-		merged.Function, merged.Args, merged.Order = c.Function, []*expr.Expr{extreme}, []expr.Term{{Expr: extreme, Term: c.Order[0].Term}}
+		merged.Args, merged.Order = []*expr.Expr{extreme}, []expr.Term{{Expr: extreme, Term: c.Order[0].Term}}
 	case c.Function == expr.AggCount:
-		merged.Args = []*expr.Expr{add(c, "count", expr.AggCount)}
+		merged.Weight = add(c, "count", expr.AggCount)
 	default:
+		merged.Function = c.Function.OverGroups()
 		merged.Args = []*expr.Expr{add(c, "count", expr.AggCount), add(c, "partial_sum", expr.AggPartial)}
 	}
 	return merged

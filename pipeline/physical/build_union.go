@@ -148,7 +148,9 @@ func (b *builder) firstOfEachBranch(g *grouping) []alternative {
 		firsts := &plan.Union{Columns: union.Columns}
 		for _, input := range union.Inputs {
 			of := func(columns []*expr.Expr) func(expr.Term) expr.Term {
-				return func(t expr.Term) expr.Term { return expr.Term{Expr: substitute(t.Expr, union.Columns, columns), Term: t.Term} }
+				return func(t expr.Term) expr.Term {
+					return expr.Term{Expr: substitute(t.Expr, union.Columns, columns), Term: t.Term}
+				}
 			}
 			filter := mapped(g.filter, func(e *expr.Expr) *expr.Expr { return substitute(e, union.Columns, input.Outputs) })
 			keys := mapped(g.Keys, of(input.Outputs))

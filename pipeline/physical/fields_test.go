@@ -30,6 +30,7 @@ func TestEveryFieldIsInTheFingerprint(t *testing.T) {
 		"SELECT id FROM t WHERE a > ?1 OR a = ?1 AND b > ?2 ORDER BY a, b LIMIT 1",
 		"SELECT id FROM t WHERE a = ? AND b % 2",
 		"SELECT * FROM named",
+		"SELECT count(*) FROM t JOIN u ON u.a = t.a",
 		"SELECT id FROM t ORDER BY id LIMIT 1 OFFSET 900",
 		"SELECT count(DISTINCT a), sum(b) FROM t",
 		"SELECT DISTINCT name FROM named WHERE name > ? ORDER BY name LIMIT 1",

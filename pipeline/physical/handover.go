@@ -24,7 +24,7 @@ func handOver(n *Aggregate, can table.Abilities) bool {
 		shared = append(shared, t.Expr)
 	}
 	for _, call := range n.Calls {
-		if call.Function > expr.AggAvg && call.Function != expr.AggPartial || call.Distinct != nil {
+		if call.Function > expr.AggAvg && call.Function != expr.AggPartial || call.Distinct != nil || call.Weight != nil {
 			return false
 		}
 		total := table.Total{Filter: call.Filter, Sums: call.Function != expr.AggCount}

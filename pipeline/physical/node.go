@@ -151,6 +151,9 @@ func (n *Source) Detail() string {
 	if n.Path.Sorted > 0 {
 		how += "and SQLite's sorter "
 	}
+	if n.Recall != nil && n.Recall.OldRows && n.Summary == nil {
+		how += "with old rows from a copy "
+	}
 	return n.Scan.Table.Name + " " + how + n.Selection.detail()
 }
 
@@ -395,7 +398,13 @@ func (n *Aggregate) Name() string {
 }
 
 func (n *Aggregate) Detail() string {
-	calls := mapped(n.Calls, func(c plan.Call) string { return c.Name + "(" + expr.List(c.Args, ", ") + ")" })
+	calls := mapped(n.Calls, func(c plan.Call) string {
+		text := c.Name + "(" + expr.List(c.Args, ", ") + ")"
+		if c.Weight != nil {
+			text += " weighted by " + c.Weight.String()
+		}
+		return text
+	})
 	return strings.TrimSpace(strings.Join(calls, ", ") + clause(" by ", n.Keys, ", "))
 }
 
@@ -411,6 +420,7 @@ func (n *Aggregate) write(f *expr.Fingerprint) {
 		f.Exprs(c.Filter...)
 		f.Terms(c.Order)
 		f.Terms(c.Distinct)
+		f.Exprs(c.Weight)
 	}
 }
 

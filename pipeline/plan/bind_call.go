@@ -74,7 +74,7 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 		traits.Tree = true
 	default:
 	}
-	at := slices.IndexFunc(owner.calls, call.same)
+	at := slices.IndexFunc(owner.calls, call.Same)
 	if at < 0 {
 		call.ID = b.NewID()
 		at = len(owner.calls)
@@ -83,7 +83,8 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 	return expr.Ref(owner.calls[at].ID, name, traits)
 }
 
-func (c Call) same(other Call) bool {
+// Same reports whether two calls of one aggregate give the same.
+func (c Call) Same(other Call) bool {
 	sameTerm := func(a, b expr.Term) bool { return a.Term == b.Term && expr.Equal(a.Expr, b.Expr) }
 	return c.Name == other.Name && slices.EqualFunc(c.Args, other.Args, expr.Equal) &&
 		slices.EqualFunc(c.Filter, other.Filter, expr.Equal) && slices.EqualFunc(c.Order, other.Order, sameTerm) &&

@@ -26,7 +26,13 @@ func (s *Scan) IDs() []expr.ID {
 }
 
 // Exprs returns all that the call evaluates on a row.
-func (c *Call) Exprs() []*expr.Expr { return slices.Concat(c.Args, c.Filter, Exprs(c.Order)) }
+func (c *Call) Exprs() []*expr.Expr {
+	exprs := slices.Concat(c.Args, c.Filter, Exprs(c.Order))
+	if c.Weight != nil {
+		exprs = append(exprs, c.Weight)
+	}
+	return exprs
+}
 
 func (s *Scan) parts() ([]Rel, []*expr.Expr, []expr.ID) { return nil, nil, s.IDs() }
 

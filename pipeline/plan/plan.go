@@ -108,6 +108,8 @@ type Call struct {
 	Filter   []*expr.Expr
 	Order    []expr.Term
 	Distinct []expr.Term
+	// Weight, which only the physical planner sets, is how many times a row is counted or added. nil is once.
+	Weight *expr.Expr
 }
 
 // Order is its input, sorted.

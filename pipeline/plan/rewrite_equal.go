@@ -137,8 +137,9 @@ func (r *rewriter) learn(known givens, e *expr.Expr, columns, joined expr.Set) {
 // substitution leaves alone the comparisons that read just one item, since its indexes may depend on their spelling.
 func (r *rewriter) substitution(j *Join, known givens) exprFunc {
 	fixed := map[expr.ID]bool{}
-	for at := range known {
-		fixed[at.id] = true
+	for at, given := range known {
+		// A subquery that read an outer column in place of the join's could no longer be started from.
+		fixed[at.id] = fixed[at.id] || !slices.ContainsFunc(Mentions(given), func(id expr.ID) bool { return int(id) >= r.Params })
 	}
 	replace := func(e *expr.Expr) *expr.Expr {
 		if !e.Op.IsComparison() {

@@ -68,3 +68,5 @@ SELECT a.id, k FROM a LEFT JOIN (SELECT g, count(*) k, 1 one FROM b GROUP BY g) 
 SELECT a.id, b.id, c.id FROM a, b, c WHERE a.g = b.g AND b.g = c.n AND c.n = a.n AND a.x < c.x ORDER BY 1, 2, 3;
 SELECT g, n FROM a WHERE n <> ?1 UNION SELECT id, n FROM b UNION SELECT c.n, b.g FROM c JOIN b USING (id) ORDER BY 2 DESC, 1 LIMIT ?2;
 SELECT * FROM (SELECT g FROM a UNION SELECT n FROM c) WHERE g > ?1 ORDER BY g LIMIT 2 OFFSET 1;
+SELECT a.g, sum(a.x), avg(b.x), total(a.n), count(a.s) FROM a JOIN b ON b.g = a.n LEFT JOIN c ON c.n = a.g GROUP BY a.g ORDER BY 1;
+SELECT sum(b.n - 2), sum(a.n - 3) FROM a JOIN b USING (g);
