@@ -22,6 +22,7 @@ type Loan struct {
 	result *Result
 	args   value.Row
 	err    error
+	shared bool // the shape has other results
 	// Of a loan to push:
 	taken  map[string][]table.Delta
 	pushed pushed
@@ -50,7 +51,7 @@ func (p *Pipeline) Lend(chosen *Plan, q *Query, args value.Row, listener Listene
 		return nil, err
 	}
 	l := s.lend()
-	l.result, l.args = &Result{shape: s, listener: listener}, q.arguments(args)
+	l.result, l.args, l.shared = &Result{shape: s, listener: listener}, q.arguments(args), len(s.results) > 0
 	return l, nil
 }
 
@@ -95,7 +96,14 @@ func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
 	defer cancel()
 	defer context.AfterFunc(l.recalled, cancel)()
 	defer l.readThrough(conn)()
-	l.err = l.result.open(ctx, l.args, limit)
+	r, g := l.result, l.shape.graph
+	l.err = r.open(ctx, l.args, limit)
+	if l.err != nil && l.shared && !g.Damaged() { // closing may take as long as opening has, and is best done here too
+		if err := g.Do(context.Background(), r.partition.Close); g.Damaged() {
+			l.err = err
+		}
+		r.partition, r.held = nil, 0
+	}
 }
 
 func (l *Loan) readThrough(conn *sqlite.Conn) (restore func()) {
@@ -203,18 +211,20 @@ func (l *Loan) catchUp(round int) {
 			s.close(r)
 		}
 	}
+	// Readers can wait for a shape that never catches up only if SQLite can stand in.
+	overtaken, mayLag := round >= mostRounds, s.pipeline.Supervisor.MayRerun()
 	switch {
 	case s.dropped || !l.behind:
 		return
 	case l.queued == nil:
-	case round < mostRounds && s.promisesHeavyPush(l.backlog):
+	case s.promisesHeavyPush(l.backlog) && (!overtaken || mayLag && l.pushed.spent > briefPush):
 		next := s.lend()
 		next.queued, next.backlog, next.behind, next.round = l.queued, l.backlog, true, round
 		s.pipeline.Supervisor.PushLater(next)
 		return
 	default:
 		s.feedNet(l.queued)
-		s.push(round >= mostRounds)
+		s.push(overtaken && !mayLag)
 	}
 	for r := range s.results {
 		if !r.gone {
@@ -230,4 +240,4 @@ func (unheard) Behind()      {}
 func (unheard) CaughtUp()    {}
 func (unheard) Lost(error)   {}
 
-func (unheard) Spared(int64, work.Units) (work.Units, bool) { return 0, false }
+func (unheard) Spared(int64, work.Units) work.Units { return 0 }

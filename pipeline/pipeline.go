@@ -48,6 +48,8 @@ type Pipeline struct {
 
 // Supervisor does, later, what a push has found to be needed. It must not call the pipeline back.
 type Supervisor interface {
+	// MayRerun reports whether SQLite can stand in for operators.
+	MayRerun() bool
 	// PushLater is given a shape that has been lent for a heavy push. It must see to Prepare, Push and Return, or Abandon.
 	PushLater(*Loan)
 	// Reconsider is told that a shape may have a better plan by now, and what work one is worth for each result.

@@ -27,7 +27,8 @@ const (
 	// forkedPush is what running on a fork adds. After a stall, a query's pushes all do, until that has cost
 	// as much as the stall did.
 	forkedPush = 100 * work.Microsecond
-	// mostRounds of pushing on a fork may be overtaken by commits, before the rest is pushed in place.
+	// mostRounds of pushing on a fork may be overtaken by commits, before the rest is pushed in place
+	// if it is light, or if readers have nothing else to turn to.
 	mostRounds = 4
 
 	// A push is abandoned at rebuildsPerPush times the work of a rebuild, which is only an estimate.
@@ -184,6 +185,9 @@ func (s *Shape) weigh(blamed work.Units) {
 	since := s.pushes - s.lastHeavy
 	s.lastHeavy = s.pushes
 	s.excess += blamed
+	if !s.pipeline.Supervisor.MayRerun() {
+		return
+	}
 	if s.overpaid == 0 {
 		s.evenPushes, s.evenWork = s.pushes-1, s.pushWork-blamed
 	}
@@ -193,11 +197,7 @@ func (s *Shape) weigh(blamed work.Units) {
 		if s.overpaid+balance <= 0 {
 			break
 		}
-		spared, possible := r.listener.Spared(since, rebuild/work.Units(len(s.results)))
-		if !possible {
-			return
-		}
-		balance -= spared
+		balance -= r.listener.Spared(since, rebuild/work.Units(len(s.results)))
 	}
 	enough := max(2*rebuild, trifle)
 	s.overpaid = max(s.overpaid+min(balance, enough/lastingPushes+1), 0)

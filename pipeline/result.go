@@ -19,9 +19,9 @@ type Listener interface {
 	CaughtUp()
 	// Lost means that the result is no longer kept up. The cause is nil if nothing failed.
 	Lost(cause error)
-	// Spared returns the work of the reruns that the last few pushes have spared, and whether reruns are possible
-	// at all. Guess is the work of one, for a listener that knows no better.
-	Spared(pushes int64, guess work.Units) (spared work.Units, possible bool)
+	// Spared returns the work of the reruns that the last few pushes have spared. Guess is the work of one,
+	// for a listener that knows no better.
+	Spared(pushes int64, guess work.Units) work.Units
 }
 
 // Result is one partition of a shape, and its rows.

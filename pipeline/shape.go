@@ -59,7 +59,12 @@ func (s *Shape) close(r *Result) {
 	s.nextHeld -= 2 * r.held
 	if len(s.results) == 0 {
 		s.drop(nil)
-	} else if err := s.graph.Do(context.Background(), r.partition.Close); s.graph.Damaged() {
+		return
+	}
+	if r.partition == nil {
+		return
+	}
+	if err := s.graph.Do(context.Background(), r.partition.Close); s.graph.Damaged() {
 		s.drop(err)
 	}
 }

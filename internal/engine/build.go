@@ -213,6 +213,7 @@ func (e *Engine) takeBackLocked(loan *pipeline.Loan) (o opening) {
 func (r *Result) finishBuildLocked(partition *pipeline.Result) {
 	if a := r.attempt; a != nil {
 		a.won.Store(true)
+		r.ledger.rerun = max(r.ledger.rerun, work.Units(a.rival.Load()))
 		a.spent.Store(int64(a.chosen))
 	}
 	r.endAttemptLocked()

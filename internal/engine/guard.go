@@ -46,14 +46,14 @@ type ledger struct {
 	variant pipeline.Variant
 	results int // that have it
 
-	build, rerun work.Units // the latest that were finished
+	build, rerun work.Units // the latest; of a run that was beaten, as far as it got
 
-	price  work.Units // 0 unless something has been given up
-	rent   work.Units // reruns since then
-	saving work.Units // what pushes would have saved of those
-	push   work.Units // what one cost, if that was why
-	tolled uint64     // the version whose push was last taken off saving
-	flips  int        // times that pushes were given up
+	price  work.Units          // 0 unless something has been given up
+	rent   work.Units          // reruns since then
+	saving work.Units          // what pushes would have saved of those
+	dear   *pipeline.DearError // set if pushes were
+	tolled uint64              // the version whose push was last taken off saving
+	flips  int                 // times that pushes were given up
 
 	full *noRoom // nil unless a build has found no room beside the others
 }
@@ -77,8 +77,8 @@ func (l *ledger) noteRun(spent work.Units) {
 
 // noteCommit charges the push that reruns have spared, once for all results.
 func (l *ledger) noteCommit(version uint64) {
-	if l.tolled != version {
-		l.tolled, l.saving = version, max(l.saving-l.push, 0)
+	if l.dear != nil && l.tolled != version {
+		l.tolled, l.saving = version, max(l.saving-l.dear.Push, 0)
 	}
 }
 
@@ -98,16 +98,16 @@ func (l *ledger) noteGivenUp(spent work.Units) { l.price = max(l.price, spent) }
 
 // noteDear doubles the price each time, so that a query on the edge settles for reruns.
 func (l *ledger) noteDear(dear *pipeline.DearError) {
-	if l.push == dear.Push { // each of the shape's results tells of it
+	if l.dear == dear { // each of the shape's results tells of it
 		return
 	}
-	l.price, l.push = dear.Overpaid<<min(l.flips, mostDoublings), dear.Push
+	l.price, l.dear = dear.Overpaid<<min(l.flips, mostDoublings), dear
 	l.rent, l.saving = 0, 0
 	l.flips++
 }
 
 // noteRepaid follows a funded build that has finished. The query's other results may now find theirs cheap.
-func (l *ledger) noteRepaid() { l.price, l.push = 0, 0 }
+func (l *ledger) noteRepaid() { l.price, l.dear = 0, nil }
 
 // useLedgerLocked gives r the ledger of a query, or none.
 func (r *Result) useLedgerLocked(q *pipeline.Query) {

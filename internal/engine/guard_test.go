@@ -135,12 +135,38 @@ func TestPushesAreTakenUpAgainWhenRerunsCostMoreAndLaterEachTime(t *testing.T) {
 	require.EqualValues(t, 100*probeRatio, rerunsUntilPaid(&ledger{}, 10*work.Millisecond, work.Millisecond))
 }
 
+func TestFurtherViewsOfAQueryThatOperatorsServeWellNeedNoRunBySQLite(t *testing.T) {
+	const query = `SELECT sum(a.v * b.v % 7) FROM n a, n b WHERE a.id % 10 = ?`
+	e := openFile(t, numbers)
+	first := e.watch(query, 0)
+	e.settled()
+	e.locked(func() { first.result.ledger.noteRun(first.result.work.Build) })
+	second := e.watch(query, 1)
+	require.Equal(t, live, e.stateOf(second))
+	require.Greater(t, second.Work().Build, headStart)
+	require.Less(t, second.Work().First, second.Work().Build+headStart)
+	require.Zero(t, second.Work().Rerun)
+}
+
 func TestNoRerunsWaitsForOperators(t *testing.T) {
 	e := openAt(t, sqlitedb.Memory, Config{NoReruns: true}, numbers)
 	view := e.watch(firstPairs, 20)
 	require.Equal(t, live, e.stateOf(view))
 	require.Greater(t, view.Work().Build, 2*headStart)
 	require.Zero(t, view.Work().Rerun)
+}
+
+func TestAReaderWaitsForABuildOnlyWhileItMayBeAboutToFinish(t *testing.T) {
+	a := &attempt{life: t.Context()}
+	require.False(t, a.worthAwaitingLocked(), "the first result is never waited for")
+	a.finishRival(work.Millisecond)
+	for range futileWaits {
+		require.True(t, a.worthAwaitingLocked())
+		wait := a.awaitBrieflyLocked()
+		a.spent.Add(int64(waitRatio * work.Millisecond))
+		wait(t.Context())
+	}
+	require.False(t, a.worthAwaitingLocked())
 }
 
 func TestABuildGoesOnInTheBackgroundWithNoWrite(t *testing.T) {

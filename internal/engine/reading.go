@@ -337,6 +337,9 @@ func (rd *reading) awaitShapeLocked(r *Result, shape *pipeline.Shape) task {
 	case rd.onlyBuild || !rd.engine.mayRerunLocked():
 		return wait
 	case left <= 0:
+		if r.partition == nil { // the shape may be gone before r is built
+			r.watchLocked(withoutOldRows(r.plan.Wants))
+		}
 		r.fallBackLocked(interim, "")
 		return nil
 	}

@@ -26,6 +26,9 @@ func (e *Engine) goLocked(do func()) {
 	})
 }
 
+// MayRerun implements pipeline.Supervisor.
+func (e supervisor) MayRerun() bool { return e.mayRerunLocked() }
+
 // PushLater implements pipeline.Supervisor.
 func (e supervisor) PushLater(loan *pipeline.Loan) {
 	e.goLocked(func() {
@@ -62,9 +65,8 @@ func (rd *reading) pushLocked(loan *pipeline.Loan, fork *table.Fork) (task, erro
 
 // Reconsider implements pipeline.Supervisor.
 func (e supervisor) Reconsider(shape *pipeline.Shape, worth work.Units) {
-	idle := len(e.doubted) == 0
 	e.doubted[shape] = max(e.doubted[shape], worth)
-	if idle && !e.replanning {
+	if !e.replanning {
 		e.replanning = true
 		e.goLocked(e.replanAll)
 	}

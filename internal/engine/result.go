@@ -226,15 +226,14 @@ func (r *Result) Lost(cause error) {
 }
 
 // Spared implements pipeline.Listener. A rerun is paid only when somebody reads.
-func (r *Result) Spared(pushes int64, guess work.Units) (spared work.Units, possible bool) {
-	e := r.engine
-	settles := e.settles.Load()
+func (r *Result) Spared(pushes int64, guess work.Units) work.Units {
+	settles := r.engine.settles.Load()
 	reads := r.reads + settles - r.settles
 	r.reads, r.settles = 0, settles
 	if len(r.waiting) > 0 {
 		reads = pushes
 	}
-	return work.Units(min(reads, pushes)) * cmp.Or(r.work.Rerun, guess), e.mayRerunLocked()
+	return work.Units(min(reads, pushes)) * cmp.Or(r.work.Rerun, guess)
 }
 
 // publishLocked tells readers of rows or an error that have replaced what was there.

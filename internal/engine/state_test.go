@@ -150,7 +150,7 @@ func TestALentShapeSurvivesWhateverHappensMeanwhile(t *testing.T) {
 
 func TestSlowPartitionsShareOneShape(t *testing.T) {
 	const owners, rows = 4, 40_000
-	e := openFile(t, fmt.Sprintf(`CREATE TABLE t (owner INTEGER, x INTEGER);
+	e := openFile(t, fmt.Sprintf(`CREATE TABLE t (owner INTEGER, x INTEGER); CREATE INDEX t_owner ON t (owner, x);
 		WITH RECURSIVE c(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM c LIMIT %d) INSERT INTO t SELECT i %% %d, i FROM c`, rows, 2*owners))
 	views := make([]*View, 2*owners)
 	open := func(owner int) { views[owner] = e.watch(`SELECT count(DISTINCT x) FROM t WHERE owner = ?`, owner) }
