@@ -150,10 +150,19 @@ func TestALentShapeSurvivesWhateverHappensMeanwhile(t *testing.T) {
 
 func TestSlowPartitionsShareOneShape(t *testing.T) {
 	const owners, rows = 4, 40_000
-	e := openFile(t, fmt.Sprintf(`CREATE TABLE t (owner INTEGER, x INTEGER); CREATE INDEX t_owner ON t (owner, x);
+	e := openFile(t, fmt.Sprintf(`CREATE TABLE t (owner INTEGER, x INTEGER);
 		WITH RECURSIVE c(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM c LIMIT %d) INSERT INTO t SELECT i %% %d, i FROM c`, rows, 2*owners))
 	views := make([]*View, 2*owners)
-	open := func(owner int) { views[owner] = e.watch(`SELECT count(DISTINCT x) FROM t WHERE owner = ?`, owner) }
+	const query = `SELECT count(DISTINCT x) FROM t WHERE owner = ?`
+	// The first few views of a query get other plans than the rest, so these are not the first.
+	require.NoError(t, e.current(t.Context(), func() error {
+		args, _ := convert([]any{-1})
+		r, err := e.resultLocked(query, args)
+		r.compileLocked()
+		r.ledger.results += 100
+		return err
+	}))
+	open := func(owner int) { views[owner] = e.watch(query, owner) }
 	var together sync.WaitGroup
 	for owner := range owners {
 		together.Go(func() { open(owner) })
