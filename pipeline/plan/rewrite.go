@@ -26,7 +26,8 @@ func (p *Plan) rewrite() {
 	r := &rewriter{Plan: p, simplified: map[subqueryUse]*expr.Expr{}}
 	err := Try(func() {
 		q := r.simplify(p.Query, nil)
-		for _, pass := range []func(Query) Query{r.reduceOuterJoins, r.prune, r.carryEqualities} {
+		// Equalities go round twice, since one that a subquery yields on an outer column may be carried further.
+		for _, pass := range []func(Query) Query{r.reduceOuterJoins, r.prune, r.carryEqualities, r.carryEqualities} {
 			if next := r.everywhere(q, pass); !next.same(q) {
 				q = r.simplify(next, nil)
 			}

@@ -65,7 +65,7 @@ func (r *rewriter) carryInJoin(j *Join) *Join {
 			items[i].On = r.carry(j, item.On, r.Defines(item.Rel), maps.Clone(known))
 		}
 	}
-	return j.with(items, slices.Concat(where, r.onGivens(j, where, known)))
+	return j.with(items, withoutRepeats(slices.Concat(where, r.onGivens(j, where, known))))
 }
 
 // onGivens returns what the conditions on fixed columns ask of the values that they are fixed to. In x = ? AND

@@ -22,6 +22,30 @@ func (r *rewriter) exists(e *expr.Expr, rel Rel) *expr.Expr {
 	return r.redefined(e, Query{Rel: rel}, guard).With(expr.Traits{})
 }
 
+// hoisted moves out of each EXISTS among some conditions those of its own that read only the rows around it.
+func (r *rewriter) hoisted(conditions []*expr.Expr) (list []*expr.Expr) {
+	for _, e := range conditions {
+		sub := r.subqueryOf(e)
+		if sub == nil || sub.Output != nil || sub.Guard != nil {
+			list = append(list, e)
+			continue
+		}
+		if j, ok := sub.Rel.(*Join); ok && !slices.ContainsFunc(j.Where, r.mayFail) { // or else they may be guards
+			var kept []*expr.Expr
+			for _, inner := range j.Where {
+				if r.Refs(inner).Meets(r.Defines(j)) || r.HasSubquery(inner) {
+					kept = append(kept, inner)
+				} else {
+					list = append(list, inner)
+				}
+			}
+			e = r.redefined(e, Query{Rel: j.with(j.Items, kept)}, nil)
+		}
+		list = append(list, e)
+	}
+	return list
+}
+
 // existence returns a relation that has a row just when rel has one, without what only sorts, cuts or groups rows.
 func (r *rewriter) existence(rel Rel) Rel {
 	switch rel := rel.(type) {

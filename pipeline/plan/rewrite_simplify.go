@@ -40,7 +40,7 @@ func (r *rewriter) simplifyConditions(j *Join, notNull expr.Set) *Join {
 			items[i].On = r.conditions(item.On, notNull.Union(r.notNullIn(item.Rel)))
 		}
 	}
-	return j.with(items, r.conditions(j.Where, notNull))
+	return j.with(items, r.hoisted(r.conditions(j.Where, notNull)))
 }
 
 // conditions simplifies a conjunction. Those of its terms that have subqueries may rely on the others. The others
