@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,12 +43,15 @@ type Cost struct {
 	SQLite    work.Units
 	engine.Work
 	Incremental bool   // it still is after the writes
-	Bytes       int64  // the most memory that its operators held between steps
+	Bytes       int64  // the most memory that operators have held, for it or for an earlier query of the seed
 	Plans       string // the schema, SQLite's plan and the view's, if they were asked for
 }
 
-// BuildRatio compares the building of the view's operators with SQLite's run.
-func (c Cost) BuildRatio() float64 { return float64(c.Build) / float64(c.SQLite+Allowance) }
+// BuildRatio compares the building of the view's operators with SQLite's run. Planning shows only in First, where
+// it is all that is not Build unless SQLite stood in.
+func (c Cost) BuildRatio() float64 {
+	return float64(max(c.Build, c.First-c.Rerun)) / float64(c.SQLite+Allowance)
+}
 
 // FirstRatio compares all that was done for the view's first result with SQLite's run.
 func (c Cost) FirstRatio() float64 { return float64(c.First) / float64(c.SQLite+Allowance) }
@@ -59,7 +63,8 @@ type Trial struct {
 	Only    int // unless it is 0, the number of the one query to run, whose plans are then drawn
 
 	Costs   []Cost
-	LeftOut int     // queries that SQLite refuses, or cannot run within the Bound
+	LeftOut int     // queries that SQLite cannot run within the Bound
+	Refused int     // those that it does not accept
 	Faults  []error // differences from SQLite
 }
 
@@ -110,8 +115,12 @@ func (t *Trial) Run(ctx context.Context) (err error) {
 // try notes what comes of a query, and returns the writes that it has not made.
 func (t *Trial) try(ctx context.Context, b bench, cost Cost, writes []string) []string {
 	want, spent, err := b.measure(cost.View, Bound)
-	if err != nil {
+	switch {
+	case errors.Is(err, errPastBound):
 		t.LeftOut++
+		return writes
+	case err != nil:
+		t.Refused++
 		return writes
 	}
 	cost.SQLite = spent
@@ -145,7 +154,7 @@ func (b bench) measure(view stream.Step, bound work.Units) (answer []string, spe
 		return true
 	})
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, cmp.Or(meter.Err(), err)
 	}
 	return comparable(view, rows), meter.Spent(), nil
 }
@@ -198,7 +207,7 @@ func (b bench) follow(ctx context.Context, cost *Cost, want, writes []string) ([
 // settle waits for the operators, and notes their memory.
 func (b bench) settle(ctx context.Context, cost *Cost) error {
 	err := b.engine.AwaitBuilds(ctx)
-	cost.Bytes = max(cost.Bytes, b.engine.Spending().Memory)
+	cost.Bytes = b.engine.Spending().Peak
 	return err
 }
 

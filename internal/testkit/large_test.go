@@ -31,12 +31,13 @@ func TestWorkIsNearSQLites(t *testing.T) {
 	running.Wait()
 
 	var (
-		spread  Spread
-		leftOut int
+		spread           Spread
+		leftOut, refused int
 	)
 	for _, trial := range trials {
 		spread = append(spread, trial.Costs...)
 		leftOut += trial.LeftOut
+		refused += trial.Refused
 		for _, fault := range trial.Faults {
 			t.Error(fault)
 		}
@@ -46,9 +47,11 @@ func TestWorkIsNearSQLites(t *testing.T) {
 		t.Logf("%v\n\n%s", spread[0], spread[0].Plans)
 		return
 	}
-	t.Logf("%d more were left out\n%s", leftOut, spread.Report(setting(t, "FRESHET_WORST", 5)))
+	t.Logf("SQLite refused %d more, and could not run %d within %v\n%s", refused, leftOut, Bound.Duration(), spread.Report(setting(t, "FRESHET_WORST", 5)))
+	assert.Less(t, refused, len(spread)/10, "the generator writes invalid SQL")
 	assert.Less(t, leftOut, len(spread)/2, "too many queries are out of SQLite's reach")
-	assert.LessOrEqual(t, spread.Worst(bytesOf)[0].Bytes, int64(Budget))
+	// State moves to disk once it is past the budget, and operators report it in steps of up to a sixteenth of that.
+	assert.LessOrEqual(t, spread.Worst(bytesOf)[0].Bytes, int64(Budget+Budget/16))
 	if setting(t, "FRESHET_GOALS", 0) != 0 {
 		assert.GreaterOrEqual(t, spread.Share(Cost.Good), 0.95)
 		assert.LessOrEqual(t, spread.Worst(Cost.FirstRatio)[0].FirstRatio(), float64(FirstGoal))
