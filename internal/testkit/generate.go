@@ -88,8 +88,13 @@ const hole = "§"
 var holes = regexp.MustCompile(hole + `\d+`)
 
 func (g *generator) template() template {
+	return g.templateOf(func() relation { return g.statement(true) })
+}
+
+func (g *generator) templateOf(statement func() relation) template {
 	g.params = []func() value.Value{}
-	q := template{g.statement(true), g.params}
+	q := template{relation: statement()}
+	q.params = g.params
 	for len(q.params) > 0 && !strings.Contains(q.sql+" ", fmt.Sprintf("?%d ", len(q.params))) {
 		q.params = q.params[:len(q.params)-1]
 	}

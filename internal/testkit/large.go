@@ -47,8 +47,8 @@ type Cost struct {
 	Plans       string // the schema, SQLite's plan and the view's, if they were asked for
 }
 
-// BuildRatio compares the building of the view's operators with SQLite's run. Planning shows only in First, where
-// it is all that is not Build unless SQLite stood in.
+// BuildRatio compares the building of the view's operators with SQLite's run. Planning is counted only in First, which
+// also has the run if SQLite stood in.
 func (c Cost) BuildRatio() float64 {
 	return float64(max(c.Build, c.First-c.Rerun)) / float64(c.SQLite+Allowance)
 }
@@ -95,7 +95,7 @@ func (t *Trial) Run(ctx context.Context) (err error) {
 	for number := 1; len(t.Costs)+len(t.Faults) < t.Queries && (t.Only == 0 || number <= t.Only); number++ {
 		cost, writes := Cost{Seed: t.Seed, Number: number, Realistic: number%4 != 0}, []string{file.transaction(), file.transaction()}
 		if cost.Realistic {
-			cost.View = file.watch(file.applicationTemplate())
+			cost.View = file.watch(file.templateOf(file.applicationQuery))
 		} else {
 			cost.View = file.watch(file.template())
 		}

@@ -178,12 +178,7 @@ func (f *largeFile) page() string {
 	return " LIMIT " + f.param(size) + f.maybe(5, fmt.Sprint(" OFFSET ", f.between(10, 2000)))
 }
 
-func (f *largeFile) applicationTemplate() template {
-	f.params = []func() value.Value{}
-	q := f.applicationQuery()
-	return template{q, f.params}
-}
-
+// applicationQuery returns a whole query.
 func (f *largeFile) applicationQuery() relation {
 	j := f.restricted(f.use(pick(f.generator, f.entities[:4])), f.IntN(4), 2)
 	first := j.uses[0]
