@@ -86,3 +86,23 @@ func TestAJoinDoesNoWorkForAChangeThatNoPairShows(t *testing.T) {
 	view.check()
 	require.Less(t, moot*10, pushed()-moot)
 }
+
+func TestExplainEstimatesWhatAViewThenReadsAndHolds(t *testing.T) {
+	db := inMemory(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, note TEXT)")
+	var rows []ivm.Mutation
+	for id := range 2000 {
+		rows = append(rows, ivm.UpsertRow("t", ivm.Row{"id": id, "note": "note"}))
+	}
+	db.apply(rows...)
+	for _, query := range []string{"SELECT id FROM t ORDER BY id LIMIT 50", "SELECT id / 2, count(*) FROM t GROUP BY id"} {
+		planned, err := db.Explain(soon(t), query)
+		require.NoError(t, err)
+		require.Regexp(t, `\nestimate: [\d,]+ rows read, [\d,]+ held, .*B of memory\n$`, planned.String())
+
+		running := watch[[]any](db, query).Explain()
+		require.Regexp(t, `\nmeasured: [\d,]+ rows read, [\d,]+ held, .*B of memory, 0 B on disk\n$`, running.String())
+		total := running.Root.Total()
+		require.InEpsilon(t, total.Read, planned.Estimate.Read, 0.5, query)
+		require.InEpsilon(t, total.Held, planned.Estimate.Held, 0.5, query)
+	}
+}

@@ -7,19 +7,31 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/freshet-db/freshet/pipeline"
 )
 
 // Explanation says how a view is kept up. Its String and Mermaid methods draw it.
 type Explanation struct {
 	Rerun  bool      // SQLite runs the query again after a change
-	Reason string    // why it is rerun
+	Reason string    // why it is rerun, or why SQLite stands in for its operators for now
 	Root   *Operator // gives the result; nil if the view is rerun, has failed, is being rebuilt or is closed
 	Advice []string  // CREATE INDEX statements that would help
+	// Estimate is what the planner expected of one view. It is nil if there are no operators, or if the
+	// plan needed no look at the tables. [DB.Explain] always looks.
+	Estimate *Estimate
 	// Pushes counts the transactions that reached the operators. Like the operators' own counts, it
 	// covers every view that shares them.
 	Pushes   int64
 	PushTime time.Duration // the mean time of a sample of those
+}
+
+// Estimate is what a view is expected to take, going by samples of its tables.
+type Estimate struct {
+	Read   int64 // rows of tables, for its first result
+	Held   int64 // rows, groups and keys in its operators
+	Memory int64 // bytes that those take
 }
 
 // Operator is one step in keeping a view up.
@@ -36,7 +48,7 @@ type Operator struct {
 }
 
 func explanationOf(e pipeline.Explanation) Explanation {
-	return Explanation{e.Rerun, e.Reason, operatorOf(e.Root), e.Advice, e.Pushes, e.PushTime}
+	return Explanation{e.Rerun, e.Reason, operatorOf(e.Root), e.Advice, (*Estimate)(e.Estimate), e.Pushes, e.PushTime}
 }
 
 func operatorOf(o *pipeline.Operator) *Operator {
@@ -87,12 +99,28 @@ func printable(s string) string {
 	return out.String()
 }
 
-// String returns the mode, the operators as a tree, and the advice.
+// figures returns a line for the estimate, and one for the real counts of operators that are running.
+func (e Explanation) figures() (lines []string) {
+	describe := func(read, held, memory int64) string {
+		return fmt.Sprintf("%s rows read, %s held, %s of memory", humanize.Comma(read), humanize.Comma(held), humanize.IBytes(uint64(memory)))
+	}
+	if e.Estimate != nil {
+		lines = append(lines, "estimate: "+describe(e.Estimate.Read, e.Estimate.Held, e.Estimate.Memory))
+	}
+	if total := e.Root.Total(); total.Partitions > 0 {
+		lines = append(lines, "measured: "+describe(total.Read, int64(total.Held), total.Memory)+", "+humanize.IBytes(uint64(total.Disk))+" on disk")
+	}
+	return lines
+}
+
+// String returns the mode, the operators as a tree, what they read and hold, and the advice.
 func (e Explanation) String() string {
 	var out strings.Builder
 	out.WriteString("mode: " + e.Mode())
 	if e.Rerun {
 		out.WriteString(", because " + printable(e.Reason))
+	} else if e.Reason != "" {
+		out.WriteString(", but " + printable(e.Reason))
 	}
 	out.WriteString("\n")
 	var draw func(o *Operator, first, rest string)
@@ -108,6 +136,9 @@ func (e Explanation) String() string {
 	}
 	if e.Root != nil {
 		draw(e.Root, "", "")
+	}
+	for _, line := range e.figures() {
+		out.WriteString(line + "\n")
 	}
 	for _, advice := range e.Advice {
 		out.WriteString("would help: " + printable(advice) + ";\n")
@@ -146,6 +177,9 @@ func (e Explanation) Mermaid() string {
 	view := box(strings.TrimSuffix(e.Mode()+" view, because "+e.Reason, ", because "))
 	if e.Root != nil {
 		draw(e.Root, view)
+	}
+	for _, line := range e.figures() {
+		box(strings.Replace(line, ":", "", 1))
 	}
 	for _, advice := range e.Advice {
 		box("would help " + advice)

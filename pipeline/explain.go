@@ -1,24 +1,32 @@
 package pipeline
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/physical"
+	"github.com/freshet-db/freshet/storage/table"
 )
 
 // Explanation says how a view is kept up. Package ivm has its public form, and draws it.
 type Explanation struct {
-	Rerun  bool      // SQLite runs the query again after a change
-	Reason string    // why it is rerun
-	Root   *Operator // nil if it is rerun
-	Advice []string  // CREATE INDEX statements that would help
+	Rerun    bool      // SQLite runs the query again after a change
+	Reason   string    // why it is rerun
+	Root     *Operator // nil if it is rerun
+	Advice   []string  // CREATE INDEX statements that would help
+	Estimate *Estimate // nil if the plan was chosen without a look at the tables
 	// Pushes counts the transactions that reached the operators, and PushTime is the mean time of a
 	// sample of them. Like the operators' counts, they cover every view that shares those.
 	Pushes   int64
 	PushTime time.Duration
+}
+
+// Estimate is what the planner expects of one view.
+type Estimate struct {
+	Read, Held, Memory int64
 }
 
 // Operator is one operator of a view.
@@ -34,11 +42,22 @@ type Operator struct {
 
 // Explain plans a query without running it.
 func (p *Pipeline) Explain(q *Query, args value.Row) (Explanation, error) {
-	chosen, err := p.Choose(q, args, p.store.Conn())
+	store := p.seenThrough(&table.Session{Conn: p.store.Conn()})
+	store.Thorough = true
+	chosen, err := physical.Choose(q.variant.logical, q.arguments(args), store)
 	if err != nil {
 		return Explanation{}, err
 	}
-	return Explanation{Root: explainNode(chosen.Root, &graph.Node{}), Advice: slices.Clone(chosen.Advice)}, nil
+	return explainPlan(chosen, &graph.Node{}), nil
+}
+
+func explainPlan(chosen *Plan, root *graph.Node) Explanation {
+	e := Explanation{Root: explainNode(chosen.Root, root), Advice: slices.Clone(chosen.Advice)}
+	if estimate := chosen.Root.Output().Estimate; !estimate.Guessed {
+		whole := func(n float64) int64 { return int64(min(math.Round(n), 1e18)) }
+		e.Estimate = &Estimate{whole(estimate.Read), whole(estimate.Held), whole(estimate.Bytes)}
+	}
+	return e
 }
 
 // Explain describes the shape's operators. While it is lent, their counts are those from before.
@@ -47,7 +66,8 @@ func (s *Shape) Explain() Explanation {
 		return s.loan.explanation
 	}
 	s.graph.Measure()
-	e := Explanation{Root: explainNode(s.plan.Root, s.root.Node()), Advice: slices.Clone(s.plan.Advice), Pushes: s.pushes}
+	e := explainPlan(s.plan, s.root.Node())
+	e.Pushes = s.pushes
 	if s.pushes > 0 {
 		e.PushTime = s.pushTime / time.Duration((s.pushes+timedEvery-1)/timedEvery)
 	}

@@ -15,8 +15,8 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain [flags] DATABASE QUERY [ARG...]",
 		Short: "Show how a query would be kept up to date",
 		Long: `Show whether a query is maintained incrementally or run again, its operators, the index that each
-table is read through, and any CREATE INDEX that would help. The query is not run, the file is left
-untouched, and the ARGs may be left out.
+table is read through, an estimate of the rows read and the memory held, and any CREATE INDEX that
+would help. The query is not run, the file is left untouched, and the ARGs may be left out.
 
 ` + argumentsHelp,
 		Example: `  freshet explain app.db 'SELECT * FROM issue WHERE project_id = ? ORDER BY modified DESC LIMIT 50'

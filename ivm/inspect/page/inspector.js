@@ -76,7 +76,8 @@ function listQuery(query, current) {
  * @param {number} seconds
  */
 function showQuery(query, earlier, seconds) {
-  const why = query.Error ? `This view has failed: ${query.Error}` : `SQLite runs this query again after each change: ${query.Reason}`;
+  const rerun = query.Mode === "rerun" ? `SQLite runs this query again after each change: ${query.Reason}` : query.Reason;
+  const why = query.Error ? `This view has failed: ${query.Error}` : rerun;
   fill(byId("graph"), [query.Root ? drawGraph(query.Root, earlier?.Root, seconds) : html("p", why)]);
   fill(byId("sql"), [new Text(query.SQL)]);
   const advice = (query.Advice ?? []).map((statement) => html("pre.advice", `${statement};`));
