@@ -75,6 +75,7 @@ type aggregating struct {
 	source  graph.Partition
 	entries list           // by group, call, terms and the row's key
 	sole    *storage.Group // the one group of a partition without keys, if it is resident
+	listed  list           // groups, encoded, by their keys less the id
 	changed *list          // keys of the groups that this push has written back early
 }
 
@@ -99,16 +100,6 @@ func (p *aggregating) newGroup(key string) *storage.Group {
 	return g
 }
 
-// stored returns a group from the store, or nil.
-func (p *aggregating) stored(key string) *storage.Group {
-	if p.sole != nil && p.sole.Resident() {
-		return p.sole
-	}
-	stored, _ := p.store.Get(key)
-	g, _ := stored.(*storage.Group)
-	return g
-}
-
 // group returns the group of a row, and takes it in hand.
 func (p *aggregating) group(row value.Row) *storage.Group {
 	key := p.groupKey(row)
@@ -121,18 +112,6 @@ func (p *aggregating) group(row value.Row) *storage.Group {
 	}
 	p.hand.add(p, g)
 	return g
-}
-
-func (p *aggregating) save(g *storage.Group) {
-	grown := g.Measure()
-	if !g.Resident() {
-		p.store.Set(g.Key, g)
-		grown, p.sole = g.Size(), nil
-		if g.Resident() && len(p.spec.Keys) == 0 {
-			p.sole = g
-		}
-	}
-	p.node.Grew(grown)
 }
 
 // Row puts off the rows of the groups that there is no room for in hand.
@@ -259,9 +238,7 @@ func (p *aggregating) settle(g *storage.Group) graph.Change {
 	if len(p.spec.Keys) == 0 {
 		c.Key = soleKey
 	} else if g.Rows == 0 {
-		p.store.Del(g.Key)
-		p.node.Held--
-		p.node.Grew(-g.Size())
+		p.delete(g)
 		return c
 	}
 	calls := len(p.spec.Calls)
@@ -277,27 +254,6 @@ func (p *aggregating) settle(g *storage.Group) graph.Change {
 	g.Out = c.New
 	p.save(g)
 	return c
-}
-
-// deleteGroups goes a batch at a time, since the store must not change during a scan.
-func (p *aggregating) deleteGroups() {
-	const batch = 1024
-	var keys []string
-	for more := true; more && !p.node.Graph().Damaged(); keys = keys[:0] {
-		freed := 0
-		for k, g := range p.store.Scan(p.id) {
-			keys, freed = append(keys, k), freed+g.Size()
-			if len(keys) == batch {
-				break
-			}
-		}
-		for _, k := range keys {
-			p.store.Del(k)
-		}
-		p.node.Held -= len(keys)
-		p.node.Grew(-freed)
-		more = len(keys) == batch
-	}
 }
 
 func (p *aggregating) Close() {

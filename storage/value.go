@@ -3,6 +3,8 @@ package storage
 import (
 	"encoding/binary"
 	"math/big"
+	"slices"
+	"strings"
 
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/value"
@@ -43,6 +45,8 @@ type Group struct {
 	Totals  []Total   // one for each aggregate function
 	Carried value.Row // values that all of its rows share
 	Out     value.Row // the row last passed on; nil if none was
+	// Keyed is set once it is in a store under Key, and Listed while its operator keeps it encoded in a page.
+	Keyed, Listed bool
 }
 
 // Total is the running state of one aggregate function. Sums are exact, so retraction leaves no trace.
@@ -67,7 +71,7 @@ const (
 func (m Member) Size() int { return 16 + len(m) }
 
 const (
-	groupBytes = 112
+	groupBytes = 128
 	totalBytes = 80
 	sumBytes   = 350
 )
@@ -97,8 +101,17 @@ func (t *Total) counters() [7]*int64 {
 }
 
 func (g *Group) appendTo(dst []byte) []byte {
-	dst = binary.AppendVarint(value.AppendString(append(dst, tagGroup), g.Key), g.Rows)
-	dst = value.AppendRow(dst, g.Carried)
+	return g.Append(value.AppendString(append(dst, tagGroup), g.Key))
+}
+
+// HasItems reports whether the group holds the elements of an array.
+func (g *Group) HasItems() bool {
+	return slices.ContainsFunc(g.Totals, func(t Total) bool { return t.Items.Len() > 0 })
+}
+
+// Append appends the group's state, without its key.
+func (g *Group) Append(dst []byte) []byte {
+	dst = value.AppendRow(binary.AppendVarint(dst, g.Rows), g.Carried)
 	dst = value.AppendRow(value.Append(dst, value.Bool(g.Out != nil)), g.Out)
 	dst = binary.AppendVarint(dst, int64(len(g.Totals)))
 	for i := range g.Totals {
@@ -107,7 +120,11 @@ func (g *Group) appendTo(dst []byte) []byte {
 			dst = binary.AppendVarint(dst, *counter)
 		}
 		sum, _ := t.Sum.GobEncode() // it cannot fail, and gives nothing for nil
-		dst = value.Append(value.AppendString(dst, string(sum)), value.Array(&t.Items))
+		items := value.Null
+		if t.Items.Len() > 0 {
+			items = value.Array(&t.Items)
+		}
+		dst = value.Append(value.AppendString(dst, string(sum)), items)
 	}
 	return dst
 }
@@ -127,13 +144,19 @@ func decode(data []byte) (Value, error) {
 		member := Member(d.Text())
 		return member, d.Err
 	case tagGroup:
-		return decodeGroup(d)
+		return decodeGroup(&Group{Key: d.Text(), Keyed: true}, d)
 	}
 	return nil, value.ErrCorrupt
 }
 
-func decodeGroup(d *value.Decoder) (Value, error) {
-	g := &Group{Key: d.Text(), Rows: d.Int(), Carried: d.Row()}
+// DecodeGroup returns the group whose state Append wrote. It keeps neither string.
+func DecodeGroup(key, state string) (*Group, error) {
+	return decodeGroup(&Group{Key: strings.Clone(key)}, &value.Decoder{Data: []byte(state)})
+}
+
+func decodeGroup(g *Group, d *value.Decoder) (*Group, error) {
+	g.Rows = d.Int()
+	g.Carried = d.Row()
 	if present, out := d.Value(), d.Row(); present.True() {
 		g.Out = out
 	}
