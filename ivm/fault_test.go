@@ -48,7 +48,11 @@ func faultWrites() [][]ivm.Mutation {
 			ivm.ReplaceTable("issue", []issue{{1, 1, 10}, {2, 1, 20}, {3, 1, 30}, {4, 2, 40}}),
 			ivm.ReplaceTable("comment", []comment{{1, 1, 1}, {2, 1, 2}, {3, 4, 2}}),
 		},
-		{ivm.InsertRow("issue", issue{5, 2, 5}), ivm.InsertRow("comment", comment{4, 5, 3}), ivm.UpdateRow("comment", comment{1, 2, 4})},
+		{
+			ivm.InsertRow("issue", issue{5, 2, 5}), ivm.UpdateRow("comment", comment{1, 2, 4}),
+			// Enough users of one lookup that the push needs a page for them.
+			ivm.InsertRow("comment", comment{4, 5, 3}), ivm.InsertRow("comment", comment{5, 5, 3}), ivm.InsertRow("comment", comment{6, 5, 2}),
+		},
 		{ivm.DeleteRow("issue", issue{ID: 1}), ivm.UpdateRow("issue", issue{4, 1, 25}), ivm.DeleteRow("comment", comment{ID: 2})},
 	}
 }
