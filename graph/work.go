@@ -13,6 +13,12 @@ func (g *Graph) collect() {
 }
 
 func (n *Node) collect() {
+	if n.collected != (counts{n.Held, n.Partitions, n.Changes}) {
+		n.collectChanged()
+	}
+}
+
+func (n *Node) collectChanged() {
 	was := &n.collected
 	held, opened := max(n.Held-was.held, 0), max(n.Partitions-was.partitions, 0)
 	n.graph.meter.Add(work.Units(held)*work.Hold + work.Units(opened)*work.Partition + work.Units(n.Changes-was.changes)*work.Change)
