@@ -235,11 +235,10 @@ func (s *Stmt) readClock() bool { return At[sqlite3.TVdbe](s.handle).FiCurrentTi
 
 // The types of SQLite's callbacks.
 type (
-	compareFunc  = func(tls *libc.TLS, arg uintptr, nLeft int32, left uintptr, nRight int32, right uintptr) int32
-	commitFunc   = func(tls *libc.TLS, arg uintptr) int32
-	progressFunc = func(tls *libc.TLS, arg uintptr) (stop int32)
-	callFunc     = func(tls *libc.TLS, ctx uintptr, argc int32, argv uintptr)
-	finishFunc   = func(tls *libc.TLS, ctx uintptr)
+	compareFunc = func(tls *libc.TLS, arg uintptr, nLeft int32, left uintptr, nRight int32, right uintptr) int32
+	commitFunc  = func(tls *libc.TLS, arg uintptr) int32
+	callFunc    = func(tls *libc.TLS, ctx uintptr, argc int32, argv uintptr)
+	finishFunc  = func(tls *libc.TLS, ctx uintptr)
 )
 
 // callback is a place where SQLite keeps a function of type F.

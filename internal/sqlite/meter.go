@@ -27,12 +27,13 @@ func (c *Conn) CountOn(meter *work.Meter) {
 	}
 	c.cached, c.cold = c.pagesVisited()
 	if !c.hooked {
-		tick := progressFunc(c.tick)
+		tick := c.tick
 		c.hooked, c.guards = true, append(c.guards, tick)
 		sqlite3.Xsqlite3_progress_handler(c.tls, c.db, stepsPerTick, Address(tick), 0)
 	}
 }
 
+// tick is SQLite's progress handler.
 func (c *Conn) tick(*libc.TLS, uintptr) (stop int32) {
 	if c.meter == nil {
 		return 0
