@@ -56,6 +56,7 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 		selective += s.selectedByParams()
 	}
 	var alternatives []alternative
+	sensitive := selective == 1 && g.walksUnselected()
 	for i, s := range searches {
 		eager := paths[i]
 		chosen := eager
@@ -78,13 +79,13 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 			alternatives = append(alternatives, func() stream { return weighted(eager, s.nestRest(steps)) })
 		}
 		// Other arguments may be better served by another plan, as a rare tag is beside a common one.
-		b.sensitive = b.sensitive || selective > 1 || selective == 1 && chosen.steps[0].item != eager.steps[0].item ||
+		sensitive = sensitive || selective > 1 || selective == 1 && chosen.steps[0].item != eager.steps[0].item ||
 			selective == 1 && !s.try(chosen.steps[0], request{}, 1).byParam
 	}
 	if split := g.splitLeftJoin(); split != nil {
 		alternatives = append(alternatives, split)
 	}
-	b.sensitive = b.sensitive || selective == 1 && g.walksUnselected()
+	b.sensitive = b.sensitive || sensitive && !b.guessing
 	return b.least(req, alternatives...)
 }
 

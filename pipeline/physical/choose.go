@@ -35,7 +35,7 @@ func (b *builder) mayChoose() bool {
 func (b *builder) cheapest(req request, alternatives ...alternative) stream {
 	before := b.paramUses
 	s := b.least(req, alternatives...)
-	if len(alternatives) > 1 && b.paramUses > before {
+	if len(alternatives) > 1 && b.paramUses > before && !b.guessing {
 		b.sensitive = true
 	}
 	return s
@@ -109,4 +109,4 @@ func (b *builder) forEach(rows float64, args expr.Set) (done func()) {
 func magnitude(n float64) int { return int(math.Log2(max(n, 1))) / 2 }
 
 // unroutedPenalty is on a plan that gives a changed row to every view, where another would pick those that it affects.
-func (b *builder) unroutedPenalty() float64 { return min(1.5+float64(b.store.Views)/2, 4) }
+func (b *builder) unroutedPenalty() float64 { return min(1.5+float64(b.views())/2, 4) }

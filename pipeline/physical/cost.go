@@ -120,7 +120,15 @@ func (b *builder) indexed(input Estimate, columns int, args expr.Set) Estimate {
 
 // amongViews returns one view's share of what is done for all. So the first few views each scan a table,
 // and an index is built about when that would have paid for it.
-func (b *builder) amongViews(cost float64) float64 { return cost / float64(b.store.Views+1) }
+func (b *builder) amongViews(cost float64) float64 { return cost / float64(b.views()+1) }
+
+// views is how many views of the query are open. On tiny tables any plan is cheap, and one shape for all is best.
+func (b *builder) views() int {
+	if b.guessing {
+		return 0
+	}
+	return b.store.Views
+}
 
 func (b *builder) nested(e Estimate, subqueries []Subquery, own expr.Set, columns int) Estimate {
 	e = e.plus(holding(e.Rows, columns))
