@@ -100,9 +100,14 @@ func TestAnErrorInTheDataFailsOnlyTheViewsThatItReaches(t *testing.T) {
 				}
 				apply(fillDocs(owners + 1)...)
 				views := map[int]*ivm.View[[]any]{}
-				for owner := 1; owner <= owners; owner++ {
-					views[owner] = watch[[]any](db, q.sql, owner)
-					require.False(t, views[owner].Explain().Rerun)
+				for range 2 { // the first few views of a query get other plans than they would beside the rest
+					for owner := 1; owner <= owners; owner++ {
+						if views[owner] != nil {
+							views[owner].Close()
+						}
+						views[owner] = watch[[]any](db, q.sql, owner)
+						require.False(t, views[owner].Explain().Rerun)
+					}
 				}
 				check := func(failing int) {
 					for owner, view := range views {
