@@ -130,7 +130,7 @@ func (r *Result) useLedgerLocked(q *pipeline.Query) {
 	r.ledger = next
 }
 
-// supervise readies the engine to guard its pipeline, before the first result.
+// supervise readies the engine to guard its pipeline.
 func (e *Engine) supervise() {
 	e.ledgers, e.doubted = map[pipeline.Variant]*ledger{}, map[*pipeline.Shape]work.Units{}
 	e.pipeline.Life, e.pipeline.Supervisor = e.life, supervisor{e}

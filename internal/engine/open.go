@@ -128,6 +128,7 @@ func (e *Engine) openPipeline() error {
 	e.closers = append(e.closers, budget.Close)
 	e.pipeline.SetBudget(budget)
 	e.pipeline.Shuffle = e.config.Shuffle
+	e.supervise()
 	e.rebuildCost = e.pipeline.RebuildCost
 	return nil
 }

@@ -78,9 +78,6 @@ func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
 	id := resultID{query, string(value.AppendRow(nil, args))}
 	r := e.results[id]
 	if r == nil {
-		if e.ledgers == nil {
-			e.supervise()
-		}
 		e.serial++
 		r = &Result{engine: e, id: id, args: args, serial: e.serial}
 		e.results[id] = r
