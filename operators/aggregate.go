@@ -178,7 +178,7 @@ func (p *aggregating) Push(c graph.Change) {
 	if c.New != nil {
 		p.add(p.group(c.New), c.Key, c.New, +1)
 	}
-	if p.hand.full(p.node) {
+	if p.hand.crowded(p.node) {
 		p.hand.release(p.node, (*aggregating).writeBack)
 	}
 }

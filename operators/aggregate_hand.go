@@ -60,6 +60,13 @@ func (h *hand) charge(node *graph.Node, bytes int) {
 
 func (h *hand) full(node *graph.Node) bool { return len(h.groups) > 1 && h.bytes > node.Room() }
 
+// crowded is full, but for the bulk of large groups. A push would fetch such a group again for each of its
+// changed rows, and has to pass its values on whole in any case.
+func (h *hand) crowded(node *graph.Node) bool {
+	const largeGroup = 1024
+	return h.full(node) && len(h.groups)*largeGroup > node.Room()
+}
+
 // release empties the hand, and passes each group to done.
 func (h *hand) release(node *graph.Node, done func(*aggregating, *storage.Group)) {
 	node.Buffer(-h.bytes)
