@@ -57,6 +57,9 @@ func NewBudget(limit int64) *Budget {
 	return &Budget{limit: limit, disk: storage.NewSQLite(int(cacheRows)), accounts: map[*account]struct{}{}}
 }
 
+// headroom is kept free for what graphs gain between two reports, and while a store moves.
+func (b *Budget) headroom() int64 { return b.limit / 8 }
+
 func unlimited() *Budget { return NewBudget(math.MaxInt64) }
 
 // Close deletes all that has moved to disk.
@@ -216,7 +219,7 @@ func (g *Graph) keepBudget() {
 func (b *Budget) victim(own *account) *account {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	excess := b.total.movable - max(b.limit-b.total.pinned-b.total.buffered, b.limit/8)
+	excess := b.total.movable - max(b.limit-b.headroom()-b.total.pinned-b.total.buffered, b.limit/8)
 	if excess <= 0 {
 		return nil
 	}
@@ -267,7 +270,7 @@ func (g *Graph) move(n *Node) {
 func (b *Budget) blames(a *account) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	most := max(b.limit-b.limit/8, leastPinned)
+	most := max(b.limit-b.headroom()-b.limit/8, leastPinned)
 	return b.total.pinned > most && a.balance.pinned >= min(most/16, b.total.pinned/int64(len(b.accounts)))
 }
 

@@ -99,6 +99,9 @@ func (p *skipping) add(prev *link) *link {
 	}
 	l.input = p.skip.input.Open(append(slices.Clip(p.args), value.Blob(l.from)), l)
 	l.input.Read()
+	if l.end <= l.from {
+		panic("the input of a Skip is not in the order of its prefix") // it would add links for ever
+	}
 	return l
 }
 

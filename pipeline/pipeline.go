@@ -43,6 +43,7 @@ type Pipeline struct {
 	routes   map[string][]route // by table
 	due      []*Shape
 
+	samples    physical.Samples
 	statistics statistics
 }
 
@@ -74,23 +75,18 @@ func New(store table.Store, feed *table.Feed, catalog *plan.Catalog, scratch sto
 	}
 }
 
-// Choose plans a query that is only to be explained, with all the estimates that can be had.
-func (p *Pipeline) Choose(q *Query, args value.Row, conn *sqlite.Conn) (*Plan, error) {
+// Choose plans a query for some arguments, beside the views that its variant has already, on a snapshot's
+// connection. It counts its work on the meter, and may be called at any time.
+func (p *Pipeline) Choose(q *Query, args value.Row, views int, conn *sqlite.Conn, meter *work.Meter) (*Plan, error) {
+	conn.CountOn(meter)
+	defer conn.CountOn(nil)
 	store := p.seenThrough(&table.Session{Conn: conn})
-	store.Thorough = true
-	return physical.Choose(q.variant.logical, q.arguments(args), store)
-}
-
-// ChooseBeside plans a query for some arguments, beside the views that its variant has already, on a
-// snapshot's connection. It may be called at any time.
-func (p *Pipeline) ChooseBeside(views int, q *Query, args value.Row, conn *sqlite.Conn) (*Plan, error) {
-	store := p.seenThrough(&table.Session{Conn: conn})
-	store.Views = views
+	store.Views, store.Meter = views, meter
 	return physical.Choose(q.variant.logical, q.arguments(args), store)
 }
 
 func (p *Pipeline) seenThrough(session *table.Session) physical.Store {
-	return physical.Store{Catalog: p.catalog, Tables: p.store, Session: session, Shuffle: p.Shuffle}
+	return physical.Store{Catalog: p.catalog, Tables: p.store, Session: session, Samples: &p.samples, Shuffle: p.Shuffle}
 }
 
 // Find returns the shape that runs a plan, or nil.
@@ -238,6 +234,7 @@ func (p *Pipeline) route(d *table.Delta) {
 func (p *Pipeline) Forget() {
 	clear(p.queries)
 	clear(p.families)
+	p.samples.Forget()
 }
 
 // RebuildCost estimates the time that computing every result afresh would take.

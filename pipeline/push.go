@@ -213,6 +213,7 @@ func (s *Shape) reconsider() {
 	worth := s.rebuildWork()*2/3 + s.excess
 	s.nextWork, s.excess = 2*s.pushWork, 0
 	if s.pipeline.Shuffle == 0 && len(s.results) > 0 {
+		s.pipeline.samples.Forget()
 		s.pipeline.Supervisor.Reconsider(s, worth/work.Units(len(s.results)))
 	}
 }

@@ -135,6 +135,15 @@ func (a *attempt) giveWay(ctx context.Context) {
 	}
 }
 
+// limitChoice is the limit of choosing a plan. That is bounded in itself, but may take longer than SQLite does.
+func (a *attempt) limitChoice(spent work.Units) error {
+	a.spent.Store(int64(spent))
+	if a.raced && spent > a.headStart {
+		a.callSQLite()
+	}
+	return a.life.Err()
+}
+
 // limit is that of a build on a fork.
 func (a *attempt) limit(opening work.Units) error {
 	spent := a.chosen + opening
@@ -252,6 +261,7 @@ func (a *attempt) chooseJobLocked(fork table.Fork) job {
 	c, commits := r.newChoiceLocked(r.query), r.commits
 	return job{
 		compute: func(context.Context) {
+			c.meter.Start(a.limitChoice)
 			c.make(fork.Conn())
 			if a.raced && c.err == nil {
 				a.copying = e.pipeline.Copied(c.plan.Root, fork.Conn()) > fewRows

@@ -160,9 +160,7 @@ func (r *Result) newChoiceLocked(q *pipeline.Query) *choice {
 
 func (c *choice) make(conn *sqlite.Conn) {
 	conn.FixPlans(true)
-	conn.CountOn(&c.meter)
-	defer conn.CountOn(nil)
-	c.plan, c.err = c.result.engine.pipeline.ChooseBeside(c.beside, c.query, c.result.args, conn)
+	c.plan, c.err = c.result.engine.pipeline.Choose(c.query, c.result.args, c.beside, conn, &c.meter)
 }
 
 // opening is what a job that opens a partition has come to. It has neither a partition nor an error if commits

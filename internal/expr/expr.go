@@ -199,6 +199,17 @@ func (e *Expr) Reads(columns Set) bool {
 	return e.Any(func(e *Expr) bool { return e.Op == Column && columns.Has(e.ID) })
 }
 
+// AppendColumns appends the IDs that stand in e.
+func (e *Expr) AppendColumns(ids []ID) []ID {
+	if e.Op == Column {
+		return append(ids, e.ID)
+	}
+	for i := 0; e.varies && i < len(e.Args); i++ {
+		ids = e.Args[i].AppendColumns(ids)
+	}
+	return ids
+}
+
 // Varies reports whether any column stands in e.
 func (e *Expr) Varies() bool { return e.Op == Column || e.varies }
 

@@ -6,7 +6,11 @@ import "slices"
 type Set []ID
 
 // SetOf returns the set of ids.
-func SetOf(ids ...ID) Set { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+func SetOf(ids ...ID) Set {
+	set := slices.Clone(ids)
+	slices.Sort(set)
+	return slices.Compact(set)
+}
 
 // Has reports whether id is in s.
 func (s Set) Has(id ID) bool {
@@ -25,11 +29,18 @@ func (s Set) Union(t Set) Set {
 }
 
 // Minus returns what is in s and not in t.
-func (s Set) Minus(t Set) Set { return slices.DeleteFunc(slices.Clone(s), t.Has) }
+func (s Set) Minus(t Set) Set { return s.where(t, false) }
 
 // Intersect returns what is in both.
-func (s Set) Intersect(t Set) Set {
-	return slices.DeleteFunc(slices.Clone(s), func(id ID) bool { return !t.Has(id) })
+func (s Set) Intersect(t Set) Set { return s.where(t, true) }
+
+// where returns the members that are in t, or those that are not.
+func (s Set) where(t Set, in bool) Set {
+	fails := func(id ID) bool { return t.Has(id) != in }
+	if !slices.ContainsFunc(s, fails) {
+		return slices.Clip(s)
+	}
+	return slices.DeleteFunc(slices.Clone(s), fails)
 }
 
 // Meets reports whether s and t share an ID.

@@ -22,8 +22,8 @@ import (
 
 const (
 	// Allowance is added to SQLite's work before a view's is divided by it. It stands for what any view costs to plan
-	// and wire, and is set so that the guard's head start is within ten times it.
-	Allowance = 400 * work.Microsecond
+	// and wire.
+	Allowance = work.Millisecond
 	// Bound is the most work that SQLite may need for a query that is compared.
 	Bound = 30 * work.Millisecond
 	// Budget is the memory that operators may hold.

@@ -51,7 +51,7 @@ func TestWorkIsNearSQLites(t *testing.T) {
 	assert.Less(t, refused, len(spread)/10, "the generator writes invalid SQL")
 	assert.Less(t, leftOut, len(spread)/2, "too many queries are out of SQLite's reach")
 	// State moves to disk once it is past the budget, and operators report it in steps of up to a sixteenth of that.
-	assert.LessOrEqual(t, spread.Worst(bytesOf)[0].Bytes, int64(Budget+Budget/16))
+	assert.LessOrEqual(t, spread.Worst(bytesOf)[0].Bytes, int64(Budget))
 	if setting(t, "FRESHET_GOALS", 0) != 0 {
 		assert.GreaterOrEqual(t, spread.Share(Cost.Good), 0.95)
 		assert.LessOrEqual(t, spread.Worst(Cost.FirstRatio)[0].FirstRatio(), float64(FirstGoal))

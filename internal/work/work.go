@@ -36,6 +36,9 @@ const (
 	Call      Units = 1200 // of a function that SQLite evaluates
 )
 
+// Planned is what the planner does for each operator that it considers.
+const Planned Units = 12_000
+
 // interval is the work between two checks of a limit.
 const interval = 100 * Microsecond
 

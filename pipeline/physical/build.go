@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
@@ -17,12 +19,13 @@ const maxOperators = 5000
 // builder turns a logical plan into a physical one.
 type builder struct {
 	*plan.Plan
-	statistics
 	store  Store
 	params value.Row // of the view being opened
 
 	// blind is set for a first pass, which looks at no table and takes each default. If it meets no choice, its plan stands.
 	blind     bool
+	guessing  bool // sizes and samples are not gone by
+	tables    map[*schema.Table]*known
 	dice      *rand.Rand // nil unless choices are shuffled
 	choices   int
 	built     int     // nodes, those of rejected alternatives too
@@ -103,6 +106,8 @@ func (s stream) meets(req request) bool {
 // add completes a node.
 func (b *builder) add(n Node, args, layout []expr.ID) Node {
 	b.built++
+	b.store.Meter.Add(work.Planned)
+	plan.Check(b.store.Meter.Err())
 	b.operators[n] = 1
 	for _, input := range n.Inputs() {
 		b.operators[n] += b.operators[input]

@@ -55,7 +55,10 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 	for _, s := range searches[:len(graphs)] {
 		selective += s.selectedByParams()
 	}
-	var alternatives []alternative
+	var (
+		alternatives []alternative
+		own          []step // the best order of the first graph
+	)
 	sensitive := selective == 1 && g.walksUnselected()
 	for i, s := range searches {
 		eager := paths[i]
@@ -74,6 +77,12 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 			}
 			return built
 		}
+		if i >= len(graphs) && slices.EqualFunc(chosen.steps, own, sameStep) {
+			continue
+		}
+		if i == 0 {
+			own = chosen.steps
+		}
 		alternatives = append(alternatives, func() stream { return weighted(chosen, s.chain(chosen.steps)) })
 		if steps := s.beforeOrder(eager); steps != nil {
 			alternatives = append(alternatives, func() stream { return weighted(eager, s.nestRest(steps)) })
@@ -88,6 +97,8 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 	b.sensitive = b.sensitive || sensitive && !b.guessing
 	return b.least(req, alternatives...)
 }
+
+func sameStep(a, b step) bool { return a.sorts == b.sorts && slices.Equal(a.done, b.done) }
 
 // selectedByParams counts the items that a search may start from, and whose rows the view's arguments select.
 func (s search) selectedByParams() (n int) {

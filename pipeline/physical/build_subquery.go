@@ -67,7 +67,7 @@ type innerID struct {
 func (b *builder) subquery(sub *plan.Subquery, outerRows float64) Inner {
 	args := b.Free(sub.Rel).Union(b.Refs(sub.Output).Minus(b.Defines(sub.Rel))) // the outer side tests the guard
 	defer b.forEach(outerRows, args)()
-	id := innerID{sub, magnitude(b.opens)}
+	id := innerID{sub, magnitude(b.opens) / 2}
 	if inner, ok := b.inners[id]; ok {
 		return inner
 	}

@@ -3,9 +3,9 @@ package physical
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
@@ -49,9 +49,22 @@ func (b *builder) least(req request, alternatives ...alternative) stream {
 	if b.dice != nil {
 		return alternatives[b.dice.IntN(len(alternatives))]()
 	}
-	streams := mapped(alternatives, func(build alternative) stream { return build() })
-	prices := mapped(streams, func(s stream) float64 { return b.priceOf(s, req) })
-	return streams[slices.Index(prices, slices.Min(prices))]
+	var (
+		best  stream
+		least float64
+	)
+	began := b.built
+	for i, build := range alternatives {
+		s := build()
+		if price := b.priceOf(s, req); i == 0 || price < least {
+			best, least = s, price
+		}
+		// Once a plan costs less than finding it did, a better one cannot repay the search.
+		if !b.guessing && b.views() == 0 && best.penalty <= 1 && least < float64(work.Units(b.built-began)*work.Planned/work.Microsecond) {
+			break
+		}
+	}
+	return best
 }
 
 // priceOf includes what arrange will add.

@@ -2,8 +2,6 @@ package physical
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -47,7 +45,7 @@ func (s search) share() float64 {
 func (s search) best(start path) path {
 	width := 1
 	if s.mayChoose() {
-		width = min(max(1000/(s.parts()*s.parts()), 1), 16)
+		width = min(max(1000/(s.parts()*s.parts()), 1), 6)
 	}
 	rounds := make([][]path, s.parts()+1) // by the parts that are done
 	rounds[len(start.done)] = []path{start}
@@ -194,9 +192,11 @@ type trial struct {
 }
 
 type trialID struct {
-	rel        plan.Rel
-	conditions string
-	how        string
+	rel           plan.Rel
+	conditions    string
+	opens, wanted int
+	lazy          bool
+	order         string
 }
 
 // try plans a step's item for some outer rows. Of a lazy request it takes the order and how many rows are wanted.
@@ -205,7 +205,7 @@ func (g *joinGraph) try(s step, req request, outerRows float64) trial {
 	own := g.Defines(item.Rel)
 	outer := g.Refs(s.inside...).Minus(own)
 	defer g.forEach(outerRows, outer.Union(g.Free(item.Rel)))()
-	id := trialID{item.Rel, nameOf(s.inside), fmt.Sprint(magnitude(g.opens), req.lazy, req.order, math.Ilogb(req.wanted))}
+	id := trialID{item.Rel, nameOf(s.inside), magnitude(g.opens) / 2, magnitude(req.wanted), req.lazy, nameOfOrder(req.order)}
 	t, known := g.trials[id]
 	if known {
 		return t
@@ -223,4 +223,10 @@ func (g *joinGraph) try(s step, req request, outerRows float64) trial {
 	}
 	g.trials[id] = t
 	return t
+}
+
+func nameOfOrder(order []expr.Term) string {
+	var f expr.Fingerprint
+	f.Terms(order)
+	return f.Sum()
 }

@@ -5,12 +5,14 @@
 package physical
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/table"
 )
@@ -22,8 +24,6 @@ type Plan struct {
 	Advice      []string // CREATE INDEX statements that would help
 	Wants       []Want   // one for each source
 	Fingerprint Fingerprint
-	// Sizes is the rows that each table was taken to have, by its declared name. Only those that swayed a choice are here.
-	Sizes map[string]int64
 	// Sensitive is set if other arguments may need another plan. If not, it is right for any.
 	Sensitive bool
 }
@@ -33,6 +33,8 @@ type Store struct {
 	Catalog *plan.Catalog
 	Tables  table.Tables
 	Session *table.Session
+	Samples *Samples    // nil to keep none
+	Meter   *work.Meter // counts the work of choosing, and may stop it; nil for none
 	// Views is how many views of the query are open already. The more there are, the more an Index that they share is worth.
 	Views int
 	// Thorough has the tables looked at even if there is nothing to choose, for the sake of the estimates.
@@ -60,11 +62,12 @@ func Choose(logical *plan.Plan, args value.Row, store Store) (chosen *Plan, err 
 func newBuilder(logical *plan.Plan, args value.Row, store Store) *builder {
 	b := &builder{
 		Plan: logical.Scratch(), store: store, params: args, opens: 1,
-		statistics: statistics{guessing: true, sizes: map[*schema.Table]float64{}, samples: map[string]sample{}, counts: map[string]cardinality{}},
-		origins:    map[expr.ID]*plan.Scan{}, lists: map[expr.ID]*plan.Values{}, found: map[*plan.Subquery]float64{},
+		guessing: true, tables: map[*schema.Table]*known{},
+		origins: map[expr.ID]*plan.Scan{}, lists: map[expr.ID]*plan.Values{}, found: map[*plan.Subquery]float64{},
 		anticipated: map[*expr.Expr]bool{}, advice: map[Node]string{}, operators: map[Node]int{}, measured: map[string]float64{},
 		inners: map[innerID]Inner{}, trials: map[trialID]trial{},
 	}
+	b.store.Samples, b.store.Meter = cmp.Or(store.Samples, &Samples{}), cmp.Or(store.Meter, &work.Meter{})
 	if store.Shuffle != 0 {
 		b.dice = rand.New(rand.NewPCG(store.Shuffle, uint64(b.NewID())))
 	}
@@ -74,10 +77,7 @@ func newBuilder(logical *plan.Plan, args value.Row, store Store) *builder {
 func (b *builder) plan() *Plan {
 	req := request{args: b.paramIDs(), need: b.Refs(b.Outputs...)}
 	root := b.project(b.build(b.Rel, req), req.args, b.Outputs)
-	chosen := &Plan{Root: root, Fingerprint: fingerprint(root), Sizes: map[string]int64{}, Sensitive: b.sensitive}
-	for t, size := range b.sizes {
-		chosen.Sizes[t.Name] = int64(size)
-	}
+	chosen := &Plan{Root: root, Fingerprint: fingerprint(root), Sensitive: b.sensitive}
 	walk(root, func(n Node) {
 		if source, ok := n.(*Source); ok {
 			chosen.Wants = append(chosen.Wants, source.Want())

@@ -58,7 +58,11 @@ func (b *builder) skipOrder(scan *plan.Scan, filter []*expr.Expr, keys []expr.Te
 
 func (b *builder) skipAccess(scan *plan.Scan, c conditions, order []expr.Term) (access, bool) {
 	order = c.varying(order)
-	list := slices.DeleteFunc(b.accesses(scan, c, order), func(a access) bool {
+	list := b.accesses(scan, c, order)
+	if best(list, true).sorts && best(list, true).served < len(order) { // the first of the terms tell rows apart
+		return access{}, false
+	}
+	list = slices.DeleteFunc(list, func(a access) bool {
 		_, sought := keyTerms(scan, c, a.rest)
 		return a.served < len(order) || sought < len(order)
 	})

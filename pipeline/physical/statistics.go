@@ -1,13 +1,11 @@
 package physical
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
-	"github.com/freshet-db/freshet/internal/schema"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/table"
@@ -22,19 +20,6 @@ const (
 	guessedFanOut = 10
 )
 
-// statistics is what has been learnt of the tables.
-type statistics struct {
-	guessing bool
-	sizes    map[*schema.Table]float64
-	samples  map[string]sample
-	counts   map[string]cardinality
-}
-
-type sample struct {
-	rows  []value.Row
-	whole bool
-}
-
 // cardinality is a number of distinct values. A sample with no value twice gives only a lower bound.
 type cardinality struct{ likely, least float64 }
 
@@ -44,33 +29,48 @@ func exactly(n float64) cardinality { return cardinality{max(n, 1), max(n, 1)} }
 func (b *builder) lookAt(scans []*plan.Scan) {
 	b.guessing = true
 	for _, scan := range scans {
-		if _, known := b.sizes[scan.Table]; !known {
-			n, err := b.table(scan).Size()
-			plan.Check(err)
-			b.sizes[scan.Table] = float64(n)
-			b.guessing = b.guessing && n < tiny
-		}
+		b.guessing = b.known(scan).size < tiny && b.guessing
 	}
+}
+
+func (b *builder) known(scan *plan.Scan) *known {
+	if b.tables[scan.Table] == nil {
+		n, err := b.table(scan).Size()
+		plan.Check(err)
+		b.tables[scan.Table] = b.store.Samples.of(scan.Table, float64(n))
+	}
+	return b.tables[scan.Table]
 }
 
 func (b *builder) size(scan *plan.Scan) float64 {
-	if n, known := b.sizes[scan.Table]; known && !b.guessing {
-		return max(n, 1)
+	if b.guessing {
+		return guessedSize
 	}
-	return guessedSize
+	return max(b.known(scan).size, 1)
 }
 
 // sample returns wide rows that have the columns of exprs.
-func (b *builder) sample(scan *plan.Scan, exprs []*expr.Expr) sample {
-	columns := b.used(scan, request{filter: exprs}, nil)
-	id := fmt.Sprint(scan.Table.Name, columns)
-	s, known := b.samples[id]
-	if !known {
-		var err error
-		s.rows, s.whole, err = b.table(scan).Sample(columns)
-		plan.Check(err)
-		b.samples[id] = s
+func (b *builder) sample(scan *plan.Scan, exprs []*expr.Expr) *sample {
+	k, columns := b.known(scan), b.used(scan, request{filter: exprs}, nil)
+	s := k.sample.Load()
+	if s != nil && !slices.ContainsFunc(columns, func(at int) bool { return !slices.Contains(s.columns, at) }) {
+		return s
 	}
+	// Finding the rows is what costs, so take the columns that are likely to be asked for next.
+	if s != nil {
+		columns = append(columns, s.columns...)
+	}
+	for at, column := range scan.Table.Columns {
+		if column.Affinity > value.TextAffinity && !column.Virtual {
+			columns = append(columns, at)
+		}
+	}
+	slices.Sort(columns)
+	s = &sample{columns: slices.Compact(columns)}
+	var err error
+	s.rows, s.whole, err = b.table(scan).Sample(s.columns)
+	plan.Check(err)
+	k.sample.Store(s)
 	return s
 }
 
@@ -117,13 +117,15 @@ func (b *builder) distinct(scan *plan.Scan, terms []expr.Term) cardinality {
 	case b.guessing || slices.ContainsFunc(terms, func(t expr.Term) bool { return !b.evaluable(t.Expr, b.Defines(scan)) }):
 		return exactly(size / guessedFanOut)
 	}
-	id := scan.Table.Name + " " + expr.List(terms, ",")
-	n, known := b.counts[id]
-	if !known {
-		n = b.countDistinct(scan, terms)
-		n = cardinality{min(max(n.likely, 1), size), min(max(n.least, 1), size)}
-		b.counts[id] = n
+	f := expr.Fingerprint{Base: scan.Columns[0].ID}
+	f.Terms(terms)
+	counts := &b.known(scan).counts
+	if n, ok := counts.Load(f.Sum()); ok {
+		return n.(cardinality)
 	}
+	n := b.countDistinct(scan, terms)
+	n = cardinality{min(max(n.likely, 1), size), min(max(n.least, 1), size)}
+	counts.Store(f.Sum(), n)
 	return n
 }
 
@@ -151,7 +153,7 @@ func (b *builder) countDistinct(scan *plan.Scan, terms []expr.Term) cardinality 
 	// A sample may be the table's first rows, which have only the first values of its key.
 	if indexed && (!sure || hasTerm(terms, scan.Locator[0])) {
 		const looked = 256
-		keys := scan.Indexes[at].Keys
+		keys := conditions{}.varying(slices.Concat(scan.Indexes[at].Keys, scan.Locator))
 		rows := b.probe(scan, conditions{}, access{index: &scan.Indexes[at], rest: keys}, plan.Exprs(terms), looked)
 		if runs, _, _ := b.tally(scan, terms, rows); runs > 2 {
 			return exactly(max(least, size*runs/float64(len(rows))))

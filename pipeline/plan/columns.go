@@ -119,8 +119,12 @@ func (p *Plan) Free(rel Rel) expr.Set {
 
 // Refs returns the columns and parameters that expressions read, themselves or through subqueries.
 func (p *Plan) Refs(exprs ...*expr.Expr) expr.Set {
+	direct := Mentions(exprs...)
+	if !slices.ContainsFunc(direct, func(id expr.ID) bool { return p.Subqueries[id] != nil }) {
+		return direct
+	}
 	var ids []expr.ID
-	for _, id := range Mentions(exprs...) {
+	for _, id := range direct {
 		if sub := p.Subqueries[id]; sub != nil {
 			ids = append(ids, p.Needs(sub)...)
 		} else {
@@ -142,17 +146,11 @@ func (p *Plan) Needs(sub *Subquery) expr.Set {
 
 // Mentions returns the IDs that stand in expressions, of which any may be nil.
 func Mentions(exprs ...*expr.Expr) expr.Set {
-	var ids []expr.ID
+	ids := make([]expr.ID, 0, 16)
 	for _, e := range exprs {
-		if e == nil {
-			continue
+		if e != nil {
+			ids = e.AppendColumns(ids)
 		}
-		e.Any(func(e *expr.Expr) bool {
-			if e.Op == expr.Column {
-				ids = append(ids, e.ID)
-			}
-			return false
-		})
 	}
 	return expr.SetOf(ids...)
 }
