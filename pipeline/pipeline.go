@@ -75,13 +75,16 @@ func New(store table.Store, feed *table.Feed, catalog *plan.Catalog, scratch sto
 	}
 }
 
-// Choose plans a query for some arguments, beside the views that its variant has already, on a snapshot's
-// connection. It counts its work on the meter, and may be called at any time.
-func (p *Pipeline) Choose(q *Query, args value.Row, views int, conn *sqlite.Conn, meter *work.Meter) (*Plan, error) {
+// History is what a query's other views, and earlier builds, have to say to the planner.
+type History = physical.History
+
+// Choose plans a query for some arguments, on a snapshot's connection. It counts its work on the meter, and may be
+// called at any time.
+func (p *Pipeline) Choose(q *Query, args value.Row, history History, conn *sqlite.Conn, meter *work.Meter) (*Plan, error) {
 	conn.CountOn(meter)
 	defer conn.CountOn(nil)
 	store := p.seenThrough(&table.Session{Conn: conn})
-	store.Views, store.Meter = views, meter
+	store.History, store.Meter = history, meter
 	return physical.Choose(q.variant.logical, q.arguments(args), store)
 }
 

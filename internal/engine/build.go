@@ -145,9 +145,9 @@ func (r *Result) buildInlineLocked(ctx context.Context, limit work.Limit) {
 
 // choice is the choosing of a plan, which needs no mutex once it is prepared.
 type choice struct {
-	result *Result
-	query  *pipeline.Query
-	beside int // other results of the query
+	result  *Result
+	query   *pipeline.Query
+	history pipeline.History
 
 	plan  *pipeline.Plan
 	err   error
@@ -155,12 +155,12 @@ type choice struct {
 }
 
 func (r *Result) newChoiceLocked(q *pipeline.Query) *choice {
-	return &choice{result: r, query: q, beside: r.ledger.results - 1}
+	return &choice{result: r, query: q, history: pipeline.History{Views: r.ledger.results - 1, Misjudged: r.ledger.misjudged}}
 }
 
 func (c *choice) make(conn *sqlite.Conn) {
 	conn.FixPlans(true)
-	c.plan, c.err = c.result.engine.pipeline.Choose(c.query, c.result.args, c.beside, conn, &c.meter)
+	c.plan, c.err = c.result.engine.pipeline.Choose(c.query, c.result.args, c.history, conn, &c.meter)
 }
 
 // opening is what a job that opens a partition has come to. It has neither a partition nor an error if commits

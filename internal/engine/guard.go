@@ -48,12 +48,13 @@ type ledger struct {
 
 	build, rerun work.Units // the latest; of a run that was beaten, as far as it got
 
-	price  work.Units          // 0 unless something has been given up
-	rent   work.Units          // reruns since then
-	saving work.Units          // what pushes would have saved of those
-	dear   *pipeline.DearError // set if pushes were
-	tolled uint64              // the version whose push was last taken off saving
-	flips  int                 // times that pushes were given up
+	price     work.Units          // 0 unless something has been given up
+	rent      work.Units          // reruns since then
+	saving    work.Units          // what pushes would have saved of those
+	dear      *pipeline.DearError // set if pushes were
+	tolled    uint64              // the version whose push was last taken off saving
+	misjudged bool                // the next plan is to be chosen warily
+	flips     int                 // times that pushes were given up
 
 	full *noRoom // nil unless a build has found no room beside the others
 }
@@ -94,7 +95,10 @@ func (l *ledger) fund() work.Units {
 	return max(2*l.price, grace)
 }
 
-func (l *ledger) noteGivenUp(spent work.Units) { l.price = max(l.price, spent) }
+// noteGivenUp has the planner take turns between its own judgement and a wary one, since either may be the better.
+func (l *ledger) noteGivenUp(spent work.Units) {
+	l.price, l.misjudged = max(l.price, spent), !l.misjudged
+}
 
 // noteDear doubles the price each time, so that a query on the edge settles for reruns.
 func (l *ledger) noteDear(dear *pipeline.DearError) {

@@ -37,6 +37,7 @@ type builder struct {
 	origins map[expr.ID]*plan.Scan     // by column
 	lists   map[expr.ID]*plan.Values   // likewise
 	found   map[*plan.Subquery]float64 // the chance that an EXISTS is true
+	counted map[expr.ID]float64        // likewise, that a count is not 0
 	// anticipated is the conditions on several tables of which parts have been tested on each already.
 	anticipated map[*expr.Expr]bool
 	advice      map[Node]string
@@ -179,7 +180,7 @@ func (b *builder) arrange(s stream, rel plan.Rel, req request) stream {
 		}
 		index := &Index{Inner: Inner{s.node, args}, Selection: Selection{Order: order, by: order}}
 		s.node = b.add(index, req.args, s.layout())
-		s.lazy, s.wanted = true, pessimism*b.wanted(req)
+		s.lazy, s.wanted = true, b.pessimism()*b.wanted(req)
 	case len(order) > 0:
 		s.node = b.add(&Order{Input: s.node, Terms: order}, req.args, s.layout())
 		s.lazy, s.wanted = false, 0

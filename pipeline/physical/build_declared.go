@@ -21,7 +21,7 @@ func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, ord
 	a := list[0]
 	unserved, wanted := unserved(a, c, req, order)
 	// Reading a table once may also beat seeking in it for each of very many outer rows.
-	if unserved || b.opens >= manyRows && len(c.equal) > 0 {
+	if unserved || b.opens >= manyRows && len(c.equal) > 0 && !b.guessing {
 		shared := [][]*expr.Expr{c.constant}
 		ofView, ofOuter := partition(req.filter, func(e *expr.Expr) bool { return plan.Mentions(e).Within(c.own.Union(b.paramIDs())) })
 		if len(ofOuter) > 0 && len(ofView) > len(c.constant)+len(c.possible) {
@@ -106,7 +106,7 @@ func (b *builder) sortedBySQLite(scan *plan.Scan, req request, c conditions, a a
 		spares = roundUp(max(scanned/scannedPerSpare, fewSpares))
 	}
 	source.Path.Sorted = source.Path.Sought - a.served
-	source.Path.Chunk = roundUp(pessimism*b.wanted(req)) + spares
+	source.Path.Chunk = roundUp(2*b.wanted(req)) + spares
 
 	scanning := e.minus(e.start).plus(Work{Cost: (sortCost - decodeCost) * e.Rows})
 	giving := remembering(1, len(source.Path.Columns)).plus(Work{Cost: decodeCost})

@@ -18,12 +18,7 @@ func (b *builder) groupByGroup(g *grouping, graph *joinGraph) []alternative {
 	if parents := graph.parentsOf(g.Keys); parents != nil {
 		return []alternative{func() stream { return graph.byParent(g, parents) }}
 	}
-	if items := graph.itemsOf(plan.Exprs(g.Keys)...); len(items) == 1 && !graph.Items[items[0]].Left {
-		if scan, ok := graph.Items[items[0]].Rel.(*plan.Scan); ok {
-			return graph.bySkipping(g, scan, items)
-		}
-	}
-	return nil
+	return graph.bySkipping(g)
 }
 
 // parentsOf returns the items of whose join each row is one group, or nil.
@@ -164,6 +159,7 @@ func (b *builder) aggregateEach(s stream, args []expr.ID, br branch, need expr.S
 	case br.required:
 		rows := plan.Call{ID: b.NewID(), Name: "count", Function: expr.AggCount}
 		br.Aggregate = &plan.Aggregate{Input: br.Input, Calls: append(slices.Clip(br.Calls), rows)}
+		b.counted[rows.ID] = chanceOfAny(estimateOf(b.inner(br.Input, request{anyOrder: true}).node))
 		need, after = need.Union(expr.Set{rows.ID}), []*expr.Expr{expr.Ref(rows.ID, "rows", expr.Traits{})}
 	}
 	if len(read) == 0 {
@@ -188,42 +184,70 @@ func (b *builder) groupRows(s stream, g *grouping, carried []*expr.Expr) stream 
 	return s
 }
 
-// bySkipping returns the plans that list the keys, all of which are of one table, by skipping through an index.
-func (g *joinGraph) bySkipping(groups *grouping, scan *plan.Scan, item expr.Set) []alternative {
-	own := g.Defines(scan)
-	if slices.ContainsFunc(groups.Keys, func(t expr.Term) bool { return !exact(t) || t.Expr.CanFail() || !plan.Mentions(t.Expr).Within(own) }) {
-		return nil
-	}
-	local := slices.DeleteFunc(g.subjoin(item, nil).Where, g.HasSubquery)
+// bySkipping returns the plan that lists the keys by skipping through an index. Under a LIMIT, the first of them will do.
+func (g *joinGraph) bySkipping(groups *grouping) []alternative {
 	keys, ordered := groupOrder(groups.Aggregate, groups.req.order)
-	order := g.skipOrder(scan, local, keys)
-	if order == nil {
-		return nil
+	for n := len(keys); n > 0 && (n == len(keys) || groups.req.lazy && ordered); n-- {
+		items := g.itemsOf(plan.Exprs(keys[:n])...)
+		if len(items) != 1 || g.Items[items[0]].Left {
+			continue
+		}
+		scan, ok := g.Items[items[0]].Rel.(*plan.Scan)
+		if !ok || slices.ContainsFunc(keys[:n], func(t expr.Term) bool {
+			return !exact(t) || t.Expr.CanFail() || !plan.Mentions(t.Expr).Within(g.Defines(scan))
+		}) {
+			continue
+		}
+		local := slices.DeleteFunc(g.subjoin(items, nil).Where, g.HasSubquery)
+		order := g.skipOrder(scan, local, keys[:n])
+		asAsked := slices.EqualFunc(order, keys[:n], func(a, b expr.Term) bool { return sameTerm(a, b) && a.Term == b.Term })
+		if order != nil && (asAsked || n == len(keys)) {
+			return []alternative{func() stream {
+				return g.bySkip(groups, g.skip(scan, local, order, groups.req), keys[n:], ordered && asAsked)
+			}}
+		}
 	}
-	ordered = ordered && slices.EqualFunc(order, keys, func(a, b expr.Term) bool { return sameTerm(a, b) && a.Term == b.Term })
-	return []alternative{func() stream {
-		req := groups.req
-		s := g.skip(scan, local, order, req)
-		ids := s.layout()
-		listed := func(e *expr.Expr) *expr.Expr {
-			at := slices.IndexFunc(order, func(t expr.Term) bool { return expr.Equal(t.Expr, e) })
-			if at < 0 {
-				return nil
+	return nil
+}
+
+// bySkip aggregates the rows of each value that a Skip lists, by the rest of the keys.
+func (g *joinGraph) bySkip(groups *grouping, s stream, rest []expr.Term, ordered bool) stream {
+	req, terms, ids := groups.req, s.node.(*Skip).Keys, s.layout()
+	listed := func(e *expr.Expr) *expr.Expr {
+		at := slices.IndexFunc(terms, func(t expr.Term) bool { return expr.Equal(t.Expr, e) })
+		if at < 0 {
+			return nil
+		}
+		return expr.Ref(ids[at], e.String(), e.Traits)
+	}
+	rows := &plan.Join{Items: g.Items, Where: slices.Clone(g.Where)}
+	for _, t := range terms {
+		rows.Where = append(rows.Where, comparing(expr.Is, t.Expr, listed(t.Expr), nil))
+	}
+	each, columns := g.GroupBy(rows, rest)
+	each.Calls, each.Distinct, each.Auxiliary = groups.Calls, groups.Distinct, groups.Auxiliary
+	carried := mapped(columnRefs(groups.carried), func(e *expr.Expr) *expr.Expr {
+		return groups.onRows(e).Replace(func(e *expr.Expr) *expr.Expr {
+			if at := slices.IndexFunc(rest, func(t expr.Term) bool { return expr.Equal(t.Expr, e) }); at >= 0 {
+				return columns[at]
 			}
-			return expr.Ref(ids[at], e.String(), e.Traits)
+			return listed(e)
+		})
+	})
+	need := req.need.Minus(groups.carried).Union(g.Refs(carried...)).Union(expr.SetOf(ids...))
+	if len(rest) == 0 {
+		s = g.aggregateEach(s, req.args, branch{each, g.parts() > 1}, need)
+	} else {
+		order := slices.Clone(rest)
+		for i := range order {
+			order[i].Expr = columns[i]
 		}
-		rows := &plan.Join{Items: g.Items, Where: slices.Clone(g.Where)}
-		for _, t := range order {
-			rows.Where = append(rows.Where, comparing(expr.Is, t.Expr, listed(t.Expr), nil))
-		}
-		carried := mapped(columnRefs(groups.carried), func(e *expr.Expr) *expr.Expr { return groups.onRows(e).Replace(listed) })
-		need := req.need.Minus(groups.carried).Union(g.Refs(carried...)).Union(expr.SetOf(ids...))
-		s = g.aggregateEach(s, req.args, branch{&plan.Aggregate{Input: rows, Calls: groups.Calls}, g.parts() > 1}, need)
-		s.ordered = ordered
-		if !ordered && len(req.order) == 0 && !req.anyOrder {
-			byKeys := mapped(groups.Keys, func(t expr.Term) expr.Term { return expr.Term{Expr: listed(t.Expr)} })
-			s = g.arrange(s, scan, request{args: req.args, order: byKeys})
-		}
-		return g.groupRows(s, groups, carried)
-	}}
+		s = g.joinItem(s, req.args, plan.Item{Rel: each}, request{need: need, order: order}, binding{}, "")
+	}
+	s.ordered = ordered
+	if !ordered && len(req.order) == 0 && !req.anyOrder {
+		byKeys := mapped(groups.Keys, func(t expr.Term) expr.Term { return expr.Term{Expr: listed(t.Expr)} })
+		s = g.arrange(s, rows, request{args: req.args, order: byKeys})
+	}
+	return g.groupRows(s, groups, carried)
 }

@@ -73,7 +73,7 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 				built.penalty = b.unroutedPenalty()
 			}
 			if i >= len(graphs) {
-				built.penalty = max(built.penalty, 1) * trustInSQLite
+				built.penalty = max(built.penalty, 1) * b.trustInSQLite()
 			}
 			return built
 		}

@@ -21,7 +21,7 @@ func (b *builder) restrict(rel plan.Rel, req request, pushable func(*expr.Expr) 
 	sub.filter = inside
 	sub.need = req.need.Union(b.Refs(outside...))
 	if len(outside) > 0 {
-		sub.wanted, sub.top, sub.topOnly = b.wanted(req)/guessedOther, nil, false
+		sub.wanted, sub.top, sub.topOnly = b.wanted(req)/guess(conjunction(outside)), nil, false
 	}
 	if len(selecting) == 0 {
 		return b.filter(build(rel, sub), req.args, outside)

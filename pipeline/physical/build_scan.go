@@ -71,7 +71,7 @@ func (b *builder) source(rel plan.Rel, req request) stream {
 	}
 	s.ordered = s.ordered && indexable
 	if req.lazy && s.meets(req) {
-		s.wanted = pessimism * b.wanted(req)
+		s.wanted = b.pessimism() * b.wanted(req)
 	}
 	return s
 }

@@ -1,7 +1,6 @@
 package physical
 
 import (
-	"math"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -76,7 +75,7 @@ func (b *builder) subquery(sub *plan.Subquery, outerRows float64) Inner {
 	switch {
 	case s.single:
 	case sub.Output == nil:
-		found = 1 - math.Exp(-estimateOf(s.node).Rows) // as if rows fell to outer ones at random
+		found = chanceOfAny(estimateOf(s.node))
 		s.node = b.add(&Cap{Input: s.node}, args, s.layout())
 	default:
 		s.node = b.add(&Take{Input: s.node, Count: one}, args, s.layout())

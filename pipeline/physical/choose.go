@@ -17,9 +17,6 @@ const (
 	churn = 32
 	// manyRows is where it starts to be worth weighing a pass over a whole table against seeks.
 	manyRows = 1000
-	// pessimism is how much further than expected a lazy stream is taken to be read, since the rows that pass a
-	// filter are seldom spread evenly.
-	pessimism = 2
 )
 
 // alternative builds one way to meet a request.
@@ -74,9 +71,18 @@ func (b *builder) priceOf(s stream, req request) float64 {
 		e = b.indexed(e, len(s.layout()), req.args)
 	}
 	if req.lazy {
-		e = e.first(pessimism * b.wanted(req))
+		e = e.first(b.pessimism() * b.wanted(req))
 	}
 	return b.price(e) * cmp.Or(s.penalty, 1)
+}
+
+// pessimism is how much further than expected a lazy stream is taken to be read, since the rows that pass a
+// filter are seldom spread evenly.
+func (b *builder) pessimism() float64 {
+	if b.store.Misjudged {
+		return 256
+	}
+	return 2
 }
 
 // price is the cost of as many partitions as are expected.

@@ -93,7 +93,7 @@ func (p *planner) choose(sql string, args ...value.Value) *physical.Plan {
 	all := make(value.Row, logical.Params)
 	copy(all, args)
 	chosen, err := physical.Choose(logical, all, physical.Store{
-		Catalog: p.catalog, Tables: p.store, Session: &table.Session{Conn: p.store.Conn()}, Views: p.views, Thorough: true,
+		Catalog: p.catalog, Tables: p.store, Session: &table.Session{Conn: p.store.Conn()}, History: physical.History{Views: p.views}, Thorough: true,
 	})
 	require.NoError(p.t, err, sql)
 	return chosen

@@ -38,7 +38,7 @@ func (s search) share() float64 {
 	if s.rows == 0 {
 		return 1
 	}
-	return min(pessimism*s.wanted(s.req)/s.rows, 1)
+	return min(s.pessimism()*s.wanted(s.req)/s.rows, 1)
 }
 
 // best completes a path.
@@ -140,7 +140,7 @@ func (s search) appendPaths(paths []path, p path, next step) []path {
 	leading := s.leadingOrder(s.Items[max(next.item, 0)])
 	switch whole := s.itemsOf(plan.Exprs(s.req.order)...).Within(next.done); {
 	case len(p.steps) == 0 && (whole || len(leading) > 0):
-		lazy := request{lazy: true, order: leading, wanted: max(e.Rows*s.share()/pessimism, 1)}
+		lazy := request{lazy: true, order: leading, wanted: max(e.Rows*s.share()/s.pessimism(), 1)}
 		e = s.try(next, lazy, 1).Estimate
 		if !whole {
 			e = s.partlySorted(e, leading, len(s.req.need))

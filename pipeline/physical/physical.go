@@ -28,6 +28,14 @@ type Plan struct {
 	Sensitive bool
 }
 
+// History is what is known of a query beyond its text.
+type History struct {
+	// Views is how many are open already. The more there are, the more an Index that they share is worth.
+	Views int
+	// Misjudged is set if a plan has cost far more than SQLite's. Estimates are then trusted less.
+	Misjudged bool
+}
+
 // Store is what choosing may look at.
 type Store struct {
 	Catalog *plan.Catalog
@@ -35,8 +43,7 @@ type Store struct {
 	Session *table.Session
 	Samples *Samples    // nil to keep none
 	Meter   *work.Meter // counts the work of choosing, and may stop it; nil for none
-	// Views is how many views of the query are open already. The more there are, the more an Index that they share is worth.
-	Views int
+	History
 	// Thorough has the tables looked at even if there is nothing to choose, for the sake of the estimates.
 	Thorough bool
 	// Shuffle, unless it is 0, seeds a random choice among plans in place of their costs.
@@ -64,7 +71,7 @@ func newBuilder(logical *plan.Plan, args value.Row, store Store) *builder {
 		Plan: logical.Scratch(), store: store, params: args, opens: 1,
 		guessing: true, tables: map[*schema.Table]*known{},
 		origins: map[expr.ID]*plan.Scan{}, lists: map[expr.ID]*plan.Values{}, found: map[*plan.Subquery]float64{},
-		anticipated: map[*expr.Expr]bool{}, advice: map[Node]string{}, operators: map[Node]int{}, measured: map[string]float64{},
+		counted: map[expr.ID]float64{}, anticipated: map[*expr.Expr]bool{}, advice: map[Node]string{}, operators: map[Node]int{}, measured: map[string]float64{},
 		inners: map[innerID]Inner{}, trials: map[trialID]trial{},
 	}
 	b.store.Samples, b.store.Meter = cmp.Or(store.Samples, &Samples{}), cmp.Or(store.Meter, &work.Meter{})

@@ -42,6 +42,8 @@ func (b *builder) chance(e *expr.Expr, own expr.Set) float64 {
 		return 1 - (1-of(e.Args[0]))*(1-of(e.Args[1]))
 	case e.Op == expr.Not:
 		return max(1-of(e.Args[0]), rarest)
+	case e.Op == expr.Column && b.counted[e.ID] > 0:
+		return b.counted[e.ID]
 	case e.Op == expr.Column && b.found[b.Subqueries[e.ID]] > 0:
 		return b.found[b.Subqueries[e.ID]]
 	case e.Op == expr.Eq && !b.HasSubquery(e):
@@ -55,6 +57,9 @@ func (b *builder) chance(e *expr.Expr, own expr.Set) float64 {
 	}
 	return guess(e)
 }
+
+// chanceOfAny returns that of an outer row having a match, if the matches fall to the outer rows at random.
+func chanceOfAny(matches Estimate) float64 { return 1 - math.Exp(-matches.Rows) }
 
 func guess(e *expr.Expr) float64 {
 	switch e.Op {

@@ -92,5 +92,5 @@ func (b *builder) skip(scan *plan.Scan, filter []*expr.Expr, order []expr.Term, 
 	selection.Bounds = bounds
 	take := b.add(&Take{Input: s.node, Count: one}, first.args, s.layout())
 	node := &Skip{Input: take, Prefix: selection.Order[:len(prefix)], Keys: order}
-	return stream{node: b.add(node, req.args, mapped(order, func(expr.Term) expr.ID { return b.NewID() })), lazy: true, wanted: pessimism * b.wanted(req)}
+	return stream{node: b.add(node, req.args, mapped(order, func(expr.Term) expr.ID { return b.NewID() })), lazy: true, wanted: b.pessimism() * b.wanted(req)}
 }

@@ -10,7 +10,12 @@ import (
 
 // trustInSQLite discounts the order that SQLite would join in. If our estimates are wrong, it still costs about
 // what the query does.
-const trustInSQLite = 0.7
+func (b *builder) trustInSQLite() float64 {
+	if b.store.Misjudged {
+		return 0.05
+	}
+	return 0.7
+}
 
 // orderOfSQLite returns the order in which SQLite joins the inner items, or nil if that cannot be told.
 func (g *joinGraph) orderOfSQLite() (order []int) {

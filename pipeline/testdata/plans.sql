@@ -70,3 +70,5 @@ SELECT g, n FROM a WHERE n <> ?1 UNION SELECT id, n FROM b UNION SELECT c.n, b.g
 SELECT * FROM (SELECT g FROM a UNION SELECT n FROM c) WHERE g > ?1 ORDER BY g LIMIT 2 OFFSET 1;
 SELECT a.g, sum(a.x), avg(b.x), total(a.n), count(a.s) FROM a JOIN b ON b.g = a.n LEFT JOIN c ON c.n = a.g GROUP BY a.g ORDER BY 1;
 SELECT sum(b.n - 2), sum(a.n - 3) FROM a JOIN b USING (g);
+SELECT g, x, count(*), min(n) FROM a WHERE n <> ?1 GROUP BY x, g ORDER BY g DESC, x LIMIT 3;
+SELECT DISTINCT a.g, b.n % 2, lower(b.s) FROM a JOIN b ON b.g = a.n ORDER BY 1, 2 DESC, 3 LIMIT ?1 OFFSET 1;
