@@ -168,6 +168,7 @@ func (b *builder) lookup(scan *plan.Scan, req request, c conditions, seek []comp
 
 // estimateBuilt estimates a source on a table that builds indexes.
 func (b *builder) estimateBuilt(source *Source, c conditions, filter []*expr.Expr) Estimate {
+	const sharersOfDeclared = 4
 	scan, size := source.Scan, b.size(source.Scan)
 	e := Estimate{Rows: size * b.fraction(scan, filter)}.starting(partitions(1))
 	if source.Path.Via == table.Unordered {
@@ -176,10 +177,12 @@ func (b *builder) estimateBuilt(source *Source, c conditions, filter []*expr.Exp
 	along := access{seek: c.equal, rest: source.Path.Order}.conditions(conditions{own: c.own, residual: c.residual})
 	passed := size * b.reach(scan, slices.Concat(c.constant, along), source.Path.Order)
 	e = e.plus(Work{Cost: passCost * passed, Read: passed})
-	if !source.Path.Keep {
-		e = e.sharing(Work{Cost: b.amongViews(passCost*size + buildCost*size*b.fraction(scan, c.constant))})
+	// An index is built when it is first read, and costs every write from then on. One that is declared may serve others too.
+	building := passCost*size + buildCost*size*b.fraction(scan, c.constant)
+	if source.Path.Keep {
+		building /= sharersOfDeclared
 	}
-	return e
+	return e.sharing(Work{Cost: b.amongViews(building)})
 }
 
 // addSource completes a source by what its table's changes bring, and makes it the node of s.
