@@ -46,7 +46,8 @@ func (d *directory) addAfter(s *stateful, prev *pageRef, bound string) *pageRef 
 		d.byBound = &seq.Tree[*pageRef]{}
 		d.byBound.Set("", prev)
 	}
-	ref := &pageRef{id: s.newID(), bound: bound, prev: prev, next: prev.next}
+	ref := s.refs.get()
+	*ref = pageRef{id: s.newID(), bound: bound, prev: prev, next: prev.next}
 	if prev.next == nil {
 		d.tail = ref
 	} else {
@@ -60,6 +61,7 @@ func (d *directory) addAfter(s *stateful, prev *pageRef, bound string) *pageRef 
 
 func (d *directory) drop(s *stateful, ref *pageRef) {
 	prev, next, bound := ref.prev, ref.next, ref.bound
+	*ref = pageRef{} // or one stale pointer to it would keep its neighbours, and theirs, for ever
 	s.refs.put(ref, pageRef{})
 	switch {
 	case prev == nil && next == nil:
