@@ -20,6 +20,7 @@ const tracker = `
 	CREATE INDEX issue_project ON issue (project, modified);
 	CREATE INDEX comment_issue ON comment (issue);
 	CREATE INDEX tag_name ON tag (name);
+	CREATE INDEX issue_title ON issue (title COLLATE NOCASE) WHERE title IS NOT NULL;
 	CREATE VIEW open_issue AS SELECT * FROM issue WHERE open;`
 
 var (
@@ -112,6 +113,27 @@ func TestCostFollowsTheResult(t *testing.T) {
 			FROM (SELECT * FROM comment WHERE issue = issue.id ORDER BY id DESC LIMIT 3)) FROM issue` + newest, nil, 100},
 		{"groups of a join", "SELECT i.id, count(c.id) FROM issue i LEFT JOIN comment c ON c.issue = i.id WHERE project = ? GROUP BY i.id", []any{0}, 300},
 		{"union all", "SELECT id, modified FROM issue WHERE project = 0 UNION ALL SELECT id, modified FROM issue" + newest, nil, 100},
+		{"either column", "SELECT * FROM issue WHERE project = ? OR modified = ?", []any{1, 2}, 101},
+		{"own or listed", "SELECT * FROM issue WHERE id = ? OR id IN (SELECT issue FROM tag WHERE name = 'rare')", []any{1}, 21},
+		{"join on either column", "SELECT i.id FROM project p JOIN issue i ON i.project = p.id OR i.modified = p.id WHERE p.id = ?", []any{1}, 102},
+		{"optional filter", "SELECT * FROM issue WHERE (?1 IS NULL OR project = ?1)" + newest, []any{1}, 50},
+		{"prefix", "SELECT * FROM issue WHERE title LIKE ?", []any{fmt.Sprint("ISSUE ", n/2, "%")}, 12},
+		{"nulls last", "SELECT * FROM issue WHERE title > '' COLLATE NOCASE ORDER BY title COLLATE NOCASE NULLS LAST LIMIT 5", nil, 5},
+		{"mixed directions", "SELECT * FROM issue ORDER BY project, modified DESC LIMIT 5", nil, 5},
+		{"order that ends in a join", "SELECT i.id FROM issue i JOIN project p ON p.id = i.project ORDER BY modified DESC, name LIMIT 5", nil, 12},
+		{"member", "SELECT * FROM issue i WHERE project = ? AND EXISTS (SELECT 1 FROM project WHERE id = i.project AND name = ?)" + newest, []any{1, "project 1"}, 51},
+		{"stranger", "SELECT * FROM issue i WHERE project = ? AND EXISTS (SELECT 1 FROM project WHERE id = i.project AND name = ?)" + newest, []any{1, "other"}, 1},
+		{"left join made inner", "SELECT i.* FROM issue i LEFT JOIN tag t ON t.issue = i.id AND name = 'rare' WHERE t.issue IS NOT NULL", nil, 20},
+		{"ranked by a left join", "SELECT id FROM issue LEFT JOIN tag ON issue = id AND name = 'rare' ORDER BY name DESC, id LIMIT 20", nil, 60},
+		{"both extremes", "SELECT min(modified), max(modified) FROM issue", nil, 2},
+		{"first distinct values", "SELECT DISTINCT project FROM issue ORDER BY project LIMIT 5", nil, 5},
+		{"newest of the first groups", "SELECT project, max(modified) FROM issue GROUP BY project ORDER BY project LIMIT 5", nil, 10},
+		{"first groups of a join", "SELECT i.id, count(c.id) FROM issue i LEFT JOIN comment c ON c.issue = i.id GROUP BY i.id ORDER BY i.id LIMIT 10", nil, 20},
+		{"first of a union", "SELECT modified FROM issue UNION SELECT issue FROM comment ORDER BY 1 LIMIT 5", nil, 10},
+		{"first past a threshold", "SELECT id FROM issue WHERE open > (SELECT min(id) FROM project) ORDER BY modified LIMIT 5", nil, 11},
+		{"sums of a join", "SELECT name, sum(modified) FROM issue JOIN project ON project.id = project GROUP BY name", nil, whole},
+		{"pairs of a self join", "SELECT count(*) FROM issue a JOIN issue b USING (project)", nil, whole},
+		{"count past a moving threshold", "SELECT count(*) FROM issue WHERE modified > (SELECT avg(modified) FROM issue)", nil, whole},
 		{"count", "SELECT count(*), sum(modified), avg(modified) FILTER (WHERE open) FROM issue", nil, whole},
 		{"groups", "SELECT project, max(modified), count(DISTINCT open), group_concat(id ORDER BY id) FROM issue GROUP BY project ORDER BY 2 DESC LIMIT 5", nil, whole},
 		{"distinct", "SELECT DISTINCT project FROM issue", nil, whole},

@@ -47,7 +47,7 @@ type builder struct {
 	measured   map[string]float64
 	inners     map[innerID]Inner
 	trials     map[trialID]trial
-	sqlitePlan []string
+	sqlitePlan []loop
 }
 
 // request is what a consumer wants of a relation.

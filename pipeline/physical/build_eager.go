@@ -1,6 +1,7 @@
 package physical
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -48,7 +49,10 @@ func (b *builder) beforeJoining(g *grouping, graph *joinGraph) (alternatives []a
 			j.Items[i].Rel = groups
 			req := g.req
 			req.filter = nil // the join has it
-			return b.aggregate(&outer, req)
+			s := b.aggregate(&outer, req)
+			const cheaperWrites = 0.6 // a changed row meets one group, and not each of its pairs
+			s.penalty = cheaperWrites * cmp.Or(s.penalty, 1)
+			return s
 		})
 	}
 	return alternatives

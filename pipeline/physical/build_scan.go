@@ -29,8 +29,11 @@ func (b *builder) scan(scan *plan.Scan, req request) stream {
 			alternatives = append(alternatives, func() stream { return b.byArms(scan, req, i, arms) })
 		}
 	}
-	if upTo := b.upToThreshold(scan, req); upTo != nil {
+	// Nothing is known of how many rows pass a threshold. Walking an order beats seeking them only if many do.
+	if upTo := b.upToThreshold(scan, req); upTo != nil && (!req.lazy || b.soughtBySQLite(scan)) {
 		return upTo()
+	} else if upTo != nil {
+		alternatives = append(alternatives, upTo)
 	}
 	return b.cheapest(req, alternatives...)
 }

@@ -32,7 +32,8 @@ func (g *joinGraph) orderOfSQLite() (order []int) {
 	if g.guessing || len(order) < 2 {
 		return nil
 	}
-	loops := g.loopsOfSQLite()
+	loops := mapped(g.loopsOfSQLite(), func(l loop) string { return l.table })
+	loops = slices.Compact(loops) // the arms of an OR
 	for _, i := range order {
 		if at := slices.Index(loops, scans[i].Name); at < 0 || slices.Contains(loops[at+1:], scans[i].Name) {
 			return nil
@@ -42,13 +43,24 @@ func (g *joinGraph) orderOfSQLite() (order []int) {
 	return order
 }
 
-// loopsOfSQLite returns the names of the tables in SQLite's plan, outer loops first. The text of that is not
+// soughtBySQLite reports whether SQLite seeks a table's rows by a range.
+func (b *builder) soughtBySQLite(scan *plan.Scan) bool {
+	return !b.guessing && !b.table(scan).Abilities().BuildsIndexes && slices.Contains(b.loopsOfSQLite(), loop{scan.Name, true})
+}
+
+// loop is a table in SQLite's plan.
+type loop struct {
+	table  string
+	ranged bool
+}
+
+// loopsOfSQLite returns the tables in SQLite's plan, outer loops first. The text of that is not
 // promised to stay, so whatever is not understood is left out.
-func (b *builder) loopsOfSQLite() []string {
+func (b *builder) loopsOfSQLite() []loop {
 	if b.sqlitePlan != nil {
 		return b.sqlitePlan
 	}
-	b.sqlitePlan = []string{}
+	b.sqlitePlan = []loop{}
 	stmt, err := b.store.Session.Conn.Prepare("EXPLAIN QUERY PLAN " + b.SQL)
 	if err != nil {
 		return b.sqlitePlan
@@ -58,10 +70,9 @@ func (b *builder) loopsOfSQLite() []string {
 	_ = stmt.Each(b.params[:len(stmt.Params())], func(row *sqlite.Stmt) bool {
 		words := strings.Fields(row.Column(detail).Text())
 		if len(words) > 1 && (words[0] == "SCAN" || words[0] == "SEARCH") {
-			b.sqlitePlan = append(b.sqlitePlan, words[1])
+			b.sqlitePlan = append(b.sqlitePlan, loop{words[1], strings.ContainsAny(words[len(words)-1], "<>")})
 		}
 		return true
 	})
-	b.sqlitePlan = slices.Compact(b.sqlitePlan) // the arms of an OR
 	return b.sqlitePlan
 }

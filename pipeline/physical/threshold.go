@@ -67,7 +67,7 @@ func (b *builder) threshold(s stream, args []expr.ID, compared comparison, sorte
 }
 
 // upToThreshold returns, if an index has the term of one of a table's thresholds next, the plan that reads only the rows
-// that pass it. Nothing is known of how many those are, so SQLite too would seek them.
+// that pass it.
 func (b *builder) upToThreshold(scan *plan.Scan, req request) alternative {
 	own := b.Defines(scan)
 	nested, plain := partition(req.filter, b.HasSubquery)
