@@ -12,7 +12,8 @@ import (
 
 // groupByGroup returns the plans that do so.
 func (b *builder) groupByGroup(g *grouping, graph *joinGraph) []alternative {
-	if slices.ContainsFunc(plan.Exprs(g.Keys), b.HasSubquery) {
+	overGroups := func(c plan.Call) bool { return c.Weight != nil || c.Function != c.Function.OverRows() } // it has been done
+	if slices.ContainsFunc(plan.Exprs(g.Keys), b.HasSubquery) || slices.ContainsFunc(g.calls, overGroups) {
 		return nil
 	}
 	if parents := graph.parentsOf(g.Keys); parents != nil {
