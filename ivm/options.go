@@ -83,7 +83,9 @@ func ScratchOnDisk() Option {
 	})
 }
 
-// NoReruns makes a query that cannot be maintained incrementally fail with [ErrNotIncremental].
+// NoReruns makes a query that cannot be maintained incrementally fail with [ErrNotIncremental]. SQLite then
+// never stands in for operators: readers wait for a build or a push however long it takes, and a view whose
+// state fits nowhere fails.
 func NoReruns() Option { return set(func(c *engine.Config) { c.NoReruns = true }) }
 
 // RefreshEvery sets how often a view that reads the clock is rerun. The default is a second.

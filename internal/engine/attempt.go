@@ -48,7 +48,8 @@ var (
 // poll is how often a build and a run, or a reader, look at one another's progress while they wait.
 const poll = 200 * time.Microsecond
 
-func (r *Result) startAttemptLocked() {
+// newAttemptLocked gives r an attempt, which the caller must run.
+func (r *Result) newAttemptLocked() *attempt {
 	e := r.engine
 	a := &attempt{result: r, overdue: make(chan struct{}), over: make(chan struct{}), raced: e.mayRerunLocked(), headStart: r.ledger.headStart()}
 	a.life, a.end = context.WithCancel(e.life)
@@ -62,7 +63,7 @@ func (r *Result) startAttemptLocked() {
 		a.finishRival(r.work.Rerun)
 	}
 	r.attempt = a
-	e.work.Go(a.run)
+	return a
 }
 
 // endAttemptLocked stops r's attempt, if it has one. Its goroutine may still have a shape to give back.

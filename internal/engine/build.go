@@ -48,7 +48,7 @@ func (r *Result) compileLocked() bool {
 	e := r.engine
 	q, err := e.pipeline.Prepare(r.id.sql)
 	if q != r.query {
-		r.query, r.plan = q, nil
+		r.query, r.plan, r.watching = q, nil, false
 		r.useLedgerLocked(q)
 	}
 	if err == nil {

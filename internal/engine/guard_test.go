@@ -421,3 +421,27 @@ func TestAViewThatFitsNowhereIsRerunOrFailsAloneAndRests(t *testing.T) {
 	e.exec(`UPDATE knob SET k = 1`)
 	require.Equal(t, "[[500]]", e.read(growing))
 }
+
+func TestSQLiteStandingInBeforeThereIsAPlanHearsOfCommits(t *testing.T) {
+	e := openFile(t, numbers)
+	e.mu.Lock()
+	require.NoError(t, e.advanceLocked())
+	r, err := e.resultLocked(`SELECT count(*) FROM n`, arguments{})
+	require.NoError(t, err)
+	require.True(t, r.compileLocked())
+	a := r.newAttemptLocked() // as if it were still choosing
+	r.users++
+	view := &View{engine: e.Engine}
+	view.moveLocked(r)
+	e.unlock()
+
+	a.standIn()
+	require.Equal(t, "[[500]]", e.read(view))
+	e.exec(`DELETE FROM n WHERE id = 1`)
+	e.locked(func() { a.waits = futileWaits })
+	require.Equal(t, "[[499]]", e.read(view))
+	e.exec(`DELETE FROM n WHERE id = 2`)
+	a.run()
+	require.Equal(t, live, e.stateOf(view))
+	require.Equal(t, "[[498]]", e.read(view))
+}

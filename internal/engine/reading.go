@@ -172,7 +172,7 @@ func (rd *reading) buildLocked(ctx context.Context, r *Result) task {
 			r.buildBrieflyLocked(brief)
 		}
 		if r.state == unbuilt && ctx.Err() == nil {
-			r.startAttemptLocked()
+			rd.engine.work.Go(r.newAttemptLocked().run)
 		}
 	}
 	return nil

@@ -34,6 +34,7 @@ type Result struct {
 
 	query     *pipeline.Query  // nil if it does not compile
 	wants     []pipeline.Want  // that it has asked of the feed
+	watching  bool             // those are for the query as it was last compiled
 	plan      *pipeline.Plan   // from when it is chosen until it is opened
 	partition *pipeline.Result // nil unless it has operators
 	builds    int
@@ -115,7 +116,7 @@ func (r *Result) watchLocked(wants []pipeline.Want) {
 	for _, w := range r.wants {
 		r.engine.feed.Unwatch(w.Table, w.Want)
 	}
-	r.wants = wants
+	r.wants, r.watching = wants, true
 }
 
 // prepareLocked has the store get ready for r's plan, and reports whether it is.
@@ -139,14 +140,18 @@ func withoutOldRows(wants []pipeline.Want) []pipeline.Want {
 	return wants
 }
 
-// watchAllLocked has the feed report any change to the tables of a result that has no plan.
-func (r *Result) watchAllLocked() {
-	var wants []pipeline.Want
-	for _, name := range r.query.Tables {
+// anyChange returns what it takes to know that the result of a query with no plan may have changed.
+func anyChange(q *pipeline.Query) (wants []pipeline.Want) {
+	for _, name := range q.Tables {
 		wants = append(wants, pipeline.Want{Table: name, Want: table.Want{All: true}})
 	}
-	r.watchLocked(wants)
-	for _, w := range wants {
+	return wants
+}
+
+// watchAllLocked asks for that, and has the store get ready, which takes an open snapshot.
+func (r *Result) watchAllLocked() {
+	r.watchLocked(anyChange(r.query))
+	for _, w := range r.wants {
 		r.engine.store.Prepare(w.Table)
 	}
 }

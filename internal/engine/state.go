@@ -96,7 +96,12 @@ const (
 	costly
 )
 
+// fallBackLocked has SQLite run r's query. Its rows last until the feed reports a change, so that must be asked
+// for, even if no plan has said yet what is needed.
 func (r *Result) fallBackLocked(kind fallbackKind, reason string) {
+	if !r.watching {
+		r.watchLocked(anyChange(r.query))
+	}
 	r.moveLocked(due)
 	r.fallback = fallback{kind, reason}
 	if r.vouched && kind != tentative && kind != lasting {
@@ -107,9 +112,9 @@ func (r *Result) fallBackLocked(kind fallbackKind, reason string) {
 // demoteLocked has SQLite keep up a result that operators could. It is still told only of changes to the
 // columns that its plan read.
 func (r *Result) demoteLocked(why error) {
-	r.watchLocked(withoutOldRows(r.wants))
 	r.demoted = why
 	r.fallBackLocked(costly, why.Error())
+	r.watchLocked(withoutOldRows(r.wants))
 }
 
 // expireLocked notes that a result which is not live may have changed. Its next reader computes it, so a
