@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -21,8 +22,9 @@ import (
 //
 // A graph counts by itself, and comes to the budget only when it has grown or shrunk by a good deal.
 type Budget struct {
-	limit int64
-	disk  *storage.SQLite
+	limit     int64
+	disk      *storage.SQLite
+	overdrawn chan struct{} // nil unless large moves are delegated
 
 	mu       sync.Mutex // covers the rest, and each account's balance
 	accounts map[*account]struct{}
@@ -49,6 +51,8 @@ const (
 	PartitionBytes = 256
 	// leastPinned may be pinned under any budget, so that a small one means "on disk" and not "nothing works".
 	leastPinned = 4 << 20
+	// A store of briefMove bytes moves within about the time that a push may keep others waiting.
+	briefMove = 2 << 20
 )
 
 // NewBudget returns a budget of so many bytes. It opens no database until state has to move.
@@ -56,6 +60,26 @@ func NewBudget(limit int64) *Budget {
 	cacheRows := min(limit/16, 64<<20) / storage.RowBytes
 	return &Budget{limit: limit, disk: storage.NewSQLite(int(cacheRows)), accounts: map[*account]struct{}{}}
 }
+
+// Delegate has a large store moved only by its own graph, while that is Unhurried. The channel receives when one
+// should move, and its reader is then to have the Overdrawn graph Shed. It must come before the first graph.
+func (b *Budget) Delegate() <-chan struct{} {
+	b.overdrawn = make(chan struct{}, 1)
+	return b.overdrawn
+}
+
+// Overdrawn returns the graph that has a store to move, or nil. It may be called at any time.
+func (b *Budget) Overdrawn() *Graph {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.excessLocked() <= 0 {
+		return nil
+	}
+	return b.largestLocked(&account{}).graph
+}
+
+// Shed moves stores to disk as the budget demands, until ctx ends.
+func (g *Graph) Shed(ctx context.Context) error { return g.Do(ctx, func() {}) }
 
 // headroom is kept free for what graphs gain between two reports, and while a store moves.
 func (b *Budget) headroom() int64 { return b.limit / 8 }
@@ -204,8 +228,12 @@ func (g *Graph) keepBudget() {
 	}
 	a, b := &g.account, g.slots.budget
 	pinnedMore := g.report()
-	for victim := b.victim(a); victim != nil; victim = b.victim(a) {
-		victim.graph.moveLargest()
+	for g.ctx.Err() == nil {
+		victim := b.victim(a)
+		if victim == nil {
+			break
+		}
+		victim.graph.moveLargest(g.ctx)
 		if victim != a {
 			victim.busy.Unlock()
 		}
@@ -215,30 +243,47 @@ func (g *Graph) keepBudget() {
 	}
 }
 
-// victim returns the account whose largest store must move, or nil. If that is not own, it is locked.
-func (b *Budget) victim(own *account) *account {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	excess := b.total.movable - max(b.limit-b.headroom()-b.total.pinned-b.total.buffered, b.limit/8)
-	if excess <= 0 {
-		return nil
-	}
-	largest := own
+func (b *Budget) excessLocked() int64 {
+	return b.total.movable - max(b.limit-b.headroom()-b.total.pinned-b.total.buffered, b.limit/8)
+}
+
+// largestLocked returns the account with the largest store, which is preferred if there is a tie.
+func (b *Budget) largestLocked(preferred *account) *account {
+	largest := preferred
 	for a := range b.accounts {
 		if a.largest > largest.largest {
 			largest = a
 		}
 	}
-	switch {
+	return largest
+}
+
+// victim returns the account whose largest store own's graph must move now, or nil. If that is not own, it is locked.
+func (b *Budget) victim(own *account) *account {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	excess := b.excessLocked()
+	if excess <= 0 {
+		return nil
+	}
+	switch largest := b.largestLocked(own); {
+	case largest == own && own.graph.Unhurried:
+		return own
+	case largest.largest > briefMove && b.overdrawn != nil:
+		select {
+		case b.overdrawn <- struct{}{}:
+		default:
+		}
 	case largest == own || largest.busy.TryLock():
 		return largest
-	case excess > b.limit/8 && own.largest > 0: // a busy graph moves its own stores, but not while it waits
+	}
+	if excess > b.limit/8 && own.largest > 0 { // the headroom is gone, and the largest store has yet to move
 		return own
 	}
 	return nil
 }
 
-func (g *Graph) moveLargest() {
+func (g *Graph) moveLargest(ctx context.Context) {
 	var (
 		largest *Node
 		most    int64
@@ -249,16 +294,17 @@ func (g *Graph) moveLargest() {
 		}
 	}
 	if largest != nil {
-		g.move(largest)
+		g.move(ctx, largest)
 	}
 	g.report()
 }
 
-func (g *Graph) move(n *Node) {
+func (g *Graph) move(ctx context.Context, n *Node) {
 	b, first := g.slots.budget, !n.store.OnDisk()
-	if err := n.store.Move(b.disk); err != nil {
+	switch err := n.store.Move(ctx, b.disk); {
+	case err != nil && ctx.Err() == nil:
 		n.stuck, g.account.unmoved = true, err
-	} else if first {
+	case err == nil && first:
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.moves++

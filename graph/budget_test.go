@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"strings"
@@ -107,4 +108,29 @@ func TestWithNoDiskAStoreCountsAsPinned(t *testing.T) {
 	err := h.store(t, 3*mebibyte)
 	require.ErrorIs(t, err, storage.ErrTooLarge)
 	require.ErrorContains(t, err, "could not move to disk")
+}
+
+func TestADelegatedMoveIsLeftToItsOwnGraphAndEndsWithItsContext(t *testing.T) {
+	slots, budget := budgeted(t, 8*mebibyte)
+	overdrawn := budget.Delegate()
+	large, small := newHoarder(slots), newHoarder(slots)
+	require.NoError(t, large.store(t, 6*mebibyte))
+	require.Nil(t, budget.Overdrawn())
+	require.NoError(t, small.store(t, mebibyte))
+	require.NoError(t, large.store(t, mebibyte/4))
+	require.Len(t, overdrawn, 1)
+	require.Same(t, large.Graph(), budget.Overdrawn())
+
+	large.Graph().Unhurried = true
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.NoError(t, large.Graph().Shed(ended))
+	require.Zero(t, budget.Spending().Moves)
+	require.NoError(t, large.Graph().Shed(t.Context()))
+	require.True(t, large.Store().OnDisk())
+	require.False(t, small.Store().OnDisk())
+	require.Nil(t, budget.Overdrawn())
+
+	require.NoError(t, small.store(t, 9*mebibyte))
+	require.Less(t, budget.Spending().Peak, int64(9*mebibyte), "a request that nobody serves does not lift the limit")
 }

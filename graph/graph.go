@@ -11,6 +11,9 @@ import (
 
 // Graph is the wired operators of one query shape. One goroutine may use it at a time.
 type Graph struct {
+	// Unhurried is set between steps while no other graph waits for this one, which may then move large stores.
+	Unhurried bool
+
 	slots   *Slots
 	nodes   []*Node // inputs before consumers, which is the order of a push
 	held    []*slot

@@ -12,16 +12,16 @@ import (
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// Loan is the hold that one goroutine has on a shape while it opens a partition or runs a heavy push, on a
-// fork of the snapshot that the shape is then at. The pipeline goes on meanwhile, and queues the shape's
-// changes for its return.
+// Loan is the hold that one goroutine has on a shape while it moves its state to disk, or else opens a partition
+// or runs a heavy push, on a fork of the snapshot that the shape is then at. The pipeline goes on meanwhile, and
+// queues the shape's changes for its return.
 type Loan struct {
 	shape *Shape
+	err   error // of opening or moving
 
 	// Of a loan to open a partition:
 	result *Result
 	args   value.Row
-	err    error
 	shared bool // the shape has other results
 	// Of a loan to push:
 	taken  map[string][]table.Delta
@@ -58,7 +58,7 @@ func (p *Pipeline) Lend(chosen *Plan, q *Query, args value.Row, listener Listene
 func (s *Shape) lend() *Loan {
 	l := &Loan{shape: s, returned: make(chan struct{}), since: time.Now(), totals: s.totals(), explanation: s.Explain()}
 	l.recalled, l.recall = context.WithCancel(context.Background())
-	s.loan = l
+	s.loan, s.graph.Unhurried = l, true
 	return l
 }
 
@@ -76,9 +76,6 @@ func (s *Shape) deferPush(deltas []table.Delta) {
 	s.pipeline.Supervisor.PushLater(l)
 }
 
-// Shape returns what is lent.
-func (l *Loan) Shape() *Shape { return l.shape }
-
 // Recalled reports whether the shape has been dropped, so that all there is to do is Abandon.
 func (l *Loan) Recalled() bool { return l.recalled.Err() != nil }
 
@@ -92,9 +89,8 @@ func (s *Shape) Loan() (returned <-chan struct{}, since time.Time) {
 
 // Open computes the result, in the read transaction on conn. Others may use the pipeline meanwhile.
 func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := l.untilRecalled(ctx)
 	defer cancel()
-	defer context.AfterFunc(l.recalled, cancel)()
 	defer l.readThrough(conn)()
 	r, g := l.result, l.shape.graph
 	l.err = r.open(ctx, l.args, limit)
@@ -103,6 +99,15 @@ func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
 			l.err = err
 		}
 		r.partition, r.held = nil, 0
+	}
+}
+
+func (l *Loan) untilRecalled(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(l.recalled, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
 	}
 }
 
@@ -163,7 +168,7 @@ func (l *Loan) queue(d *table.Delta) {
 
 // end gives the shape back to the pipeline.
 func (l *Loan) end() {
-	l.shape.loan = nil
+	l.shape.loan, l.shape.graph.Unhurried = nil, false
 	l.recall()
 	close(l.returned)
 }
@@ -179,7 +184,7 @@ func (l *Loan) Abandon() {
 }
 
 // Return catches the shape up, and returns the result or the error of opening it. It returns neither if
-// commits have overtaken it, or if the loan was for a push. If there is much to catch up on, the shape is lent again.
+// commits have overtaken it, or if the loan was for another task. If there is much to catch up on, the shape is lent again.
 func (l *Loan) Return() (*Result, error) {
 	s := l.shape
 	if s.dropped {
@@ -187,15 +192,23 @@ func (l *Loan) Return() (*Result, error) {
 		return nil, nil
 	}
 	l.end()
-	if l.result == nil {
+	switch {
+	case l.result != nil:
+		return l.admit()
+	case l.taken != nil:
 		s.noteForkedPush(l.pushed.spent)
 		s.finishPush(l.pushed)
-		l.catchUp(l.round + 1)
-		return nil, nil
+	case l.err != nil:
+		s.drop(l.err)
 	}
+	l.catchUp(l.round + 1)
+	return nil, nil
+}
+
+func (l *Loan) admit() (*Result, error) {
 	listener := l.result.listener
 	l.result.listener = unheard{} // its owner has yet to learn of it
-	opened, err := s.admit(l.result, l.err)
+	opened, err := l.shape.admit(l.result, l.err)
 	l.catchUp(0)
 	if opened == nil || opened.gone {
 		return nil, err

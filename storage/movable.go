@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"fmt"
 
 	sqlite3 "modernc.org/sqlite/lib"
@@ -45,13 +46,13 @@ func (m *Movable) OnDisk() bool {
 // Move frees the store's memory: it moves to a backend on disk, or if it is on disk, empties its cache.
 // It parks nothing, so any goroutine may call it that has the store to itself. After an error, a store
 // that was in memory is intact, and one that was on disk fails when it is next read.
-func (m *Movable) Move(to *SQLite) error {
+func (m *Movable) Move(ctx context.Context, to *SQLite) error {
 	switch s := m.Storage.(type) {
 	case *sqliteStore:
 		return s.evict()
 	case *memoryStore:
 		moved := to.store(m.opID, m.failOnDisk)
-		if err := moved.copyFrom(s); err != nil {
+		if err := moved.copyFrom(ctx, s); err != nil {
 			moved.Clear()
 			return err
 		}

@@ -20,7 +20,7 @@ func TestAMovedStoreKeepsItsValuesAndFreesItsMemory(t *testing.T) {
 	require.InDelta(t, 1<<20, s.Usage().Memory, 16<<10)
 	require.Nil(t, disk.db)
 
-	require.NoError(t, s.Move(disk))
+	require.NoError(t, s.Move(t.Context(), disk))
 	require.Zero(t, s.Usage().Memory)
 	require.InDelta(t, 1<<20, s.Usage().Disk, 64<<10)
 	require.Equal(t, &Page{}, values["page"])
@@ -36,7 +36,7 @@ func TestAStoreThatCannotMoveStaysAsItWas(t *testing.T) {
 	disk, s, page := NewSQLite(0), NewMovable(Memory{}, 0, mustNotFail(t)), pageOf(value.Row{value.Int(1)})
 	require.NoError(t, disk.Close())
 	s.Set("k", page)
-	require.ErrorIs(t, s.Move(disk), errClosed)
+	require.ErrorIs(t, s.Move(t.Context(), disk), errClosed)
 	require.Same(t, page, get(t, s, "k"))
 	require.True(t, page.Resident())
 	require.Equal(t, 1, page.Len())
@@ -47,8 +47,8 @@ func TestOnlyTheStoreThatFillsTheDiskIsTooLarge(t *testing.T) {
 	var greedySink, bystanderSink sink
 	greedy, bystander := NewMovable(Memory{}, 0, greedySink.fail), NewMovable(Memory{}, 1, bystanderSink.fail)
 	bystander.Set("k", Member(""))
-	require.NoError(t, bystander.Move(disk))
-	require.NoError(t, greedy.Move(disk))
+	require.NoError(t, bystander.Move(t.Context(), disk))
+	require.NoError(t, greedy.Move(t.Context(), disk))
 	require.NoError(t, disk.db.conn.Script("PRAGMA max_page_count = 10"))
 	for i := 0; greedySink.err == nil; i++ {
 		greedy.Set(fmt.Sprint(i), Member(strings.Repeat(".", 2000)))

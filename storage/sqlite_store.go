@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"iter"
 	"strconv"
@@ -92,14 +94,14 @@ func (s *sqliteStore) flush(prefix string) error {
 }
 
 // copyFrom writes a batch at a time, so that other stores get their turn at the database.
-func (s *sqliteStore) copyFrom(source Storage) error {
+func (s *sqliteStore) copyFrom(ctx context.Context, source Storage) error {
 	batch := make([]pair, 0, 512)
 	for k, v := range source.Scan("") {
 		batch = append(batch, pair{key: k, value: v})
 		if len(batch) < cap(batch) {
 			continue
 		}
-		if err := s.write(batch); err != nil {
+		if err := cmp.Or(s.write(batch), ctx.Err()); err != nil {
 			return err
 		}
 		batch = batch[:0]

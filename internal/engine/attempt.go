@@ -298,8 +298,8 @@ func (a *attempt) openJobLocked(fork table.Fork) (job, error) {
 	})
 }
 
-// AwaitBuilds returns once no view is being built, pushed or planned again in the background. It is for tests
-// and measurements, which want to see the operators.
+// AwaitBuilds returns once no view is being built, pushed, moved to disk or planned again in the background. It is for
+// tests and measurements, which want to see the operators.
 func (e *Engine) AwaitBuilds(ctx context.Context) error {
 	for {
 		if err := e.settle(ctx, true); err != nil {
@@ -307,6 +307,9 @@ func (e *Engine) AwaitBuilds(ctx context.Context) error {
 		}
 		if err := e.lock(ctx); err != nil {
 			return err
+		}
+		if e.isolated {
+			e.shedLaterLocked() // a request may still be on its way
 		}
 		busy := e.background > 0
 		for r := range e.notLive {

@@ -17,6 +17,34 @@ func (e *Engine) Spending() graph.Spending {
 	return e.pipeline.Spending()
 }
 
+// shedOnRequest has large stores moved to disk in the background, so that only their own views wait.
+func (e *Engine) shedOnRequest(overdrawn <-chan struct{}) {
+	for {
+		select {
+		case <-overdrawn:
+		case <-e.life.Done():
+		}
+		if e.lock(e.life) != nil {
+			return
+		}
+		e.shedLaterLocked()
+		e.unlock()
+	}
+}
+
+func (e *Engine) shedLaterLocked() {
+	loan := e.pipeline.LendOverdrawn()
+	if loan == nil {
+		return
+	}
+	e.goLocked(func() {
+		loan.Shed(e.life)
+		e.mu.Lock()
+		defer e.unlock()
+		e.takeBackLocked(loan)
+	})
+}
+
 // defaultBudget is a quarter of what the process may use. The collector needs as much again, and the
 // rest is for SQLite, results and the application.
 func defaultBudget() int64 { return min(debug.SetMemoryLimit(-1), systemMemory()) / 4 }

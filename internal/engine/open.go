@@ -127,6 +127,10 @@ func (e *Engine) openPipeline() error {
 	budget := graph.NewBudget(cmp.Or(e.config.MemoryBudget, defaultBudget()))
 	e.closers = append(e.closers, budget.Close)
 	e.pipeline.SetBudget(budget)
+	if e.isolated { // only then can a shape be lent
+		overdrawn := budget.Delegate()
+		e.work.Go(func() { e.shedOnRequest(overdrawn) })
+	}
 	e.pipeline.Shuffle = e.config.Shuffle
 	e.supervise()
 	e.rebuildCost = e.pipeline.RebuildCost
