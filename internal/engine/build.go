@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/freshet-db/freshet/internal/sqlite"
@@ -107,20 +106,21 @@ func (r *Result) buildBrieflyLocked(ctx context.Context) {
 }
 
 // buildInlineLocked builds r in the engine's own snapshot. It leaves r unbuilt if ctx ends, if its shape is
-// lent, or if the store is not ready for it.
+// lent, or if the store is not ready for it. The store's own work is never interrupted, since it would then
+// lose track of its tables, and have their views rebuilt.
 func (r *Result) buildInlineLocked(ctx context.Context, limit work.Limit) {
 	e, conn, start := r.engine, r.engine.store.Conn(), time.Now()
 	ctx, cancel := e.untilClosed(ctx)
 	defer cancel()
-	stop := sync.OnceFunc(conn.InterruptOn(ctx))
-	defer stop()
 	var (
 		partition *pipeline.Result
 		err       error
 	)
 	if r.shapeLocked() == nil && r.plan == nil {
 		c := r.newChoiceLocked(r.query)
+		stop := conn.InterruptOn(ctx)
 		c.make(conn)
+		stop()
 		r.countFirstLocked(c.meter.Spent())
 		r.plan, err = c.plan, c.err
 	}
@@ -129,9 +129,10 @@ func (r *Result) buildInlineLocked(ctx context.Context, limit work.Limit) {
 	}
 	if err == nil {
 		r.peers = e.pipeline.Sharing(r.query)
+		stop := conn.InterruptOn(ctx)
 		partition, err = e.pipeline.Open(ctx, r.plan, r.query, r.args, r, limit)
+		stop()
 	}
-	stop() // an attempt's context ends with its build
 	r.timeBuild(start)
 	switch {
 	case err == nil:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/storage"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
+	"github.com/freshet-db/freshet/storage/table"
 )
 
 func series(from, to int) string {
@@ -444,4 +446,35 @@ func TestSQLiteStandingInBeforeThereIsAPlanHearsOfCommits(t *testing.T) {
 	a.run()
 	require.Equal(t, live, e.stateOf(view))
 	require.Equal(t, "[[498]]", e.read(view))
+}
+
+// slowStore takes its time over Prepare, and ends a context first.
+type slowStore struct {
+	table.Store
+	cancel func()
+	err    error
+}
+
+func (s *slowStore) Prepare(name string) bool {
+	s.cancel()
+	_, s.err = s.Conn().Value(series(1, 50_000) + `SELECT count(*) FROM s`)
+	return s.Store.Prepare(name)
+}
+
+func TestABuildThatRunsOutOfTimeDoesNotInterruptTheStore(t *testing.T) {
+	e := openFile(t, numbers)
+	ctx, cancel := context.WithCancel(t.Context())
+	store := &slowStore{Store: e.store, cancel: cancel}
+	e.locked(func() {
+		require.NoError(t, e.advanceLocked())
+		r, err := e.resultLocked(`SELECT v FROM n`, arguments{})
+		require.NoError(t, err)
+		require.True(t, r.compileLocked())
+		e.store = store
+		r.buildInlineLocked(ctx, nil)
+		e.store = store.Store
+		require.Equal(t, unbuilt, r.state)
+	})
+	require.Error(t, ctx.Err())
+	require.NoError(t, store.err)
 }
