@@ -38,7 +38,7 @@ var ErrDamaged = errors.New("the view's state was lost")
 func (s *Shape) admit(r *Result, err error) (*Result, error) {
 	if s.graph.Damaged() {
 		s.drop(err)
-		if errors.Is(err, storage.ErrTooLarge) { // trying again at once would not help
+		if errors.Is(err, storage.ErrTooLarge) || errors.Is(err, storage.ErrDisplaced) { // the engine knows when to try again
 			return nil, err
 		}
 		return nil, errors.Join(ErrDamaged, err)

@@ -64,8 +64,16 @@ func (m *Movable) Move(ctx context.Context, to *SQLite) error {
 
 // failOnDisk blames the store whose own write found no room.
 func (m *Movable) failOnDisk(err error) {
-	if code := sqlite.Code(err); code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_TOOBIG {
+	if noRoom(err) {
 		err = fmt.Errorf("%w, and the rest does not fit in the temporary directory: %w", ErrTooLarge, err)
 	}
 	m.fail(err)
+}
+
+func noRoom(err error) bool {
+	if err == nil {
+		return false
+	}
+	code := sqlite.Code(err)
+	return code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_TOOBIG
 }

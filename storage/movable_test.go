@@ -55,6 +55,6 @@ func TestOnlyTheStoreThatFillsTheDiskIsTooLarge(t *testing.T) {
 	}
 	require.ErrorIs(t, greedySink.err, ErrTooLarge)
 	bystander.Get("k")
-	require.Error(t, bystanderSink.err)
+	require.ErrorIs(t, bystanderSink.err, ErrDisplaced)
 	require.NotErrorIs(t, bystanderSink.err, ErrTooLarge)
 }

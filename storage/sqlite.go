@@ -82,8 +82,11 @@ func (b *SQLite) use(home **database, work func(*sqlite.Conn) error) error {
 		*home = b.db
 	}
 	db := *home
+	if noRoom(db.lost) {
+		return fmt.Errorf("%w: %s", ErrDisplaced, db.lost.Error()) // without its code, since this store is not to blame
+	}
 	if db.lost != nil {
-		return errors.New(db.lost.Error()) // without its code, since this store is not to blame
+		return db.lost
 	}
 	if err := work(db.conn); err != nil {
 		return errors.Join(err, db.discard(err))

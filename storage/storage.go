@@ -12,6 +12,9 @@ import (
 // ErrTooLarge is parked on a graph whose state fits neither the memory budget nor scratch storage.
 var ErrTooLarge = errors.New("the view needs more memory than the budget allows")
 
+// ErrDisplaced is parked on a graph whose state was deleted when another store found no room on disk.
+var ErrDisplaced = errors.New("its state on disk was deleted")
+
 // Storage is one operator's store. One goroutine may use it at a time, and it never calls back into
 // the graph, except to park an error. A call that fails returns a safe value: absent, empty, nothing done.
 type Storage interface {

@@ -221,7 +221,8 @@ func (r *Result) finishBuildLocked(partition *pipeline.Result) {
 	if r.funds > 0 {
 		r.ledger.noteRepaid()
 	}
-	r.plan, r.funds, r.tried, r.demoted, r.noRoom = nil, 0, 0, nil, nil
+	r.plan, r.funds, r.tried = nil, 0, 0
+	r.demoted, r.noRoom, r.displaced = nil, nil, false
 	r.adoptLocked(partition)
 }
 
@@ -255,6 +256,10 @@ func (r *Result) failBuildLocked(err error) {
 	if errors.Is(err, errCostly) {
 		r.ledger.noteGivenUp(r.work.Build)
 		r.demoteLocked(errCostly)
+		return
+	}
+	if errors.Is(err, storage.ErrDisplaced) {
+		r.displaceLocked(err)
 		return
 	}
 	r.countBuildLocked()

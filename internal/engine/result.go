@@ -40,16 +40,17 @@ type Result struct {
 	builds    int
 	buildTime buildTime
 
-	ledger  *ledger // its query's
-	work    Work
-	tried   work.Units // by a build under the mutex that was cut short, since it was last built
-	funds   work.Units // what the ledger has granted its next build
-	demoted error      // why it is rerun although operators could keep it up, until they do again
-	peers   int        // the results that it was to share operators with, at its last build
-	noRoom  *noRoom    // nil unless that found none
-	reads   int64      // of different versions, since a push last asked
-	readAt  uint64
-	settles int64 // the engine's, when a push last asked
+	ledger    *ledger // its query's
+	work      Work
+	tried     work.Units // by a build under the mutex that was cut short, since it was last built
+	funds     work.Units // what the ledger has granted its next build
+	demoted   error      // why it is rerun although operators could keep it up, until they do again
+	peers     int        // the results that it was to share operators with, at its last build
+	noRoom    *noRoom    // nil unless that found none
+	displaced bool       // its last build lost its state to a full disk
+	reads     int64      // of different versions, since a push last asked
+	readAt    uint64
+	settles   int64 // the engine's, when a push last asked
 
 	columns            *Columns
 	rows               seq.Tree[value.Row] // the last good ones, while it is not live

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/freshet-db/freshet/storage"
@@ -42,6 +43,18 @@ func (r *Result) lackRoomLocked(err error) {
 	r.watchAllLocked()
 	r.moveLocked(failed)
 	r.publishLocked(&r.rows, err)
+}
+
+// displaceLocked has r built again, since the disk has been emptied. If that has been tried, r's own stores may
+// be what fills it.
+func (r *Result) displaceLocked(err error) {
+	if !r.displaced {
+		r.displaced = true
+		r.loseLocked()
+		return
+	}
+	r.displaced = false
+	r.failBuildLocked(fmt.Errorf("%w, and %s", storage.ErrTooLarge, err.Error()))
 }
 
 // lacksRoom reports whether r has failed for want of room, which may come with no change to the database.
