@@ -51,6 +51,14 @@ func (p *Pipeline) Explain(q *Query, args value.Row) (Explanation, error) {
 	return explainPlan(chosen, &graph.Node{}), nil
 }
 
+// Describe explains a plan whose operators are still being built.
+func (p *Pipeline) Describe(chosen *Plan) Explanation {
+	if s := p.Find(chosen); s != nil {
+		return s.Explain()
+	}
+	return explainPlan(chosen, &graph.Node{})
+}
+
 func explainPlan(chosen *Plan, root *graph.Node) Explanation {
 	e := Explanation{Root: explainNode(chosen.Root, root), Advice: slices.Clone(chosen.Advice)}
 	if estimate := chosen.Root.Output().Estimate; !estimate.Guessed {

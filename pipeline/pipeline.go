@@ -92,6 +92,18 @@ func (p *Pipeline) seenThrough(session *table.Session) physical.Store {
 	return physical.Store{Catalog: p.catalog, Tables: p.store, Session: session, Samples: &p.samples, Shuffle: p.Shuffle}
 }
 
+// Copied estimates the rows that the store must copy before a plan can be opened, on a snapshot's connection.
+// It may be called at any time.
+func (p *Pipeline) Copied(n physical.Node, conn *sqlite.Conn) (rows int64) {
+	if source, ok := n.(*physical.Source); ok && source.Want().OldRows {
+		rows, _ = p.store.Table(&table.Session{Conn: conn}, source.Scan.Table).Size() // opening meets the error again
+	}
+	for _, input := range n.Inputs() {
+		rows += p.Copied(input, conn)
+	}
+	return rows
+}
+
 // Find returns the shape that runs a plan, or nil.
 func (p *Pipeline) Find(chosen *Plan) *Shape {
 	if chosen == nil {
