@@ -367,6 +367,7 @@ func TestAViewOpenedOnEmptyTablesIsPlannedAgain(t *testing.T) {
 			require.False(t, e.snapshotOf(view).Differs(pushed), name)
 			require.Equal(t, fmt.Sprintf("[[%d] [%d]]", from+499, from+498), e.read(view), name)
 			require.LessOrEqual(t, len(e.snapshotOf(view).Changes(before)), 4, name)
+			require.True(t, e.snapshotOf(view).SameKeying(before), "a reader who is behind needs no guess")
 		}
 		stats := e.Stats()
 		require.Less(t, stats.Held, 100, name)
@@ -477,4 +478,23 @@ func TestABuildThatRunsOutOfTimeDoesNotInterruptTheStore(t *testing.T) {
 	})
 	require.Error(t, ctx.Err())
 	require.NoError(t, store.err)
+}
+
+func TestAPositionedReadTakesNoGuessFromSQLiteWhileOperatorsAreOnTheirWay(t *testing.T) {
+	e := openFile(t, numbers)
+	view := e.watch(firstPairs, 20)
+	e.settled()
+	f, err := Follow(view)
+	require.NoError(t, err)
+	defer f.Stop()
+	e.locked(func() {
+		r := view.result
+		r.partition.Close()
+		r.partition, r.buildTime, r.ledger.build = nil, slow, 0
+		r.moveLocked(unbuilt)
+	})
+	reading, err := f.ReadPositioned(t.Context(), true)
+	require.NoError(t, err)
+	require.False(t, reading.Rerun)
+	require.Equal(t, live, e.stateOf(view))
 }

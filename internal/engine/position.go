@@ -18,23 +18,49 @@ type Reading struct {
 	Restless time.Duration
 }
 
-// ReadPositioned is Read for a follower of one view. A view that has failed is an error. It waits for a build
-// under way, since only operators give rows the identities that another process will.
+// ReadPositioned is Read for a follower of one view. A view that has failed is an error. It waits for operators
+// that are on their way, since only they give rows the identities that another process will.
 func (f *Follower) ReadPositioned(ctx context.Context, fresh bool) (Reading, error) {
-	e := f.engine
+	const mostWaits = 4 // commits may overtake them again and again
 	defer f.wakeIfEnded(ctx)
+	for waits := 0; ; waits++ {
+		reading, err := f.readPositioned(ctx, fresh)
+		if err != nil || !reading.Rerun || waits == mostWaits {
+			return reading, err
+		}
+		wait := f.awaitOperators()
+		if wait == nil {
+			return reading, nil
+		}
+		wait(ctx)
+	}
+}
+
+// awaitOperators returns the wait for the first view's operators, or nil if it is to be rerun.
+func (f *Follower) awaitOperators() task {
+	e := f.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch r := f.places[0].view.result; {
+	case r == nil || r.demoted != nil || r.fallback.kind == lasting || r.fallback.kind == tentative:
+		return nil
+	case r.attempt != nil:
+		return e.await(r.attempt.life.Done())
+	case r.partition != nil && r.partition.Shape().Lent():
+		return e.awaitReturnLocked(r.partition.Shape())
+	case e.pipeline.Find(r.plan).Lent():
+		return e.awaitReturnLocked(e.pipeline.Find(r.plan))
+	}
+	return yield
+}
+
+func (f *Follower) readPositioned(ctx context.Context, fresh bool) (Reading, error) {
+	e := f.engine
 	if err := e.lock(ctx); err != nil {
 		return Reading{}, err
 	}
 	reading := Reading{Position: e.store.Position()}
-	var pending *attempt
-	if r := f.places[0].view.result; r != nil && r.demoted == nil {
-		pending = r.attempt
-	}
 	e.unlock()
-	if pending != nil {
-		e.await(pending.life.Done())(ctx)
-	}
 	snapshots, version, err := f.Read(ctx, fresh)
 	if err != nil {
 		return Reading{}, err

@@ -325,6 +325,11 @@ func (e *Engine) await(ended <-chan struct{}) task {
 	}
 }
 
+func (e *Engine) awaitReturnLocked(lent *pipeline.Shape) task {
+	returned, _ := lent.Loan()
+	return e.await(returned)
+}
+
 // awaitShapeLocked waits for a shape that is lent. A push, or opening another partition, may take
 // long, so after a while SQLite stands in for it.
 func (rd *reading) awaitShapeLocked(r *Result, shape *pipeline.Shape) task {

@@ -154,8 +154,7 @@ func (p *replan) decideLocked(ctx context.Context, rd *reading, fork *table.Fork
 	case err != nil || e.unsupportedLocked(q) != nil || target == p.from:
 		p.finishLocked(rd, opening{})
 	case target.Lent():
-		returned, _ := target.Loan()
-		return e.await(returned), nil
+		return e.awaitReturnLocked(target), nil
 	case p.plan != nil && !r.prepareForLocked(p.plan):
 		return yield, nil
 	case *fork == nil && !rd.inline():
@@ -206,8 +205,11 @@ func (p *replan) finishLocked(rd *reading, o opening) {
 	}
 	r.engine.replans++
 	r.rows, r.vouched = r.currentRows().Freeze(), true
+	if !sameIdentities(&r.partition.Rows, &o.partition.Rows) {
+		r.planKeying = newKeying()
+	}
 	r.partition.Close()
-	r.query, r.planKeying = p.query, newKeying()
+	r.query = p.query
 	r.useLedgerLocked(p.query)
 	r.moveLocked(behind)
 	r.adoptLocked(o.partition)

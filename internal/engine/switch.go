@@ -14,12 +14,28 @@ import (
 // A result's rows may pass from SQLite to operators, or from one plan to another, with no commit. Readers
 // must not notice, though the two give their rows different keys, and may settle ties differently.
 
-// keying names a way of giving rows their keys. It is 0 for operators that have kept their first plan.
+// keying names a way of giving rows their keys. It is 0 for operators whose plans have all agreed.
 type keying uint64
 
 var keyings atomic.Uint64
 
 func newKeying() keying { return keying(keyings.Add(1)) }
+
+// sameIdentities reports whether two plans' rows are evidently identified alike, as most are. Readers then
+// need no guess at which row is which, however far behind they are.
+func sameIdentities(a, b *seq.Tree[value.Row]) bool {
+	if a.Len() != b.Len() || a.Len() == 0 {
+		return false
+	}
+	for i := range a.Len() {
+		keyA, rowA := a.At(i)
+		keyB, rowB := b.At(i)
+		if key.Identity(keyA) != key.Identity(keyB) || !value.SameRow(rowA, rowB) {
+			return false
+		}
+	}
+	return true
+}
 
 // bridge is the rows of a result's last edition before a switch, under the keys that they had after it.
 type bridge struct {
@@ -68,10 +84,13 @@ func (e *Engine) expireProvisionalLocked(batch table.Batch) {
 	})
 }
 
+// SameKeying reports whether a row has the same identity in both snapshots. If not, Changes may have to guess.
+func (s *Snapshot) SameKeying(other *Snapshot) bool { return s.keying == other.keying }
+
 // base returns the rows of an earlier snapshot, under the keys that s would give them.
 func (s *Snapshot) base(from *Snapshot) *seq.Tree[value.Row] {
 	switch {
-	case from.keying == s.keying:
+	case s.SameKeying(from):
 		return &from.Rows
 	case s.bridge != nil && from.result == s.result && from.edition == s.bridge.edition:
 		return &s.bridge.rows
@@ -89,7 +108,7 @@ func (s *Snapshot) base(from *Snapshot) *seq.Tree[value.Row] {
 // Renamed returns nil unless rows have been given other identities since an earlier snapshot. Then it maps
 // the one that each of that snapshot's rows has in Changes, and from then on, to the one that it had.
 func (s *Snapshot) Renamed(from *Snapshot) map[string]string {
-	if from.keying == s.keying {
+	if s.SameKeying(from) {
 		return nil
 	}
 	renamed, base := make(map[string]string, from.Rows.Len()), s.base(from)

@@ -76,7 +76,7 @@ func (w *writer) store(ctx context.Context, r engine.Reading) error {
 // changes returns the engine's changes since the last version, unless the two must be compared whole:
 // the rows' identities may have changed, as they have if more rows have come and gone than there were.
 func (w *writer) changes(r engine.Reading) ([]result.Change, bool) {
-	if w.last.Snapshot == nil || w.last.Rerun != r.Rerun || !r.SameColumns(w.last.Snapshot) {
+	if w.last.Snapshot == nil || !r.SameKeying(w.last.Snapshot) || !r.SameColumns(w.last.Snapshot) {
 		return nil, false
 	}
 	changes := r.Changes(w.last.Snapshot)
