@@ -61,16 +61,23 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 	if l.len == 1 && l.sole.Key == key {
 		old = l.takeSole(s).Val
 	}
-	e := entry{key, row}
-	if size := e.size(); l.len == 0 && size <= soleBytes {
-		l.sole = e
-		l.grow(s, 1)
-		s.node.Pin(size)
-		return old
+	if l.len > 0 || !l.setSole(s, entry{key, row}) {
+		l.startPages(s, len(row) == 0)
+		l.setInPage(s, key, row)
 	}
-	l.startPages(s, len(row) == 0)
-	l.setInPage(s, key, row)
 	return old
+}
+
+// setSole keeps an empty list's first row outside the store, if it is small.
+func (l *list) setSole(s *stateful, e entry) bool {
+	size := e.size()
+	if size > soleBytes {
+		return false
+	}
+	l.sole = e
+	l.grow(s, 1)
+	s.node.Pin(size)
+	return true
 }
 
 // startPages gives the list its first page, and moves the sole row there.

@@ -158,9 +158,9 @@ func (p *Page) Truncate(n int) {
 		p.data, p.ends = p.data[:p.start(n)], p.ends[:n]
 		return
 	}
-	p.resize(p.size - contentSize(p.rows[n:]))
 	clear(p.rows[n:])
 	p.rows = p.rows[:n]
+	p.measure() // mostly no row is left, and those that go are seldom in the processor's cache
 }
 
 func (p *Page) write(i int, key string, row value.Row) {
@@ -182,15 +182,12 @@ func (p *Page) splice(i int, entry []byte) {
 	p.measure()
 }
 
-func contentSize(rows seq.Run[value.Row]) (size int) {
-	for i := range rows {
-		size += len(rows[i].Key) + sizeOf(rows[i].Val)
-	}
-	return size
-}
-
 func (p *Page) measure() {
-	p.resize(cap(p.data) + 2*cap(p.ends) + cap(p.rows)*entryBytes + contentSize(p.rows))
+	size := cap(p.data) + 2*cap(p.ends) + cap(p.rows)*entryBytes
+	for i := range p.rows {
+		size += len(p.rows[i].Key) + sizeOf(p.rows[i].Val)
+	}
+	p.resize(size)
 }
 
 // Pack packs the page, if all its rows allow that.
