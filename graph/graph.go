@@ -112,9 +112,14 @@ func (g *Graph) Push() error {
 
 // Do opens or closes partitions between pushes, and drains the sink. Scans stop when ctx ends.
 func (g *Graph) Do(ctx context.Context, do func()) error {
-	g.ctx = ctx
-	defer func() { g.ctx = context.Background() }()
+	defer g.Until(ctx)()
 	return g.step(do)
+}
+
+// Until has scans, and moves to disk, stop when ctx ends. That lasts until the returned function is called.
+func (g *Graph) Until(ctx context.Context) (restore func()) {
+	g.ctx = ctx
+	return func() { g.ctx = context.Background() }
 }
 
 func (g *Graph) step(do func()) (err error) {

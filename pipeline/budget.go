@@ -1,10 +1,6 @@
 package pipeline
 
-import (
-	"context"
-
-	"github.com/freshet-db/freshet/graph"
-)
+import "github.com/freshet-db/freshet/graph"
 
 // SetBudget bounds the memory of all shapes. It must come before the first is opened.
 func (p *Pipeline) SetBudget(budget *graph.Budget) { p.slots.SetBudget(budget) }
@@ -33,8 +29,4 @@ func (p *Pipeline) LendOverdrawn() *Loan {
 }
 
 // Shed moves the shape's state to disk as the budget demands. Others may use the pipeline meanwhile.
-func (l *Loan) Shed(ctx context.Context) {
-	ctx, cancel := l.untilRecalled(ctx)
-	defer cancel()
-	l.err = l.shape.graph.Shed(ctx)
-}
+func (l *Loan) Shed() { l.err = l.shape.graph.Shed(l.recalled) }

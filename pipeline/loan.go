@@ -28,7 +28,7 @@ type Loan struct {
 	pushed pushed
 	round  int // how many such loans came straight before it
 
-	recalled context.Context // ends if the shape is dropped
+	recalled context.Context // ends if the shape is dropped, or with the pipeline's life
 	recall   context.CancelFunc
 	returned chan struct{}
 	since    time.Time
@@ -57,7 +57,7 @@ func (p *Pipeline) Lend(chosen *Plan, q *Query, args value.Row, listener Listene
 
 func (s *Shape) lend() *Loan {
 	l := &Loan{shape: s, returned: make(chan struct{}), since: time.Now(), totals: s.totals(), explanation: s.Explain()}
-	l.recalled, l.recall = context.WithCancel(context.Background())
+	l.recalled, l.recall = context.WithCancel(s.pipeline.Life)
 	s.loan, s.graph.Unhurried = l, true
 	return l
 }
@@ -76,7 +76,7 @@ func (s *Shape) deferPush(deltas []table.Delta) {
 	s.pipeline.Supervisor.PushLater(l)
 }
 
-// Recalled reports whether the shape has been dropped, so that all there is to do is Abandon.
+// Recalled reports whether the shape has been dropped or the pipeline's life has ended, so that all there is to do is Abandon.
 func (l *Loan) Recalled() bool { return l.recalled.Err() != nil }
 
 // Lent reports whether there is a shape, and it is lent.
@@ -89,8 +89,9 @@ func (s *Shape) Loan() (returned <-chan struct{}, since time.Time) {
 
 // Open computes the result, in the read transaction on conn. Others may use the pipeline meanwhile.
 func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
-	ctx, cancel := l.untilRecalled(ctx)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer context.AfterFunc(l.recalled, cancel)()
 	defer l.readThrough(conn)()
 	r, g := l.result, l.shape.graph
 	l.err = r.open(ctx, l.args, limit)
@@ -99,15 +100,6 @@ func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
 			l.err = err
 		}
 		r.partition, r.held = nil, 0
-	}
-}
-
-func (l *Loan) untilRecalled(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(l.recalled, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
 	}
 }
 
@@ -129,6 +121,7 @@ func (l *Loan) Prepare() {
 func (l *Loan) Push(conn *sqlite.Conn) {
 	s := l.shape
 	defer l.readThrough(conn)()
+	defer s.graph.Until(l.recalled)()
 	s.feedNet(l.taken)
 	l.pushed = s.runPush(func(spent work.Units) error { return cmp.Or(l.recalled.Err(), s.limitPush(spent)) })
 }

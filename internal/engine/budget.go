@@ -38,7 +38,7 @@ func (e *Engine) shedLaterLocked() {
 		return
 	}
 	e.goLocked(func() {
-		loan.Shed(e.life)
+		loan.Shed()
 		e.mu.Lock()
 		defer e.unlock()
 		e.takeBackLocked(loan)

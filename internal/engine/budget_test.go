@@ -38,7 +38,7 @@ func TestMovingAStoreHoldsUpOnlyItsOwnViews(t *testing.T) {
 	e.exec(`INSERT INTO other VALUES (1); DELETE FROM doc WHERE id = 1`)
 	require.Equal(t, "[[1]]", e.read(other))
 	require.Equal(t, behind, e.stateOf(large))
-	loan.Shed(t.Context())
+	loan.Shed()
 	e.locked(func() { e.takeBackLocked(loan) })
 	require.Equal(t, fmt.Sprintf("[[%d]]", docs-1), e.read(large))
 	require.EqualValues(t, 1, e.Spending().Moves)

@@ -22,8 +22,14 @@ func TestViewsStayRightThroughEverySwitch(t *testing.T) {
 	if os.Getenv("FRESHET_LONG") == "" {
 		t.Skip("set FRESHET_LONG")
 	}
+	t.Run("in memory", func(t *testing.T) { switchAtRandom(t, Config{}) })
+	t.Run("over budget", func(t *testing.T) { switchAtRandom(t, Config{MemoryBudget: 6 << 20}) })
+}
+
+func switchAtRandom(t *testing.T, config Config) {
 	queries := []string{
 		`SELECT count(DISTINCT a.id * 1000 + b.v) FROM knob, n a, n b WHERE a.id <= k + ?`,
+		`SELECT count(DISTINCT printf('%.8000c', 'x') || v) FROM n WHERE id > ?`,
 		`SELECT max((v + k) % 97) FROM n, knob WHERE id > ?`,
 		`SELECT id FROM n WHERE id IN (SELECT v FROM n WHERE v % 3 = ? % 3) ORDER BY id DESC LIMIT 5`,
 		`SELECT v % 7, count(*) FROM n WHERE v % 5 = ? GROUP BY 1 ORDER BY 1`,
@@ -34,7 +40,7 @@ func TestViewsStayRightThroughEverySwitch(t *testing.T) {
 		`UPDATE n SET v = v + 1 WHERE id = 1`, `DELETE FROM n WHERE id > 60`, series(1, 500) + `INSERT OR IGNORE INTO n SELECT i, i FROM s`,
 	}
 	rare := []string{`ANALYZE`, `CREATE INDEX IF NOT EXISTS n_v ON n (v)`, `DROP INDEX IF EXISTS n_v`, `CREATE TABLE x (a); DROP TABLE x`}
-	e := openAt(t, filepath.Join(t.TempDir(), "db"), Config{}, numbers)
+	e := openAt(t, filepath.Join(t.TempDir(), "db"), config, numbers)
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
 	text := func(s *Snapshot, columns int) string {
@@ -82,4 +88,6 @@ func TestViewsStayRightThroughEverySwitch(t *testing.T) {
 	e.settled()
 	e.eventually(func() bool { return len(e.forks) == 0 })
 	e.locked(func() { require.Zero(t, len(e.ledgers)+len(e.notLive)) })
+	require.Zero(t, e.Spending().Usage)
+	require.Equal(t, config.MemoryBudget > 0, e.Spending().Moves > 0)
 }
