@@ -89,7 +89,7 @@ func TestGraphsMoveEachOthersStoresWhileTheyWork(t *testing.T) {
 func TestOnlyALargeGraphThatPinsMoreIsRefused(t *testing.T) {
 	slots, _ := budgeted(t, 80*mebibyte)
 	large, small := newHoarder(slots), newHoarder(slots)
-	require.NoError(t, large.pin(t, 70*mebibyte))
+	require.NoError(t, large.pin(t, 60*mebibyte)) // three quarters
 	require.NoError(t, small.pin(t, mebibyte))
 	require.NoError(t, large.pin(t, -1))
 
