@@ -7,6 +7,7 @@ import (
 
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/parser"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
@@ -117,6 +118,9 @@ func (t *Table) loadKeys(conn *sqlite.Conn, hasRowid bool) error {
 		if err := t.loadTerms(conn, index, r[3].Text()); err != nil {
 			return err
 		}
+		if index.Refused, err = t.refuses(conn, index); err != nil {
+			return err
+		}
 		t.Indexes = append(t.Indexes, index)
 		if index.Primary {
 			t.PrimaryKey = index.Terms
@@ -138,6 +142,20 @@ func (t *Table) loadKeys(conn *sqlite.Conn, hasRowid bool) error {
 		})
 	}
 	return err
+}
+
+func (t *Table) refuses(conn *sqlite.Conn, index *Index) (bool, error) {
+	if index.Where == "" {
+		return false, nil
+	}
+	stmt, err := conn.Prepare("SELECT 1 FROM main." + sqlite.Quote(t.Name) + " INDEXED BY " + sqlite.Quote(index.Name) + " WHERE " + index.Where)
+	switch {
+	case sqlite.Code(err) == sqlite3.SQLITE_ERROR:
+		return true, nil
+	case err == nil:
+		stmt.Close()
+	}
+	return false, err
 }
 
 func (t *Table) term(column int) Term {

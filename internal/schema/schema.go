@@ -57,6 +57,9 @@ type Index struct {
 	Primary bool
 	Terms   []Term
 	Where   string // SQL; "" unless the index is partial
+	// Refused is set if SQLite will not read through it even for a query that repeats Where, as happens when it
+	// folds a part of that away.
+	Refused bool
 }
 
 // Term is a column or an expression of an index.

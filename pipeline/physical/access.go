@@ -78,7 +78,7 @@ func (b *builder) accesses(scan *plan.Scan, c conditions, order []expr.Term) []a
 		list = append(list, newAccess(scan, nil, c, order))
 	}
 	for i, index := range scan.Indexes {
-		if slices.ContainsFunc(index.Condition, func(e *expr.Expr) bool { return !b.implies(c, e) || !e.Varies() || e.Any(isFolded(scan)) }) {
+		if index.Refused || slices.ContainsFunc(index.Condition, func(e *expr.Expr) bool { return !b.implies(c, e) }) {
 			continue
 		}
 		a := newAccess(scan, &scan.Indexes[i], c, order)
@@ -89,13 +89,6 @@ func (b *builder) accesses(scan *plan.Scan, c conditions, order []expr.Term) []a
 		}
 	}
 	return list
-}
-
-// isFolded matches what SQLite drops from a query as settled. It then cannot see that the query has an index's condition.
-func isFolded(scan *plan.Scan) func(*expr.Expr) bool {
-	return func(e *expr.Expr) bool {
-		return isSettled(scan, e) || (e.Op == expr.And || e.Op == expr.Or) && !(e.Args[0].Varies() && e.Args[1].Varies())
-	}
 }
 
 func newAccess(scan *plan.Scan, index *plan.Index, c conditions, order []expr.Term) access {

@@ -16,6 +16,8 @@ import (
 // maxOperators bounds a plan. A subquery is planned once for each use, so nesting can multiply them.
 const maxOperators = 5000
 
+var null, zero, one = expr.Constant(value.Null), expr.Constant(value.Int(0)), expr.Constant(value.Int(1))
+
 // builder turns a logical plan into a physical one.
 type builder struct {
 	*plan.Plan
@@ -168,7 +170,7 @@ func (b *builder) arrange(s stream, rel plan.Rel, req request) stream {
 	switch {
 	case req.lazy && !s.meets(req):
 		// Arguments that the rows do not depend on are blanked, so that a new LIMIT does not sort again.
-		used := b.Free(rel).Union(b.Refs(slices.Concat(req.filter, plan.Exprs(order))...))
+		used := b.Free(rel).Union(b.Refs(slices.Concat(req.filter, plan.Exprs(req.order))...))
 		if s.limited {
 			used = used.Union(b.Refs(req.top))
 		}
@@ -229,14 +231,7 @@ func (b *builder) order(rel *plan.Order, req request) stream {
 
 func (b *builder) limit(r plan.Rel, req request) stream {
 	rel := r.(*plan.Limit)
-	zero := expr.Constant(value.Int(0))
-	offset, top := zero, rel.Count
-	if rel.Offset != nil {
-		offset = rel.Offset
-		count := expr.CastTo(rel.Count, value.IntegerAffinity)
-		top = expr.New(expr.Case, expr.New(expr.Lt, count, zero), count,
-			expr.CastTo(expr.New(expr.Add, count, expr.New(expr.Greatest, expr.CastTo(offset, value.IntegerAffinity), zero)), value.IntegerAffinity))
-	}
+	offset, top := cmp.Or(rel.Offset, zero), endOfWindow(rel)
 	if b.HasSubquery(top) {
 		// One row holds the window's bounds, and the window is joined to it.
 		bounds := &plan.Union{Inputs: []plan.Query{{Rel: &plan.Join{}, Outputs: []*expr.Expr{rel.Count, offset}}}, Columns: []expr.ID{b.NewID(), b.NewID()}}
@@ -252,6 +247,16 @@ func (b *builder) limit(r plan.Rel, req request) stream {
 		s = b.withSkipBySQLite(s, req)
 	}
 	return stream{node: s.node, lazy: s.lazy, single: s.single || constant && count == 1}
+}
+
+// endOfWindow returns the limit that takes a window's rows and those before it. A bound may be text, such as '1e3'.
+func endOfWindow(l *plan.Limit) *expr.Expr {
+	if l.Offset == nil {
+		return l.Count
+	}
+	count, offset := expr.CastTo(l.Count, value.NumericAffinity), expr.CastTo(l.Offset, value.NumericAffinity)
+	sum := expr.New(expr.Add, count, expr.New(expr.Greatest, offset, zero))
+	return expr.New(expr.Case, expr.New(expr.Lt, count, zero), count, expr.CastTo(sum, value.IntegerAffinity))
 }
 
 func (b *builder) values(r plan.Rel, req request) stream {

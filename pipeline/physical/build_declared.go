@@ -14,8 +14,11 @@ func (b *builder) declaredSource(scan *plan.Scan, req request, c conditions, ord
 	var alternatives []alternative
 	for _, a := range list {
 		alternatives = append(alternatives, func() stream { return b.along(scan, req, c, a) })
-		if req.lazy && !a.sorts && !slices.ContainsFunc(order, func(t expr.Term) bool { return !t.InSQL(c.own) }) {
-			alternatives = append(alternatives, func() stream { return b.sortedBySQLite(scan, req, c, a, order) })
+		if !req.lazy || a.sorts {
+			continue
+		}
+		if whole := c.varying(slices.Concat(a.rest[:a.served], order[a.served:], a.rest)); sortsInSQL(whole[a.served:], req.filter, c.own) {
+			alternatives = append(alternatives, func() stream { return b.sortedBySQLite(scan, req, c, a, whole) })
 		}
 	}
 	a := list[0]
@@ -88,18 +91,29 @@ func (b *builder) along(scan *plan.Scan, req request, c conditions, a access) st
 	return b.addSource(source, req, stream{lazy: len(req.args) > 0 || req.lazy && a.sorts, ordered: a.sorts, single: a.unique})
 }
 
-// sortedBySQLite reads through an access that gives only the first terms of the order, or none. Each read scans a
+// sortsInSQL reports whether SQLite can sort by some terms. If they can fail, it must test all that may guard them.
+func sortsInSQL(terms []expr.Term, filter []*expr.Expr, own expr.Set) bool {
+	return !slices.ContainsFunc(terms, func(t expr.Term) bool { return !t.InSQL(own) }) && (!canFail(terms) || allInSQL(filter, own))
+}
+
+func allInSQL(conditions []*expr.Expr, own expr.Set) bool {
+	return !slices.ContainsFunc(conditions, func(e *expr.Expr) bool { return !e.InSQL(own) })
+}
+
+// sortedBySQLite reads through an access that gives only the first terms of a whole order, or none. Each read scans a
 // whole run of ties, so it takes more rows than are needed for now.
 func (b *builder) sortedBySQLite(scan *plan.Scan, req request, c conditions, a access, order []expr.Term) stream {
 	const scannedPerSpare, fewSpares = 64, 4
-	served := a.rest[:a.served]
 	sorted := a
-	sorted.rest, sorted.sorts = c.varying(slices.Concat(served, order[a.served:], a.rest)), true
+	sorted.rest, sorted.sorts = order, true
 	s := b.along(scan, req, c, sorted)
 	source := s.node.(*Source)
+	if source.Path.Sought <= a.served { // with the equalities that it does not seek by, those terms tell rows apart
+		return s
+	}
 
 	e := b.estimateAccess(scan, req.filter, c, a, source.Path.Columns)
-	runs := min(b.distinct(scan, served).likely, max(e.Rows, 1))
+	runs := min(b.distinct(scan, a.rest[:a.served]).likely, max(e.Rows, 1))
 	scanned := e.Read / runs
 	spares := 0
 	if scanned > 2*fewSpares*fewSpares {

@@ -4,12 +4,9 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/table"
 )
-
-var null = expr.Constant(value.Null)
 
 // scan plans a table: by one access, or by one for each arm of an OR, or up to a threshold.
 func (b *builder) scan(scan *plan.Scan, req request) stream {
@@ -117,7 +114,8 @@ func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order 
 		return b.ownIndex(scan, req, c, c.constant, declared.rest)
 	}
 	ordered := !canFail(order)
-	if !ordered || declared.sorts {
+	// A declared index's later terms break ties as SQLite does, but one that can fail would cost the whole order.
+	if !ordered || declared.sorts && (len(order) == 0 || !canFail(declared.rest)) {
 		order = declared.rest
 	}
 	wanted := order

@@ -4,11 +4,8 @@ import (
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/expr"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
-
-var one = expr.Constant(value.Int(1))
 
 // filter tests the conditions that need no subquery first, so that fewer rows open those.
 func (b *builder) filter(s stream, args []expr.ID, conditions []*expr.Expr) stream {

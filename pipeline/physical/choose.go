@@ -106,7 +106,7 @@ func (b *builder) top(limit *expr.Expr) float64 {
 		return usual
 	}
 	if n := b.evaluate(limit).Int(); n >= 0 {
-		return float64(n)
+		return float64(min(n, math.MaxInt32))
 	}
 	return math.MaxInt32
 }
@@ -125,7 +125,7 @@ func (b *builder) forEach(rows float64, args expr.Set) (done func()) {
 }
 
 // magnitude tells numbers apart only as far as a choice is likely to.
-func magnitude(n float64) int { return int(math.Log2(max(n, 1))) / 2 }
+func magnitude(n float64) int { return int(math.Log2(min(max(n, 1), mostRows))) / 2 }
 
 // unroutedPenalty is on a plan that gives a changed row to every view, where another would pick those that it affects.
 func (b *builder) unroutedPenalty() float64 { return min(1.5+float64(b.views())/2, 4) }

@@ -115,10 +115,10 @@ func (c conditions) equalityOn(t expr.Term) (comparison, bool) {
 	return comparison{}, false
 }
 
-// varying drops from an order the terms that an equality fixes, and repeats.
+// varying drops from an order constants, the terms that an equality fixes, and repeats.
 func (c conditions) varying(order []expr.Term) (rest []expr.Term) {
 	for _, t := range order {
-		if _, fixed := c.equalityOn(t); !fixed && !hasTerm(rest, t) {
+		if _, fixed := c.equalityOn(t); !fixed && t.Expr.Varies() && !hasTerm(rest, t) {
 			rest = append(rest, t)
 		}
 	}

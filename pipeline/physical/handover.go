@@ -46,9 +46,7 @@ func delegating(n Node, can table.Abilities) *Source {
 	if !ok || source.Path.Via != table.Declared || source.Recall == nil || !can.OldRowsOnRequest {
 		return nil
 	}
-	own := expr.SetOf(source.Scan.IDs()...)
-	if slices.ContainsFunc(slices.Concat(source.Selection.equalities(), source.Filter, source.Selection.Residual),
-		func(e *expr.Expr) bool { return !e.InSQL(own) }) {
+	if !allInSQL(slices.Concat(source.Selection.equalities(), source.Filter, source.Selection.Residual), source.Scan.IDs()) {
 		return nil
 	}
 	copied, recall := *source, *source.Recall

@@ -226,6 +226,9 @@ func (b *builder) count(scan *plan.Scan, c conditions, a access, conditions []*e
 	if s.whole {
 		return found
 	}
+	if sampled == 0 {
+		return size * guess(conjunction(conditions))
+	}
 	if found >= enoughHits {
 		return size * found / sampled
 	}

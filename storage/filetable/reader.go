@@ -124,14 +124,20 @@ func (r *reader) passes() error {
 
 // reject passes on an error of an expression that only SQLite has evaluated as one in the data, and returns any other.
 func (r *reader) reject(err error, fallible bool) error {
-	switch code := sqlite.Code(err); {
+	switch {
 	case errors.Is(err, errClock): // the evaluator has the error that callers know
 		_, err = r.compiler.SQLite("SELECT julianday()", nil)
-	case !fallible, code != sqlite3.SQLITE_ERROR && code != sqlite3.SQLITE_TOOBIG && !errors.Is(err, errUnbound):
+	case !fallible, !isDataError(err) && !errors.Is(err, errUnbound):
 		return err
 	}
 	r.compiler.Fail(err)
 	return nil
+}
+
+// isDataError reports whether an expression may have raised err.
+func isDataError(err error) bool {
+	code := sqlite.Code(err)
+	return code == sqlite3.SQLITE_ERROR || code == sqlite3.SQLITE_TOOBIG
 }
 
 // evaluate starts the parameters of a statement, and reports whether all have a value.

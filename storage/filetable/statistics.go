@@ -120,13 +120,22 @@ func (f file) Sample(columns []int) (rows []value.Row, whole bool, err error) {
 	}
 	if whole = n <= 2*sampled; whole || !integers || last-first < sampled {
 		err = f.session.Conn.Each(sql+" LIMIT ?", value.Row{value.Int(2 * sampled)}, keep)
-		return rows, whole, err
+		return rows, whole && err == nil, unlessInData(err)
 	}
 	sql += fmt.Sprintf(" WHERE %[1]s >= ? ORDER BY %[1]s LIMIT 1", f.firstKey())
 	for i := 0; i < sampled && err == nil; i++ {
-		err = f.session.Conn.Each(sql, value.Row{value.Real(math.Floor(first + table.Scatter(i, sampled)*(last-first)))}, keep)
+		from := value.Real(math.Floor(first + table.Scatter(i, sampled)*(last-first)))
+		err = unlessInData(f.session.Conn.Each(sql, value.Row{from}, keep))
 	}
 	return rows, false, err
+}
+
+// unlessInData drops the error of a virtual column that cannot be computed for a row, which no view may ever read.
+func unlessInData(err error) error {
+	if isDataError(err) {
+		return nil
+	}
+	return err
 }
 
 // Probe implements table.Statistics.
@@ -134,7 +143,7 @@ func (f file) Probe(path *table.Path, c expr.Compiler, span table.Range, n int, 
 	if span.From >= span.To {
 		return nil
 	}
-	return f.Open(path, c).Read(span, &prober{span.To, n, visit})
+	return unlessInData(f.Open(path, c).Read(span, &prober{span.To, n, visit}))
 }
 
 type prober struct {

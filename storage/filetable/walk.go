@@ -244,8 +244,9 @@ func (r *reader) write(s step) string {
 		t.NullsHigh = t.NullsHigh && t.nullable && i > 0
 		order = append(order, r.term(t.Term)+direction(t.Term))
 	}
-	if s.resumes > 0 {
-		where = append(where, r.resume(s, param))
+	tested := r.using.where
+	if s.resumes > 0 { // one term, since the filter may guard what is sorted by
+		tested = []string{expr.Opaque(expr.Balanced(append(slices.Clip(tested), r.resume(s, param)), "AND"))}
 	} else if s.fixed < r.served {
 		t := r.path.Order[s.fixed]
 		if s.from != unbounded {
@@ -261,7 +262,7 @@ func (r *reader) write(s step) string {
 	for i, sql := range r.using.sorted {
 		order = append(order, sql+direction(r.path.Order[r.served+i]))
 	}
-	filter, ordering := whereAll(append(where, r.using.where...)), ""
+	filter, ordering := whereAll(append(where, tested...)), ""
 	if len(order) > 0 {
 		ordering = " ORDER BY " + strings.Join(order, ", ")
 	}
