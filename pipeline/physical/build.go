@@ -31,6 +31,7 @@ type builder struct {
 	dice      *rand.Rand // nil unless choices are shuffled
 	choices   int
 	built     int     // nodes, those of rejected alternatives too
+	steps     int     // of estimates
 	opens     float64 // how many partitions the node being planned is expected to have for one view
 	paramUses int     // times that an estimate has gone by the view's arguments
 	sensitive bool

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// effort bounds the nodes that are built to be compared. Choices multiply with nesting, so past it each
-	// takes its first alternative.
-	effort = 10_000
+	// Choices multiply with nesting. Once this many nodes have been built to be compared, or this many steps have gone
+	// into estimates, each new choice takes its first alternative. At twice as many, so do those under way.
+	mostBuilt, mostSteps = 10_000, 50_000
 	// churn is how many partitions of an inner side later writes are taken to open.
 	churn = 32
 	// manyRows is where it starts to be worth weighing a pass over a whole table against seeks.
@@ -25,7 +25,22 @@ type alternative func() stream
 // mayChoose notes that there is a choice, and reports whether it is to be weighed.
 func (b *builder) mayChoose() bool {
 	b.choices++
-	return !b.blind && b.built < effort
+	return !b.blind && b.effort() < 1
+}
+
+// effort is the share of its allowance that choosing has used.
+func (b *builder) effort() float64 {
+	return max(float64(b.built)/mostBuilt, float64(b.steps)/mostSteps)
+}
+
+// spendOn counts the steps of an estimate for some conditions.
+func (b *builder) spendOn(conditions []*expr.Expr) {
+	const termsPerStep = 8
+	terms := 0
+	for _, e := range conditions {
+		terms += e.Size()
+	}
+	b.steps += 1 + terms/termsPerStep
 }
 
 // cheapest builds the alternatives, and returns the one that costs least. The first is the default.
@@ -57,7 +72,8 @@ func (b *builder) least(req request, alternatives ...alternative) stream {
 			best, least = s, price
 		}
 		// Once a plan costs less than finding it did, a better one cannot repay the search.
-		if !b.guessing && b.views() == 0 && best.penalty <= 1 && least < float64(work.Units(b.built-began)*work.Planned/work.Microsecond) {
+		cheap := !b.guessing && b.views() == 0 && best.penalty <= 1 && least < float64(work.Units(b.built-began)*work.Planned/work.Microsecond)
+		if cheap || b.effort() >= 2 {
 			break
 		}
 	}

@@ -6,6 +6,7 @@ package physical
 
 import (
 	"cmp"
+	"errors"
 	"math/rand/v2"
 	"slices"
 
@@ -57,10 +58,14 @@ func Choose(logical *plan.Plan, args value.Row, store Store) (chosen *Plan, err 
 		first := newBuilder(logical, args, store)
 		first.blind = true
 		chosen = first.plan()
-		if first.choices > 0 || store.Thorough {
-			b := newBuilder(logical, args, store)
-			b.lookAt(first.scans)
-			chosen = b.plan()
+		if first.choices == 0 && !store.Thorough {
+			return
+		}
+		b := newBuilder(logical, args, store)
+		b.lookAt(first.scans)
+		var tooLarge *plan.Unsupported // some alternative is, but the defaults will do
+		if err := plan.Try(func() { chosen = b.plan() }); !errors.As(err, &tooLarge) {
+			plan.Check(err)
 		}
 	})
 	return chosen, err

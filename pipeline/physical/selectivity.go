@@ -83,6 +83,7 @@ func (b *builder) fraction(scan *plan.Scan, conditions []*expr.Expr) float64 {
 	if len(conditions) == 0 {
 		return 1
 	}
+	b.spendOn(conditions)
 	own := b.Defines(scan)
 	static, others := partition(conditions, func(e *expr.Expr) bool { return b.evaluable(e, own) && e.Reads(own) })
 	if listed := b.spellOut(others); listed != nil {
@@ -129,20 +130,24 @@ func (b *builder) reach(scan *plan.Scan, conditions []*expr.Expr, order []expr.T
 	return share * within / float64(len(rows)+1)
 }
 
-// spellOut returns some conditions for each of a few rows of a list that they read, since a listed value may be far
+// spellOut returns some conditions for each of a few rows of the lists that they read, since a listed value may be far
 // from the average. It returns nil if they read no list.
 func (b *builder) spellOut(conditions []*expr.Expr) (spelled [][]*expr.Expr) {
 	const few = 4
+	var lists []*plan.Values
+	n := 0
 	for _, id := range plan.Mentions(conditions...) {
-		list := b.lists[id]
-		if list == nil || b.guessing {
-			continue
+		if list := b.lists[id]; list != nil && !b.guessing {
+			lists, n = append(lists, list), max(n, min(few, len(list.Rows)))
 		}
-		for i, n := 0, min(few, len(list.Rows)); i < n; i++ {
-			row := list.Rows[i*len(list.Rows)/n]
-			spelled = append(spelled, mapped(conditions, func(e *expr.Expr) *expr.Expr { return substitute(e, list.Columns, row) }))
-		}
-		break
+	}
+	for i := range n {
+		spelled = append(spelled, mapped(conditions, func(e *expr.Expr) *expr.Expr {
+			for _, list := range lists {
+				e = substitute(e, list.Columns, list.Rows[i*len(list.Rows)/n])
+			}
+			return e
+		}))
 	}
 	return spelled
 }

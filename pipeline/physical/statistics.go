@@ -213,7 +213,9 @@ func (b *builder) keys(exprs []*expr.Expr, own expr.Set) float64 {
 	}
 	n := 1.0
 	for _, scan := range b.scans { // in an order that repeats, as the rounding then does
-		n = min(n*b.distinct(scan, terms[scan]).likely, mostRows)
+		if terms[scan] != nil {
+			n = min(n*b.distinct(scan, terms[scan]).likely, mostRows)
+		}
 	}
 	return n
 }

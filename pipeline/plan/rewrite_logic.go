@@ -55,6 +55,9 @@ func spellings(e *expr.Expr) []*expr.Expr {
 	return []*expr.Expr{e, comparing(e, mirrored[e.Op], e.Args[1], e.Args[0])}
 }
 
+// longestCase bounds the operands of a CASE that becomes ANDs and ORs, which are nested as deeply as it is long.
+const longestCase = 64
+
 // when returns a condition that is true just when e has the given truth. Otherwise it may be false or NULL.
 func (a assumption) when(e *expr.Expr, truth bool) *expr.Expr {
 	switch {
@@ -77,7 +80,7 @@ func (a assumption) when(e *expr.Expr, truth bool) *expr.Expr {
 		}
 	case e.Op.IsComparison():
 		return a.whenCompared(e, truth)
-	case e.Op == expr.Case && a.isTest(e) && !a.mayFail(e):
+	case e.Op == expr.Case && len(e.Args) <= longestCase && a.isTest(e) && !a.mayFail(e):
 		return a.whenChosen(e.Args, truth)
 	}
 	return negated(!truth, e)
