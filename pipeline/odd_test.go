@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/testkit"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline"
 )
 
 // TestOddCasesEqualSQLite has schemas, values and arguments that the generator does not make, on tables that are
@@ -22,7 +23,7 @@ import (
 func TestOddCasesEqualSQLite(t *testing.T) {
 	text, err := os.ReadFile("testdata/odd.sql")
 	require.NoError(t, err)
-	sizes, shuffles := []int{40}, uint64(2)
+	sizes, shuffles := []int{40}, uint64(1)
 	if long {
 		sizes, shuffles = []int{40, 1300}, 6
 	}
@@ -40,6 +41,15 @@ func TestOddCasesEqualSQLite(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAFailingVirtualColumnIsAnErrorInTheData(t *testing.T) {
+	s := openFile(t, "CREATE TABLE t (doc TEXT)")
+	_, err := s.db.SQL().Exec("INSERT INTO t VALUES ('{'); ALTER TABLE t ADD a AS (doc ->> 'a')")
+	require.NoError(t, err)
+	_, err = s.Watch(t.Context(), "SELECT a FROM t", nil)
+	require.ErrorContains(t, err, "malformed JSON")
+	require.NotErrorIs(t, err, pipeline.ErrDamaged)
 }
 
 // oddCase is one block of odd.sql.

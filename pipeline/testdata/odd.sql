@@ -165,7 +165,7 @@ INSERT INTO t WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 200) SE
 ALTER TABLE t ADD a AS (doc ->> 'a')
 ROWS t (id,g,x,doc) i, i % 5, i * 7 % 31, json_object('a', i % 4)
 SELECT id FROM t WHERE id > 0 AND x < 35 AND a = ?1 ORDER BY x, id LIMIT 3; -- (1), (2)
-SELECT t.id, u.id FROM t JOIN t u ON u.g = t.a WHERE t.g = ?1 ORDER BY 1, 2 LIMIT 3; -- (1), (2)
+SELECT t.id, u.id FROM t LEFT JOIN t u ON u.g = t.a WHERE t.g = ?1 ORDER BY 1, 2 LIMIT 3; -- (1), (2)
 
 -- odd statistics
 CREATE TABLE t (id INTEGER PRIMARY KEY, g INTEGER, x INTEGER, y INTEGER)

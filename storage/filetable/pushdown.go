@@ -54,6 +54,7 @@ func (r *reader) newPushdown(wanted func(*expr.Expr) bool) *pushdown {
 	}
 	p.bound, p.rest = r.binder.Evals(w.Bound), r.compiler.Test(rest)
 	for _, at := range r.path.Columns {
+		p.fallible = p.fallible || r.schema.Columns[at].Virtual
 		column := expr.Set{w.Own[at]}
 		if !slices.Contains(r.path.Tested, at) || slices.ContainsFunc(rest, func(e *expr.Expr) bool { return e.Reads(column) }) {
 			p.columns, p.places = append(p.columns, at), append(p.places, r.place(at))
@@ -89,7 +90,7 @@ func (r *reader) selectFrom(columns []int) string {
 }
 
 func (r *reader) from() string {
-	from := " FROM main." + sqlite.Quote(r.schema.Name)
+	from := " FROM " + r.name()
 	switch {
 	case r.served == 0 && len(r.path.Equal) == 0 && r.path.Sorted > 0: // any index that covers the columns will do
 		return from

@@ -143,7 +143,7 @@ func (f file) Probe(path *table.Path, c expr.Compiler, span table.Range, n int, 
 	if span.From >= span.To {
 		return nil
 	}
-	return unlessInData(f.Open(path, c).Read(span, &prober{span.To, n, visit}))
+	return f.Open(path, c).Read(span, &prober{span.To, n, visit})
 }
 
 type prober struct {

@@ -83,7 +83,7 @@ func (s *summarizer) newQuery(columns []int, grouped bool) *query {
 			break
 		}
 	}
-	q.sql = "SELECT " + cmp.Or(strings.Join(list, ", "), "NULL") + " FROM main." + sqlite.Quote(s.schema.Name) + whereAll(where)
+	q.sql = "SELECT " + cmp.Or(strings.Join(list, ", "), "NULL") + " FROM " + s.name() + whereAll(where)
 	if keys != nil {
 		q.sql += " GROUP BY " + strings.Join(keys, ", ")
 	}
