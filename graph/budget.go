@@ -51,8 +51,9 @@ const (
 	PartitionBytes = 256
 	// leastPinned may be pinned under any budget, so that a small one means "on disk" and not "nothing works".
 	leastPinned = 4 << 20
-	// A store of briefMove bytes moves within about the time that a push may keep others waiting.
-	briefMove = 2 << 20
+	// So many bytes are moved, or deleted from disk, within about the time that a push may keep others waiting.
+	briefMove  = 2 << 20
+	briefClear = 4 * briefMove
 )
 
 // NewBudget returns a budget of so many bytes. It opens no database until state has to move.
@@ -337,7 +338,8 @@ func (b *Budget) advise(err error) error {
 }
 
 // leaveBudget waits for anyone who is moving the graph's stores, and gives back all that it held.
-func (g *Graph) leaveBudget() {
+// It returns how much of that was on disk.
+func (g *Graph) leaveBudget() (onDisk int64) {
 	a, b := &g.account, g.slots.budget
 	a.busy.Lock()
 	defer a.busy.Unlock()
@@ -345,5 +347,7 @@ func (g *Graph) leaveBudget() {
 	defer b.mu.Unlock()
 	delete(b.accounts, a)
 	b.total.add(a.balance, -1)
+	onDisk = a.balance.disk
 	a.graph, a.balance, a.largest = nil, balance{}, 0
+	return onDisk
 }

@@ -134,3 +134,22 @@ func TestADelegatedMoveIsLeftToItsOwnGraphAndEndsWithItsContext(t *testing.T) {
 	require.NoError(t, small.store(t, 9*mebibyte))
 	require.Less(t, budget.Spending().Peak, int64(9*mebibyte), "a request that nobody serves does not lift the limit")
 }
+
+func TestMuchStateOnDiskIsDeletedLater(t *testing.T) {
+	slots, budget := budgeted(t, mebibyte)
+	var left []func()
+	for _, bytes := range []int{2 * mebibyte, 10 * mebibyte} {
+		h := newHoarder(slots)
+		require.NoError(t, h.store(t, bytes))
+		h.Graph().TeardownWith(func(clearStores func()) { left = append(left, clearStores) })
+	}
+	require.Len(t, left, 1)
+	require.Zero(t, budget.Spending().Usage)
+	require.Equal(t, 1, slots.InUse())
+	left[0]()
+	require.Zero(t, slots.InUse())
+
+	next := newHoarder(slots)
+	require.NoError(t, next.store(t, 2*mebibyte))
+	require.Len(t, maps.Collect(next.Store().Scan("")), next.keys, "nothing is left under the slot's number")
+}

@@ -158,8 +158,16 @@ func (g *Graph) step(do func()) (err error) {
 }
 
 // Teardown clears the graph's stores and gives back their slots.
-func (g *Graph) Teardown() {
-	g.leaveBudget()
-	g.slots.give(g.held)
+func (g *Graph) Teardown() { g.TeardownWith(func(clearStores func()) { clearStores() }) }
+
+// TeardownWith is Teardown, but leaves the stores to later if they have much on disk, which is slow to delete.
+// That may clear them on any goroutine.
+func (g *Graph) TeardownWith(later func(clearStores func())) {
+	held, onDisk := g.held, g.leaveBudget()
 	g.held, g.nodes, g.damaged = nil, nil, true
+	if onDisk > briefClear {
+		later(func() { g.slots.give(held) })
+	} else {
+		g.slots.give(held)
+	}
 }

@@ -53,6 +53,8 @@ type Supervisor interface {
 	MayRerun() bool
 	// PushLater is given a shape that has been lent for a heavy push. It must see to Prepare, Push and Return, or Abandon.
 	PushLater(*Loan)
+	// Later runs a task that needs nothing of the pipeline in the background, unless all is being closed.
+	Later(task func())
 	// Reconsider is told that a shape may have a better plan by now, and what work one is worth for each result.
 	Reconsider(s *Shape, worth work.Units)
 }

@@ -103,7 +103,7 @@ func (s *Shape) drop(cause error) {
 }
 
 func (s *Shape) free() {
-	s.graph.Teardown()
+	s.graph.TeardownWith(s.pipeline.Supervisor.Later)
 	s.release()
 }
 

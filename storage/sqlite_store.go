@@ -27,6 +27,9 @@ type sqliteStore struct {
 	home    *database // that it has written to; nil while the cache is all of it
 }
 
+// batchRows are copied or deleted at a time.
+const batchRows = 512
+
 type cached struct {
 	value Value // nil if the key is deleted
 	bytes int
@@ -95,7 +98,7 @@ func (s *sqliteStore) flush(prefix string) error {
 
 // copyFrom writes a batch at a time, so that other stores get their turn at the database.
 func (s *sqliteStore) copyFrom(ctx context.Context, source Storage) error {
-	batch := make([]pair, 0, 512)
+	batch := make([]pair, 0, batchRows)
 	for k, v := range source.Scan("") {
 		batch = append(batch, pair{key: k, value: v})
 		if len(batch) < cap(batch) {
@@ -211,9 +214,25 @@ func (s *sqliteStore) scanTable(prefix string, yield func(string, Value) bool) {
 
 // Clear cannot fail: if the DELETE does, the rows go with their database.
 func (s *sqliteStore) Clear() {
-	if s.home != nil {
-		_ = s.change(func(conn *sqlite.Conn) error { return conn.Exec("DELETE FROM scratch WHERE op_id = ?", s.opID) })
+	for more := s.home != nil; more; {
+		more = false
+		_ = s.change(func(conn *sqlite.Conn) (err error) {
+			more, err = s.deleteBatch(conn)
+			return err
+		})
 	}
 	s.cache.Clear()
 	s.cached, s.onDisk, s.home = 0, 0, nil
+}
+
+// deleteBatch deletes the first rows only, so that other stores get their turn at the database.
+func (s *sqliteStore) deleteBatch(conn *sqlite.Conn) (more bool, err error) {
+	next, err := conn.Rows("SELECT key FROM scratch WHERE op_id = ? ORDER BY key LIMIT 1 OFFSET ?", s.opID, value.Int(batchRows))
+	if err != nil {
+		return false, err
+	}
+	if len(next) == 0 {
+		return false, conn.Exec("DELETE FROM scratch WHERE op_id = ?", s.opID)
+	}
+	return true, conn.Exec("DELETE FROM scratch WHERE op_id = ? AND key < ?", s.opID, next[0][0])
 }

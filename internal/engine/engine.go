@@ -61,7 +61,7 @@ type Engine struct {
 	provisional []*Result                      // live, but showing other rows than their operators'
 	doubted     map[*pipeline.Shape]work.Units // to be planned again, and what that is worth
 	replanning  bool                           // a goroutine is at it
-	background  int                            // goroutines that push, move state or plan again
+	background  int                            // goroutines that push, move or delete state, or plan again
 	refresh     *time.Timer                    // nil unless some result may change with time alone
 	snapshot    bool                           // the store's is open
 	failure     error                          // of the last attempt to advance

@@ -29,6 +29,9 @@ func (e *Engine) goLocked(do func()) {
 // MayRerun implements pipeline.Supervisor.
 func (e supervisor) MayRerun() bool { return e.mayRerunLocked() }
 
+// Later implements pipeline.Supervisor.
+func (e supervisor) Later(do func()) { e.goLocked(do) }
+
 // PushLater implements pipeline.Supervisor.
 func (e supervisor) PushLater(loan *pipeline.Loan) {
 	e.goLocked(func() {
