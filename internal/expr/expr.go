@@ -4,6 +4,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/key"
@@ -130,6 +131,11 @@ func (op Op) passesValue() bool { return op >= Case && op <= Widen }
 
 // IsComparison reports whether the operation is one of Eq to Ge.
 func (op Op) IsComparison() bool { return op >= Eq && op <= Ge }
+
+// Mirrored returns the comparison that means the same once the operands are swapped.
+func (op Op) Mirrored() Op { return cmp.Or(mirrored[op], op) }
+
+var mirrored = map[Op]Op{Lt: Gt, Gt: Lt, Le: Ge, Ge: Le}
 
 func (e *Expr) setArgs(args []*Expr) {
 	e.Args, e.size, e.varies = args, 0, false

@@ -110,8 +110,8 @@ func (r *KeyRange) within(c expr.Compiler) within {
 
 func (r *KeyRange) comparing(c expr.Compiler) within {
 	other, op := c.Eval(r.compared.other), r.compared.op
-	if r.term.Desc && op != expr.IsNot {
-		op = mirrored[op]
+	if r.term.Desc {
+		op = op.Mirrored()
 	}
 	var then within
 	if r.then != nil {

@@ -26,16 +26,11 @@ type comparison struct {
 	row, other *expr.Expr
 }
 
-var mirrored = map[expr.Op]expr.Op{
-	expr.Eq: expr.Eq, expr.Is: expr.Is, expr.Lt: expr.Gt, expr.Le: expr.Ge, expr.Gt: expr.Lt, expr.Ge: expr.Le,
-}
-
 func asComparison(e *expr.Expr, own expr.Set) (comparison, bool) {
-	mirror, ok := mirrored[e.Op]
-	if !ok || !e.Reads(own) {
+	if !e.Op.IsComparison() || e.Op == expr.Ne || e.Op == expr.IsNot || !e.Reads(own) {
 		return comparison{}, false
 	}
-	for _, c := range []comparison{{e, e.Op, e.Args[0], e.Args[1]}, {e, mirror, e.Args[1], e.Args[0]}} {
+	for _, c := range []comparison{{e, e.Op, e.Args[0], e.Args[1]}, {e, e.Op.Mirrored(), e.Args[1], e.Args[0]}} {
 		if row := plan.Mentions(c.row); len(row) > 0 && row.Within(own) && !plan.Mentions(c.other).Meets(own) {
 			return c, true
 		}

@@ -29,16 +29,10 @@ func (a assumption) appendConjuncts(list []*expr.Expr, e *expr.Expr) []*expr.Exp
 	return append(list, e)
 }
 
-var (
-	opposite = map[expr.Op]expr.Op{
-		expr.Eq: expr.Ne, expr.Ne: expr.Eq, expr.Is: expr.IsNot, expr.IsNot: expr.Is,
-		expr.Lt: expr.Ge, expr.Ge: expr.Lt, expr.Le: expr.Gt, expr.Gt: expr.Le, expr.And: expr.Or, expr.Or: expr.And,
-	}
-	mirrored = map[expr.Op]expr.Op{
-		expr.Eq: expr.Eq, expr.Ne: expr.Ne, expr.Is: expr.Is, expr.IsNot: expr.IsNot,
-		expr.Lt: expr.Gt, expr.Gt: expr.Lt, expr.Le: expr.Ge, expr.Ge: expr.Le,
-	}
-)
+var opposite = map[expr.Op]expr.Op{
+	expr.Eq: expr.Ne, expr.Ne: expr.Eq, expr.Is: expr.IsNot, expr.IsNot: expr.Is,
+	expr.Lt: expr.Ge, expr.Ge: expr.Lt, expr.Le: expr.Gt, expr.Gt: expr.Le, expr.And: expr.Or, expr.Or: expr.And,
+}
 
 // comparing returns another comparison under the collation of e.
 func comparing(e *expr.Expr, op expr.Op, args ...*expr.Expr) *expr.Expr {
@@ -52,7 +46,7 @@ func spellings(e *expr.Expr) []*expr.Expr {
 	if !e.Op.IsComparison() {
 		return nil
 	}
-	return []*expr.Expr{e, comparing(e, mirrored[e.Op], e.Args[1], e.Args[0])}
+	return []*expr.Expr{e, comparing(e, e.Op.Mirrored(), e.Args[1], e.Args[0])}
 }
 
 // longestCase bounds the operands of a CASE that becomes ANDs and ORs, which are nested as deeply as it is long.

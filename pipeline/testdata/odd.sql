@@ -179,3 +179,42 @@ INSERT INTO sqlite_stat1 VALUES ('t', NULL, NULL), (NULL, 't_y', -1), ('t', 't_y
 SELECT t.id, u.id FROM t JOIN t u ON u.g = t.y AND u.x = t.x WHERE t.g = ?1 ORDER BY 1, 2 LIMIT 3; -- (1), (2)
 SELECT g, x, count(*) FROM t WHERE y > 1 GROUP BY g, x ORDER BY g, x LIMIT 3
 SELECT id FROM t WHERE x IN (SELECT y FROM t WHERE g = 1) ORDER BY y, id LIMIT 3 OFFSET 2
+
+-- constants that become arguments
+CREATE TABLE t (id INTEGER PRIMARY KEY, g INTEGER, x INTEGER, s TEXT)
+CREATE INDEX t_x ON t (x) WHERE g = 4
+CREATE UNIQUE INDEX t_s ON t (s) WHERE id = 5
+ROWS t (id,g,x,s) i, i % 7, i * 7 % 31, char(97 + i % 3)
+SELECT id FROM t WHERE g = 1 ORDER BY x, id LIMIT 2
+SELECT id FROM t WHERE g = 2 ORDER BY x, id LIMIT 2
+SELECT id FROM t WHERE g = 3 ORDER BY x, id LIMIT 2
+SELECT id FROM t WHERE g = 4 ORDER BY x, id LIMIT 2
+SELECT id FROM t WHERE g = 5 ORDER BY x, id LIMIT 2
+SELECT id FROM t WHERE g = '4' ORDER BY x, id LIMIT 2
+SELECT id FROM t WHERE g IN (?1, ?2) ORDER BY x, id LIMIT 2; -- (4, 4), (4, 5), (NULL, 4)
+SELECT u.id, t.id FROM t u JOIN t ON t.g = u.g AND t.x > u.x WHERE u.g = ?1 ORDER BY 1, 2 LIMIT 4; -- (4), (3)
+SELECT DISTINCT x FROM t WHERE g IS ?1 ORDER BY x LIMIT 4; -- (4), (3), (NULL)
+
+-- arguments in odd places
+CREATE TABLE t (id INTEGER PRIMARY KEY, g INTEGER, x INTEGER, s TEXT)
+CREATE INDEX t_g ON t (g, x)
+CREATE INDEX t_x ON t (x)
+ROWS t (id,g,x,s) i, nullif(i % 7, 6), i * 7 % 31, char(97 + i % 3)
+SELECT t.id, u.id FROM t JOIN t u ON u.g = t.x ORDER BY t.g, u.x % ?1, 1, 2 LIMIT 4 OFFSET 1; -- (4), (3)
+SELECT t.id, u.id FROM t LEFT JOIN t u ON u.id = t.x + ?2 ORDER BY u.x % ?1 DESC, 1, 2 LIMIT 4; -- (4, 0), (3, 20)
+SELECT t.id, u.id FROM t JOIN t u ON u.g = t.g WHERE t.x IN (1, 7) ORDER BY u.x % ?1, u.id, t.id LIMIT ?2; -- (4, 2), (3, 5)
+SELECT g, count(*) FILTER (WHERE s > ?1), sum(x * ?2) FROM t GROUP BY g ORDER BY g % ?2, g LIMIT 3; -- ('a', 2), ('b', 3), (NULL, 0.5)
+SELECT x % ?1, count(*), ?2 FROM t WHERE s <> ?2 GROUP BY 1, 3 ORDER BY 1 LIMIT 3; -- (2, 'a'), (3, 1)
+SELECT g, ?1 FROM t GROUP BY ?1, g ORDER BY g LIMIT 3; -- (1), ('a')
+SELECT g, 'k' FROM t GROUP BY 2, 1 ORDER BY 2, 1 LIMIT 3
+SELECT DISTINCT g, ?1 FROM t ORDER BY 1 DESC LIMIT 3; -- (1), (1.0)
+SELECT max(x % ?1), min(x), count(DISTINCT x / ?1) FROM t WHERE s = ?2; -- (4, 'a'), (9, 'b')
+SELECT id FROM t WHERE x * ?1 > (SELECT avg(x) + ?2 FROM t) AND s <> 'a' ORDER BY x % ?2, id LIMIT 3; -- (1, 2), (-1, -20), (NULL, 1)
+SELECT id FROM t WHERE x > (SELECT x FROM t WHERE id = ?1) ORDER BY s = ?2, id LIMIT 3 OFFSET 1; -- (1, 'a'), (2, 'b'), (0, 'c')
+SELECT t.g, sum(u.x * ?1), count(*) FROM t JOIN t u ON u.g = t.g AND u.s > ?2 GROUP BY t.g ORDER BY 1; -- (1, 'a'), (2, '')
+SELECT t.id, (SELECT u.id FROM t u JOIN t v ON v.g = u.g WHERE v.id = t.x ORDER BY u.x % ?1, u.id LIMIT 1 OFFSET 1) FROM t ORDER BY 1 LIMIT 5; -- (4), (3)
+SELECT * FROM (SELECT id, s FROM t WHERE (g = 1 OR x = ?1) AND s < ?2 ORDER BY x, id LIMIT 5) ORDER BY s = ?2, id DESC LIMIT 2; -- (7, 'c'), (14, 'b')
+SELECT x % ?1 FROM t WHERE s = ?2 UNION SELECT g FROM t WHERE g > ?1 ORDER BY 1 DESC LIMIT 3 OFFSET 1; -- (4, 'a'), (3, 'b')
+SELECT t.id FROM t LEFT JOIN t u ON (?1 OR u.g = t.x) AND u.id < 3 WHERE ?2 OR u.id IS NULL ORDER BY 1 LIMIT 5; -- (0, 0), (1, 1), (NULL, 'a'), (1, 0)
+SELECT id FROM t WHERE NOT (?1 = 1 AND g > 2) AND coalesce(?2, s) = s AND iif(?1, x, s) > '1' ORDER BY id LIMIT 5; -- (1, NULL), (NULL, 'a'), (0, 1)
+SELECT id FROM t WHERE iif(?1, x, s) = ?2 ORDER BY iif(?1, s COLLATE NOCASE, x), id LIMIT 5; -- (1, '7'), (1, 7), (0, 'a')
