@@ -78,6 +78,33 @@ func TestLargeQueries(t *testing.T) {
 	}
 }
 
+// TestManyChoices is the same for a table that is large enough for choices to be weighed. The last queries each use up
+// all the effort that planning may take.
+func TestManyChoices(t *testing.T) {
+	s := openFile(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER, b INTEGER, c INTEGER); CREATE INDEX ta ON t (a); CREATE INDEX tb ON t (b)")
+	_, err := s.db.SQL().Exec("INSERT INTO t WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 5000) SELECT i, i % 50, i % 31, i % 7 FROM n")
+	require.NoError(t, err)
+	queries := []string{
+		"SELECT t.id FROM t LEFT JOIN t u ON u.a = t.id GROUP BY t.id HAVING " + repeat(300, "count(u.b) + %[1]d = t.c", " AND ") + " ORDER BY t.c LIMIT 3",
+		"SELECT " + repeat(600, "max(t.a + %[1]d)", ", ") + " FROM t JOIN t u ON u.id = t.a JOIN t v ON v.id = u.b JOIN t w ON w.id = v.b",
+		"SELECT id FROM t WHERE CASE " + repeat(1500, "WHEN a = %[1]d THEN 1 WHEN b = ?1 + %[1]d THEN 0", " ") + " END",
+		"SELECT (SELECT count(*) FROM t WHERE " + repeat(20, "a > v%[1]d.column1", " AND ") + ") FROM " + repeat(20, "(VALUES (1), (2), (3), (4)) v%[1]d", ", "),
+		"SELECT id FROM t WHERE " + repeat(30, "a IN (1, 2, %[1]d0) AND b IN (1, 2, %[1]d0)", " AND ") + " ORDER BY c LIMIT 3",
+	}
+	if long {
+		queries = append(queries,
+			"SELECT id FROM t WHERE "+repeat(100, "(a = %[1]d OR b > -%[1]d)", " AND ")+" ORDER BY c LIMIT 3",
+			"SELECT id FROM t WHERE "+repeat(200, "EXISTS (SELECT 1 FROM t u WHERE u.a = t.b AND u.c > %[1]d)", " AND ")+" ORDER BY c LIMIT 3",
+			"SELECT count(*) FROM t t0 "+repeat(63, "JOIN t t%[1]d ON t%[1]d.a = t%[2]d.b", " "),
+			"SELECT t0.id FROM t t0 "+repeat(63, "LEFT JOIN t t%[1]d ON t%[1]d.a = t0.id", " ")+" ORDER BY "+repeat(63, "t%[1]d.b", ", ")+" LIMIT 3")
+	}
+	for _, query := range queries {
+		explanation, err := s.Explain(t.Context(), query, nil)
+		require.NoError(t, err, "%.80s", query)
+		require.Empty(t, explanation.Reason, "%.80s", query)
+	}
+}
+
 func TestSQLiteRefusesWhatIsPastItsOwnLimits(t *testing.T) {
 	s := openMemory(t, "CREATE TABLE t (a)")
 	for query, refusal := range map[string]string{

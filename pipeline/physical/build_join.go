@@ -42,14 +42,19 @@ func (b *builder) join(rel *plan.Join, req request) stream {
 // orderJoin chooses among a join's own graph, which is the first, and those that start from one of its subqueries or lists.
 func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream {
 	g := graphs[0]
-	searches := []search{{joinGraph: g}}
-	for _, semi := range graphs[1:] {
-		searches = append(searches, search{joinGraph: semi, fixed: []int{0}})
+	var (
+		searches []search
+		paths    []path
+	)
+	run := func(s search) { searches, paths = append(searches, s), append(paths, s.best(start)) }
+	run(search{joinGraph: g})
+	for len(searches) < len(graphs) && b.mayChoose() {
+		run(search{joinGraph: graphs[len(searches)], fixed: []int{0}})
 	}
+	graphs = graphs[:len(searches)]
 	if order := g.orderOfSQLite(); order != nil {
-		searches = append(searches, search{joinGraph: g, fixed: order})
+		run(search{joinGraph: g, fixed: order})
 	}
-	paths := mapped(searches, func(s search) path { return s.best(start) })
 	rows := slices.MinFunc(paths, func(a, b path) int { return cmp.Compare(a.e.Rows, b.e.Rows) }).e.Rows
 	selective := 0
 	for _, s := range searches[:len(graphs)] {
@@ -61,6 +66,9 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 	)
 	sensitive := selective == 1 && g.walksUnselected()
 	for i, s := range searches {
+		if i > 0 && b.effort() >= 2 {
+			break
+		}
 		eager := paths[i]
 		chosen := eager
 		if req.lazy {

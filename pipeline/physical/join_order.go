@@ -102,11 +102,20 @@ func (s search) prune(paths []path, width int) (kept []path) {
 func (s search) extensions(p path) (paths []path) {
 	due := slices.IndexFunc(s.fixed, func(i int) bool { return !p.done.Has(expr.ID(i)) })
 	var products []int
+	var tried [2]int // left joins, and tests
 	connected := false
 	for part := range s.parts() {
 		isInner := part < len(s.Items) && !s.Items[part].Left
 		if !s.canFollow(p.done, part) || due >= 0 && isInner && part != s.fixed[due] {
 			continue
+		}
+		if !isInner {
+			const mostTried = 16 // since all of them may be ready at once
+			kind := count(part >= len(s.Items))
+			tried[kind]++
+			if tried[kind] > mostTried {
+				continue
+			}
 		}
 		next := s.follow(p.done, part)
 		if isInner && len(p.steps) > 0 && !s.connects(next) {
@@ -162,6 +171,9 @@ func (g *joinGraph) leadingOrder(item plan.Item) []expr.Term {
 }
 
 func (s search) estimateStep(p path, next step) Estimate {
+	const copiedPerStep = 16 // a longer path is a copy
+	s.spendOn(next.inside)
+	s.steps += len(p.steps) / copiedPerStep
 	e, read := p.e, p.e.Rows
 	if p.sorted {
 		read *= s.share()
