@@ -3,7 +3,7 @@ package operators
 import "github.com/freshet-db/freshet/graph"
 
 // NewDistinct returns the operator that keeps one row of those with equal keys: an Aggregate that
-// carries every column. Counts of each side's rows, as its calls, make it INTERSECT or EXCEPT.
+// carries every column.
 //
 // Rule:  a row arrives with the first of its kind, and departs with the last.
 // State: a count for each kind. Where equal rows can differ, as 'a' and 'A' do under NOCASE, an entry

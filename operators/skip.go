@@ -29,7 +29,9 @@ type Skip struct {
 type SkipSpec struct {
 	Prefix  expr.Keyer // how the input's keys start
 	Keys    expr.Keyer // of the output, in the same order
-	Columns expr.Evals // equal in all rows that have one key
+	Columns expr.Evals // the values of Keys
+	// Inexact is the columns in which rows with one key may differ, as under NOCASE. They are given one equal value.
+	Inexact []int
 }
 
 // NewSkip returns a Skip.
@@ -75,6 +77,10 @@ func (l *link) Row(_ string, row value.Row) bool {
 	spec, args := &l.chain.skip.spec, l.chain.args
 	l.end = string(spec.Prefix.Append(nil, row, args)) + key.End
 	l.key, l.row = string(spec.Keys.Append(nil, row, args)), spec.Columns.Of(row, args)
+	for _, at := range spec.Inexact {
+		equal, _ := key.Values(l.key, at+1)
+		l.row[at] = equal[at]
+	}
 	return true
 }
 

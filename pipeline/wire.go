@@ -104,9 +104,14 @@ func (w *wirer) operator(n physical.Node) graph.Operator {
 		})
 	case *physical.Aggregate:
 		return w.aggregate(n)
+	case *physical.EquiJoin:
+		return operators.NewEquiJoin(w.graph, w.operator(n.Sides[0]), w.operator(n.Sides[1]), operators.EquiJoinSpec{
+			Keys:    [2]expr.Keyer{w.over(n.Sides[0]).Keyer(n.Keys[0]), w.over(n.Sides[1]).Keyer(n.Keys[1])},
+			Columns: n.Columns, Left: n.Left, Marks: n.Marks, OuterEnd: n.OuterEnd, InnerEnd: n.InnerEnd,
+		})
 	case *physical.Skip:
 		c := w.over(n.Input)
-		return operators.NewSkip(w.graph, w.operator(n.Input), operators.SkipSpec{Prefix: c.Keyer(n.Prefix), Keys: c.Keyer(n.Keys), Columns: c.Evals(plan.Exprs(n.Keys))})
+		return operators.NewSkip(w.graph, w.operator(n.Input), operators.SkipSpec{Prefix: c.Keyer(n.Prefix), Keys: c.Keyer(n.Keys), Columns: c.Evals(plan.Exprs(n.Keys)), Inexact: n.Inexact()})
 	case *physical.PartialSort:
 		return operators.NewPartialSort(w.graph, w.operator(n.Input), w.over(n.Input).Keyer(n.Sorted), w.over(n.Input).Keyer(n.Rest))
 	case *physical.Threshold:

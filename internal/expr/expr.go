@@ -103,6 +103,9 @@ type Term struct {
 	key.Term
 }
 
+// Exact reports whether rows that are equal under a term have the very same value of it.
+func (t Term) Exact() bool { return t.Collation == nil && t.Expr.Exact() }
+
 // Constant returns a Const.
 func Constant(v value.Value) *Expr {
 	return &Expr{Op: Const, Value: v, Traits: Traits{JSON: v.IsJSON()}}

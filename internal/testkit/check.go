@@ -48,6 +48,7 @@ type Tally struct {
 	Wavering    int   // of those, the ones that agree only with SQLite's optimiser off
 	States      int   // sets of operators compared with those of a fresh start
 	Moves       int64 // of stores to disk
+	TooLarge    int   // cases that ended early, since a tiny budget refused a view
 }
 
 // Failure is a difference from SQLite, or another broken promise.
@@ -143,6 +144,10 @@ func Check(ctx context.Context, steps []stream.Step, setups []Setup, tally *Tall
 	err = c.play(ctx, steps)
 	if failure := (*Failure)(nil); errors.As(err, &failure) {
 		failure.Steps = c.played
+		if failure.Setup.Budget > 0 && strings.Contains(failure.Detail, storage.ErrTooLarge.Error()) {
+			tally.TooLarge++ // a plan taken at random may open lookups by the thousand
+			return nil
+		}
 	}
 	return err
 }

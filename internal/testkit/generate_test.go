@@ -50,6 +50,7 @@ func TestViewsEqualSQLite(t *testing.T) {
 	t.Logf("seeds %d to %d: %+v", first, seed-1, tally)
 	assert.Less(t, tally.Refused, tally.Queries/10, "the generator writes invalid SQL")
 	assert.Less(t, tally.Wavering, tally.Comparisons/100, "the generator writes queries that have no one answer")
+	assert.LessOrEqual(t, tally.TooLarge, tally.Queries/500, "state does not move to disk")
 	assert.Positive(t, tally.States)
 	assert.Positive(t, tally.Moves)
 }

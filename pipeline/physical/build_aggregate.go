@@ -7,9 +7,6 @@ import (
 	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
-// exact reports whether rows that are equal under a term have the very same value of it.
-func exact(t expr.Term) bool { return t.Collation == nil && t.Expr.Exact() }
-
 // intoGroups returns which conditions on groups may be tested on rows: those that keep or drop whole groups.
 func (b *builder) intoGroups(rel *plan.Aggregate) func(*expr.Expr) bool {
 	own := b.Defines(rel)
@@ -26,7 +23,7 @@ func (b *builder) intoGroups(rel *plan.Aggregate) func(*expr.Expr) bool {
 		return !slices.ContainsFunc(refs.Intersect(own), func(id expr.ID) bool {
 			at := slices.Index(rel.Columns, id)
 			alike := at >= 0 && ok && compared.row.Op == expr.Column && e.By == rel.Keys[at].Collation
-			return !alike && (at < 0 || !exact(rel.Keys[at]))
+			return !alike && (at < 0 || !rel.Keys[at].Exact())
 		})
 	}
 }
@@ -148,7 +145,7 @@ func groupOrder(rel *plan.Aggregate, order []expr.Term) (keys []expr.Term, order
 // constantInGroup reports whether all rows of a group have the same value of a column: it is an exact key, or
 // belongs to a table whose key is among the group's.
 func constantInGroup(rel *plan.Aggregate, id expr.ID) bool {
-	if at := slices.Index(rel.Columns, id); at >= 0 && exact(rel.Keys[at]) {
+	if at := slices.Index(rel.Columns, id); at >= 0 && rel.Keys[at].Exact() {
 		return true
 	}
 	var owner func(plan.Rel) bool
@@ -203,7 +200,7 @@ func (b *builder) extremesApart(g *grouping) []alternative {
 // relation. They are then groups, with all the ways to find such.
 func (b *builder) distinctFirst(g *grouping) []alternative {
 	if len(g.calls) == 0 || g.varies() || !g.carried.Within(expr.SetOf(g.Columns...)) || slices.ContainsFunc(g.calls, func(c plan.Call) bool {
-		return c.Function >= expr.AggFirst || len(c.Filter) > 0 || c.Distinct == nil || !exact(c.Distinct[0]) || !sameTerm(c.Distinct[0], g.calls[0].Distinct[0])
+		return c.Function >= expr.AggFirst || len(c.Filter) > 0 || c.Distinct == nil || !c.Distinct[0].Exact() || !sameTerm(c.Distinct[0], g.calls[0].Distinct[0])
 	}) {
 		return nil
 	}

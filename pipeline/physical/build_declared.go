@@ -123,7 +123,7 @@ func (b *builder) sortedBySQLite(scan *plan.Scan, req request, c conditions, a a
 	source.Path.Chunk = roundUp(2*b.wanted(req)) + spares
 
 	scanning := e.minus(e.start).plus(Work{Cost: (sortCost - decodeCost) * e.Rows})
-	giving := remembering(1, len(source.Path.Columns)).plus(Work{Cost: decodeCost})
+	giving := remembering(len(source.Path.Columns)).plus(Work{Cost: decodeCost})
 	ahead := min(float64(spares), e.Rows)
 	first := e.start.plus(scanning.times(1 / runs)).plus(giving.times(ahead))
 	source.Estimate = Estimate{Rows: e.Rows, Guessed: b.guessing}.starting(first).plus(scanning.times(1 - 1/runs)).plus(giving.times(e.Rows - ahead))
@@ -150,5 +150,5 @@ func (b *builder) estimateAccess(scan *plan.Scan, filter []*expr.Expr, c conditi
 	if !a.has(scan, columns) {
 		each += fetchCost
 	}
-	return Estimate{Rows: rows}.starting(partitions(1).plus(Work{Cost: seekCost})).plus(Work{Cost: each*passed + decodeCost*rows, Read: passed})
+	return Estimate{Rows: rows}.starting(onePartition.plus(Work{Cost: seekCost})).plus(Work{Cost: each*passed + decodeCost*rows, Read: passed})
 }

@@ -39,7 +39,7 @@ func (b *builder) beforeJoining(g *grouping, graph *joinGraph) (alternatives []a
 		}
 		keys := mapped(b.columns(b.Refs(read...).Intersect(own)), func(e *expr.Expr) expr.Term { return expr.Term{Expr: e} })
 		const fewer = 2
-		if len(keys) == 0 || slices.ContainsFunc(keys, func(t expr.Term) bool { return !exact(t) }) || fewer*b.distinct(scan, keys).least > b.size(scan) {
+		if len(keys) == 0 || slices.ContainsFunc(keys, func(t expr.Term) bool { return !t.Exact() }) || fewer*b.distinct(scan, keys).least > b.size(scan) {
 			continue
 		}
 		alternatives = append(alternatives, func() stream {
@@ -71,7 +71,7 @@ func (g *joinGraph) survivesGrouping(c plan.Call, item plan.Item) bool {
 	if !read.Within(own) || c.Distinct != nil || c.Weight != nil || slices.ContainsFunc(c.Exprs(), g.mayRaise) || item.Left && !g.ignoresNullRow(c, item) {
 		return false
 	}
-	return c.Function <= expr.AggAvg || isExtreme(c) && exact(c.Order[0])
+	return c.Function <= expr.AggAvg || isExtreme(c) && c.Order[0].Exact()
 }
 
 // overGroups returns the call that gives the same as c once some rows are in groups, to which it adds what it needs.

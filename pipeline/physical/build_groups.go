@@ -152,7 +152,7 @@ func (b *builder) ignoresNullRow(c plan.Call, left plan.Item) bool {
 // aggregateEach appends a branch's aggregate to each listed group, and drops those that lack a required one's rows.
 func (b *builder) aggregateEach(s stream, args []expr.ID, br branch, need expr.Set) stream {
 	read := need.Intersect(b.Defines(br.Aggregate))
-	seeks := !slices.ContainsFunc(br.Calls, func(c plan.Call) bool { return read.Has(c.ID) && !isExtreme(c) })
+	seeks := read.Within(expr.SetOf(mapped(slices.DeleteFunc(slices.Clone(br.Calls), func(c plan.Call) bool { return !isExtreme(c) }), callID)...))
 	var after []*expr.Expr
 	switch {
 	case br.required && seeks: // a count would read all the rows
@@ -195,7 +195,7 @@ func (g *joinGraph) bySkipping(groups *grouping) []alternative {
 		}
 		scan, ok := g.Items[items[0]].Rel.(*plan.Scan)
 		if !ok || slices.ContainsFunc(keys[:n], func(t expr.Term) bool {
-			return !exact(t) || t.Expr.CanFail() || !plan.Mentions(t.Expr).Within(g.Defines(scan))
+			return !t.Collation.BuiltIn() || t.Expr.CanFail() || !plan.Mentions(t.Expr).Within(g.Defines(scan))
 		}) {
 			continue
 		}
@@ -215,15 +215,17 @@ func (g *joinGraph) bySkipping(groups *grouping) []alternative {
 func (g *joinGraph) bySkip(groups *grouping, s stream, rest []expr.Term, ordered bool) stream {
 	req, terms, ids := groups.req, s.node.(*Skip).Keys, s.layout()
 	listed := func(e *expr.Expr) *expr.Expr {
-		at := slices.IndexFunc(terms, func(t expr.Term) bool { return expr.Equal(t.Expr, e) })
+		at := slices.IndexFunc(terms, func(t expr.Term) bool { return t.Exact() && expr.Equal(t.Expr, e) })
 		if at < 0 {
 			return nil
 		}
 		return expr.Ref(ids[at], e.String(), e.Traits)
 	}
 	rows := &plan.Join{Items: g.Items, Where: slices.Clone(g.Where)}
-	for _, t := range terms {
-		rows.Where = append(rows.Where, comparing(expr.Is, t.Expr, listed(t.Expr), nil))
+	values := slices.Clone(terms)
+	for i, t := range terms {
+		values[i].Expr = expr.Ref(ids[i], t.Expr.String(), t.Expr.Traits)
+		rows.Where = append(rows.Where, comparing(expr.Is, t.Expr, values[i].Expr, t.Collation))
 	}
 	each, columns := g.GroupBy(rows, rest)
 	each.Calls, each.Distinct, each.Auxiliary = groups.Calls, groups.Distinct, groups.Auxiliary
@@ -247,7 +249,10 @@ func (g *joinGraph) bySkip(groups *grouping, s stream, rest []expr.Term, ordered
 	}
 	s.ordered = ordered
 	if !ordered && len(req.order) == 0 && !req.anyOrder {
-		byKeys := mapped(groups.Keys, func(t expr.Term) expr.Term { return expr.Term{Expr: listed(t.Expr)} })
+		byKeys := mapped(groups.Keys, func(t expr.Term) expr.Term {
+			t.Expr = values[slices.IndexFunc(terms, func(other expr.Term) bool { return sameTerm(other, t) })].Expr
+			return t
+		})
 		s = g.arrange(s, rows, request{args: req.args, order: byKeys})
 	}
 	return g.groupRows(s, groups, carried)

@@ -10,7 +10,7 @@ import (
 )
 
 func (b *builder) join(rel *plan.Join, req request) stream {
-	j := b.flatten(rel, req.filter)
+	j := b.withThresholds(b.flatten(rel, req.filter), req)
 	req.filter = j.Where
 	if len(j.Items) == 0 {
 		return b.filter(b.values(&plan.Values{Rows: make([][]*expr.Expr, 1)}, req), req.args, j.Where)
@@ -19,6 +19,12 @@ func (b *builder) join(rel *plan.Join, req request) stream {
 		return b.relation(j.Items[0].Rel, req)
 	}
 	g := b.newJoinGraph(b.withSoleRow(j, req), req)
+	return b.cheapest(req, append([]alternative{func() stream { return g.inOnePiece(j) }}, g.splits()...)...)
+}
+
+// inOnePiece plans the graph of a join.
+func (g *joinGraph) inOnePiece(j *plan.Join) stream {
+	b, req := g.builder, g.req
 	start := g.singleRows()
 	switch {
 	case len(start.done) == g.parts() && len(start.steps) > 1:
@@ -99,14 +105,13 @@ func (b *builder) orderJoin(graphs []*joinGraph, start path, req request) stream
 		sensitive = sensitive || selective > 1 || selective == 1 && chosen.steps[0].item != eager.steps[0].item ||
 			selective == 1 && !s.try(chosen.steps[0], request{}, 1).byParam
 	}
-	if split := g.splitLeftJoin(); split != nil {
-		alternatives = append(alternatives, split)
-	}
 	b.sensitive = b.sensitive || sensitive && !b.guessing
 	return b.least(req, alternatives...)
 }
 
-func sameStep(a, b step) bool { return a.sorts == b.sorts && slices.Equal(a.done, b.done) }
+func sameStep(a, b step) bool {
+	return a.sorts == b.sorts && a.whole == b.whole && slices.Equal(a.done, b.done)
+}
 
 // selectedByParams counts the items that a search may start from, and whose rows the view's arguments select.
 func (s search) selectedByParams() (n int) {
@@ -137,7 +142,7 @@ func (g *joinGraph) chain(steps []step) stream {
 	case steps[0].sorts:
 		first = request{lazy: true, order: g.leadingOrder(items[0]), wanted: g.wantedOfFirst(steps)}
 		partly = !ordered
-	case req.lazy:
+	case req.lazy, slices.ContainsFunc(steps, func(s step) bool { return s.whole }):
 		first, ordered = request{}, false
 		clear(orders)
 	}
@@ -182,6 +187,8 @@ func (g *joinGraph) build(steps []step, first request, orders [][]expr.Term, nee
 		case i == 0:
 			first.args, first.filter, first.need, first.anyOrder = args, next.inside, needs[0], g.req.anyOrder
 			s = g.builder.build(g.Items[next.item].Rel, first)
+		case next.whole:
+			s = g.equiJoin(s, next, needs[i], endOf(sofar.Items))
 		case next.item >= 0:
 			var passed binding
 			item := g.Items[next.item]
@@ -228,17 +235,8 @@ func (b *builder) joinItem(outer stream, args []expr.ID, item plan.Item, req req
 		Left: item.Left, Single: item.Left && inner.single, OuterEnd: outerEnd, InnerEnd: key.Relation(item.Ordinal),
 	}
 	var layout []expr.ID
-	keep := func(from []expr.ID) (positions []int) {
-		for at, id := range from {
-			if req.need.Has(id) && !slices.Contains(layout, id) {
-				positions = append(positions, at)
-				layout = append(layout, id)
-			}
-		}
-		return positions
-	}
-	join.OuterColumns = keep(outer.layout())
-	join.InnerColumns = keep(inner.layout())
+	join.OuterColumns, layout = keep(outer.layout(), req.need, layout)
+	join.InnerColumns, layout = keep(inner.layout(), req.need, layout)
 	if item.Left {
 		layout = append(layout, item.Present)
 	}

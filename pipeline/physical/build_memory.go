@@ -68,7 +68,7 @@ func (b *builder) lookup(scan *plan.Scan, req request, c conditions, seek []comp
 	selection.Order, selection.where, selection.unrouted = selection.Bucket, req.filter, false
 	path := table.Path{Via: table.PrimaryKey, First: scan.Columns[0].ID, Columns: b.used(scan, req, selection.Bucket)}
 	source := &Source{Scan: scan, Path: path, Selection: selection}
-	source.Estimate = Estimate{Rows: min(b.size(scan)*b.fraction(scan, req.filter), 1)}.starting(partitions(1).plus(Work{Read: 1}))
+	source.Estimate = Estimate{Rows: min(b.size(scan)*b.fraction(scan, req.filter), 1)}.starting(onePartition.plus(Work{Read: 1}))
 	return b.addSource(source, req, stream{lazy: true, ordered: true, single: true})
 }
 
@@ -76,7 +76,7 @@ func (b *builder) lookup(scan *plan.Scan, req request, c conditions, seek []comp
 func (b *builder) estimateBuilt(source *Source, c conditions, filter []*expr.Expr) Estimate {
 	const sharersOfDeclared = 4
 	scan, size := source.Scan, b.size(source.Scan)
-	e := Estimate{Rows: size * b.fraction(scan, filter)}.starting(partitions(1))
+	e := Estimate{Rows: size * b.fraction(scan, filter)}.starting(onePartition)
 	if source.Path.Via == table.Unordered {
 		return e.plus(Work{Cost: passCost * size, Read: size})
 	}

@@ -117,7 +117,7 @@ func (b *builder) addSource(source *Source, req request, s stream) stream {
 		if source.Recall.OldRows {
 			source.Estimate = source.Estimate.sharing(b.copying(scan))
 		} else {
-			source.Estimate = source.Estimate.plus(remembering(source.Estimate.Rows, len(source.Path.Columns)))
+			source.Estimate = source.Estimate.plus(remembering(len(source.Path.Columns)).times(source.Estimate.Rows))
 		}
 	}
 	narrow(source, req.need)

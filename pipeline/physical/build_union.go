@@ -63,21 +63,36 @@ const mostArms = 16
 // separable returns the arms of an OR if each could find its rows by itself, and one read could not.
 func (b *builder) separable(scan *plan.Scan, e *expr.Expr, order []expr.Term) []*expr.Expr {
 	own := b.Defines(scan)
+	e = asEqualities(e, own)
 	if e.Op != expr.Or || b.mayRaise(e) || asList(e, own) != e || isKeyset(e, order, own) {
 		return nil
 	}
-	var finds func(e *expr.Expr) bool
-	finds = func(e *expr.Expr) bool {
-		if e.Op == expr.Or {
-			return !slices.ContainsFunc(e.Args, func(arm *expr.Expr) bool { return !slices.ContainsFunc(arm.Conjuncts(), finds) })
-		}
-		_, compares := asComparison(e, own)
-		return compares || e.Op == expr.In || b.isMatch(e) || !b.Refs(e).Meets(own) || b.asExists(e, own) != nil
-	}
-	if arms := e.Split(expr.Or); len(arms) <= mostArms && finds(e) {
+	if arms := e.Split(expr.Or); len(arms) <= mostArms && b.finds(e, own) {
 		return arms
 	}
 	return nil
+}
+
+// finds reports whether a condition may lead to the rows that pass it, of a relation with the columns own.
+func (b *builder) finds(e *expr.Expr, own expr.Set) bool {
+	if e.Op == expr.Or || e.Op == expr.And {
+		first, second := b.finds(e.Args[0], own), b.finds(e.Args[1], own)
+		return first && second || e.Op == expr.And && (first || second)
+	}
+	_, compares := asComparison(e, own)
+	return compares || e.Op == expr.In || b.isMatch(e) || !b.Refs(e).Meets(own) || b.asExists(e, own) != nil
+}
+
+// asEqualities respells x IN (a, b), where the list is of the table's columns, as a = x OR b = x.
+func asEqualities(e *expr.Expr, own expr.Set) *expr.Expr {
+	if e.Op != expr.In || e.Args[0].Reads(own) {
+		return e
+	}
+	either := comparing(expr.Eq, e.Args[1], e.Args[0], e.By)
+	for _, item := range e.Args[2:] {
+		either = expr.New(expr.Or, either, comparing(expr.Eq, item, e.Args[0], e.By))
+	}
+	return either
 }
 
 // isKeyset reports whether an OR is one range of an order, as a > x OR a = x AND b > y is.
@@ -93,47 +108,6 @@ func (b *builder) byArms(scan *plan.Scan, req request, at int, arms []*expr.Expr
 		return &plan.Join{Items: []plan.Item{{Rel: scan}}, Where: slices.Concat(req.filter[:at], arm.Conjuncts(), req.filter[at+1:])}
 	})
 	return b.merge(parts, func(_ int, column *expr.Expr) *expr.Expr { return column }, b.Defines(scan), identityTerms(scan), req)
-}
-
-// splitLeftJoin returns, if the wanted order starts with the optional side of a left join, the plan that takes the rows
-// with a match apart from those without. The first may start from that side, and the order of the others does not read it.
-func (g *joinGraph) splitLeftJoin() alternative {
-	if !g.req.lazy || g.req.top == nil || len(g.req.order) == 0 || slices.ContainsFunc(plan.Exprs(g.req.order), g.HasSubquery) {
-		return nil
-	}
-	read := g.itemsOf(g.req.order[0].Expr)
-	if len(read) != 1 || !g.Items[read[0]].Left {
-		return nil
-	}
-	left, others := g.Items[read[0]], slices.Delete(slices.Clone(g.Items), int(read[0]), int(read[0])+1)
-	if g.itemsOf(g.Where...).Has(read[0]) || slices.ContainsFunc(others, func(item plan.Item) bool { return g.itemsOf(item.On...).Has(read[0]) }) {
-		return nil
-	}
-	var identity []expr.Term
-	for i, item := range g.Items {
-		scan, isScan := item.Rel.(*plan.Scan)
-		switch {
-		case item.Left && g.try(step{item: i, inside: item.On}, request{}, 1).single:
-		case isScan:
-			identity = append(identity, identityTerms(scan)...)
-		default:
-			return nil
-		}
-	}
-	return func() stream {
-		exists, optional := g.exists(&plan.Join{Items: []plan.Item{{Rel: left.Rel}}, Where: left.On}), g.Defines(left.Rel)
-		matched := &plan.Join{Items: append(slices.Clip(others), plan.Item{Rel: left.Rel, Ordinal: left.Ordinal}), Where: slices.Concat(g.Where, left.On)}
-		unmatched := &plan.Join{Items: others, Where: append(slices.Clip(g.Where), expr.New(expr.Not, exists))}
-		return g.merge([]plan.Rel{matched, unmatched}, func(part int, column *expr.Expr) *expr.Expr {
-			switch {
-			case part == 0 && column.ID == left.Present:
-				return one
-			case part == 1 && (column.ID == left.Present || optional.Has(column.ID)):
-				return null
-			}
-			return column
-		}, g.all, identity, g.req)
-	}
 }
 
 // firstOfEachBranch returns, for a UNION under a LIMIT, the plan that takes only the first distinct rows of each branch.

@@ -19,8 +19,8 @@ const (
 	buildCost    = 0.3  // a memory table puts it in an index that no schema declares
 	rememberCost = 1    // a source keeps it, for want of its old value
 	copyCost     = 0.15 // it is copied so that changes can bring its old value
-	seekCost     = 4    // a partition is opened on a file
-	openingCost  = 0.5  // any other partition is opened
+	seekCost     = 3    // a partition is opened on a file
+	openingCost  = 1    // any other partition is opened
 )
 
 // holding is the work of keeping n rows of some columns.
@@ -29,18 +29,15 @@ func holding(n float64, columns int) Work {
 	return Work{Cost: holdCost, Held: 1, Bytes: rowBytes + columnBytes*float64(columns)}.times(n)
 }
 
-// remembering is the work of a source that keeps the rows that it gives.
-func remembering(n float64, columns int) Work {
-	w := holding(n, columns)
-	w.Cost = rememberCost * n
+// remembering is the work of a source that keeps a row that it gives.
+func remembering(columns int) Work {
+	w := holding(1, columns)
+	w.Cost = rememberCost
 	return w
 }
 
-// partitions is the work of opening n partitions of an operator.
-func partitions(n float64) Work {
-	const bytes = 200
-	return Work{Cost: openingCost, Bytes: bytes}.times(n)
-}
+// onePartition is the work of opening a partition of an operator.
+var onePartition = Work{Cost: openingCost, Bytes: 200}
 
 func passing(n float64) Work { return Work{Cost: passCost * n} }
 
@@ -71,12 +68,12 @@ func (b *builder) derive(n Node, layout []expr.ID) (e Estimate) {
 		e = e.first(count + skipped)
 		e = e.plus(holding(e.Rows, len(layout)))
 		e.Rows = min(e.Rows, count)
-		return e.plus(partitions(1)).eager()
+		return e.plus(onePartition).eager()
 	case *ReadAhead:
 		ahead := min(float64(n.Count), e.Rows)
 		return e.starting(holding(ahead, 0)).plus(holding(e.Rows-ahead, 0))
 	case *Cap:
-		return e.first(1).plus(partitions(1)).eager()
+		return e.first(1).plus(onePartition).eager()
 	case *Union:
 		for _, branch := range n.Branches[1:] {
 			e = e.opening(estimateOf(branch), 1)
@@ -89,6 +86,8 @@ func (b *builder) derive(n Node, layout []expr.ID) (e Estimate) {
 		return joined(e, estimateOf(n.Inner.Input), b.keys(n.Inner.Args, expr.SetOf(n.Outer.Output().Layout...)), n.Left, len(layout))
 	case *Aggregate:
 		return b.aggregated(e, n)
+	case *EquiJoin:
+		return equiJoined(e, estimateOf(n.Sides[1]), n.pairs, len(layout))
 	case *Skip:
 		return b.skipped(e, n)
 	case *Threshold:
@@ -109,13 +108,13 @@ func filtered(e Estimate, selectivity float64) Estimate {
 func (b *builder) indexed(input Estimate, columns int, args expr.Set) Estimate {
 	e := input.plus(holding(input.Rows, columns))
 	if !args.Within(b.paramIDs()) {
-		return e.starting(partitions(1)).eager()
+		return e.starting(onePartition).eager()
 	}
 	if len(args) == 0 {
 		e.Cost = e.setup.Cost + b.amongViews(e.Cost-e.setup.Cost)
 	}
 	e.start, e.setup = Work{}, e.Work
-	return e.starting(partitions(1))
+	return e.starting(onePartition)
 }
 
 // amongViews returns one view's share of what is done for all. So the first few views each scan a table,
@@ -140,7 +139,7 @@ func (b *builder) nested(e Estimate, subqueries []Subquery, own expr.Set, column
 
 // correlated adds the inner partitions of outer rows that have some distinct keys.
 func correlated(outer, inner Estimate, keys float64) Estimate {
-	inner = inner.plus(partitions(1))
+	inner = inner.plus(onePartition)
 	if keys <= 1 {
 		return outer.starting(inner.minus(inner.setup)).sharing(inner.setup).plus(passing(outer.Rows))
 	}
@@ -163,5 +162,5 @@ func (b *builder) aggregated(e Estimate, n *Aggregate) Estimate {
 		e.Rows = min(e.Rows, b.keys(plan.Exprs(n.Keys), expr.SetOf(n.Input.Output().Layout...)))
 	}
 	const perGroup = 2 // its totals, and its row
-	return e.plus(holding(perGroup*e.Rows, len(n.Calls)+len(n.Carried))).plus(partitions(1)).eager()
+	return e.plus(holding(perGroup*e.Rows, len(n.Calls)+len(n.Carried))).plus(onePartition).eager()
 }

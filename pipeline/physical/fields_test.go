@@ -15,7 +15,7 @@ import (
 // unwired are the fields that wiring does not read.
 var unwired = []string{
 	"Rows.Estimate", "Selection.where", "Selection.by", "Selection.unrouted", "Subquery.Column", "Call.ID", "Call.Name",
-	"comparison.whole", "comparison.row", "Threshold.condition",
+	"comparison.whole", "comparison.row", "Threshold.condition", "EquiJoin.pairs",
 }
 
 // leaves are the types whose fields other tests vary.

@@ -48,6 +48,7 @@ type step struct {
 	inside []*expr.Expr // tested on the item's rows
 	after  []*expr.Expr // tested on the pairs
 	sorts  bool
+	whole  bool     // it is an EquiJoin
 	done   expr.Set // the parts up to here
 }
 

@@ -141,6 +141,13 @@ func (s search) extensions(p path) (paths []path) {
 // appendPaths adds a path with one more step, and the same sorted there if that is the first chance or a later one.
 func (s search) appendPaths(paths []path, p path, next step) []path {
 	e := s.estimateStep(p, next)
+	if len(p.steps) > 0 && !p.sorted && s.mayReadWhole(p) && s.wholeOf(next) != nil {
+		other := next
+		other.whole = true
+		if whole := s.estimateStep(p, other); s.shaken(s.price(whole)) < s.shaken(s.price(e)) {
+			next, e = other, whole
+		}
+	}
 	paths = append(paths, p.then(next, e))
 	if s.rows == 0 || p.sorted {
 		return paths
@@ -161,6 +168,11 @@ func (s search) appendPaths(paths []path, p path, next step) []path {
 	return paths
 }
 
+// mayReadWhole reports whether an EquiJoin is worth weighing. Its rows come in an order that nobody would expect.
+func (s search) mayReadWhole(p path) bool {
+	return (s.req.anyOrder || len(s.req.order) > 0) && (s.dice != nil || !s.guessing && p.e.Rows >= manyRows)
+}
+
 // leadingOrder returns the first terms of the wanted order, as far as they read only one item.
 func (g *joinGraph) leadingOrder(item plan.Item) []expr.Term {
 	n := 0
@@ -179,6 +191,14 @@ func (s search) estimateStep(p path, next step) Estimate {
 		read *= s.share()
 	}
 	switch {
+	case next.whole:
+		w := s.wholeOf(next)
+		e = s.estimateWhole(e, next, w)
+		next.after = slices.Concat(w.after, next.after)
+		if w.mark != nil {
+			s.subqueriesIn(next.after, nil, read) // for the chance that it is true
+			return filtered(e, s.selectivity(next.after, s.all))
+		}
 	case next.item < 0:
 	case len(p.steps) == 0:
 		e = s.try(next, request{}, 1).Estimate

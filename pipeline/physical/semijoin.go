@@ -37,13 +37,24 @@ func (b *builder) semiJoin(condition *expr.Expr, j *plan.Join) (driver plan.Rel,
 	return groups, keys
 }
 
+// existsIn returns the join of an expression that is an EXISTS, if it may be read whole, or nil.
+func (b *builder) existsIn(e *expr.Expr) *plan.Join {
+	sub := b.Subqueries[e.ID]
+	if e.Op != expr.Column || sub == nil || sub.Output != nil {
+		return nil
+	}
+	// That would evaluate its conditions on the rows that its guard keeps out.
+	j, ok := sub.Rel.(*plan.Join)
+	if !ok || len(j.Items) == 0 || sub.Guard != nil && slices.ContainsFunc(j.Where, b.mayRaise) {
+		return nil
+	}
+	return b.flatten(j, nil)
+}
+
 // asExists returns the join that a condition asks to have a row, or nil.
 func (b *builder) asExists(condition *expr.Expr, all expr.Set) *plan.Join {
-	if sub := b.Subqueries[condition.ID]; condition.Op == expr.Column && sub != nil && sub.Output == nil {
-		// Starting from it would evaluate its conditions on the rows that its guard keeps out.
-		if j, ok := sub.Rel.(*plan.Join); ok && (sub.Guard == nil || !slices.ContainsFunc(j.Where, b.mayRaise)) {
-			return b.flatten(j, nil)
-		}
+	if j := b.existsIn(condition); j != nil {
+		return j
 	}
 	condition = asList(condition, all)
 	if condition.Op != expr.In || condition.Args[0].Op != expr.Column || b.Refs(condition.Args[1:]...).Meets(all) || b.HasSubquery(condition) {

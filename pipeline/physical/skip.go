@@ -20,15 +20,26 @@ func (*Skip) Name() string     { return "Skip" }
 func (n *Skip) Inputs() []Node { return []Node{n.Input} }
 func (n *Skip) Detail() string { return clause("by ", n.Keys, ", ") }
 
+// Inexact returns the positions of the keys whose equal values may differ.
+func (n *Skip) Inexact() (positions []int) {
+	for at, t := range n.Keys {
+		if !t.Exact() {
+			positions = append(positions, at)
+		}
+	}
+	return positions
+}
+
 func (n *Skip) write(f *expr.Fingerprint) {
 	f.Terms(n.Prefix)
 	f.Terms(n.Keys)
+	f.Ints(n.Inexact())
 }
 
 func (b *builder) skipped(first Estimate, n *Skip) Estimate {
 	source := n.Input.Inputs()[0].Output()
 	groups := min(source.Estimate.Rows, b.keys(plan.Exprs(n.Prefix), expr.SetOf(source.Layout...)))
-	return Estimate{Rows: groups}.opening(first.plus(partitions(1)), groups)
+	return Estimate{Rows: groups}.opening(first.plus(onePartition), groups)
 }
 
 // skipOrder returns some keys in an order that an index has, as they are if it can, or nil.

@@ -94,3 +94,31 @@ func (b *builder) upToThreshold(scan *plan.Scan, req request) alternative {
 	}
 	return nil
 }
+
+// withThresholds respells an inequality with the one row of an aggregate in FROM as one with a subquery.
+func (b *builder) withThresholds(j *plan.Join, req request) *plan.Join {
+	for at, item := range slices.Backward(j.Items) {
+		total, ok := item.Rel.(*plan.Aggregate)
+		if !ok || item.Left || len(total.Keys) > 0 || len(j.Items) == 1 {
+			continue
+		}
+		own := b.Defines(total)
+		others, read := b.Defines(j).Minus(own), req.need
+		j = &plan.Join{Items: j.Items, Where: slices.Clone(j.Where), Implied: j.Implied}
+		for i, e := range j.Where {
+			if c, ok := asComparison(e, others); ok && !c.isEquality() && c.other.Reads(own) && !b.HasSubquery(e) && !e.CanFail() {
+				id := b.NewID()
+				b.Subqueries[id] = &plan.Subquery{Rel: total, Output: c.other}
+				j.Where[i] = comparing(c.op, c.row, expr.Ref(id, c.other.String(), c.other.Traits), e.By)
+			}
+			read = read.Union(b.Refs(j.Where[i]))
+		}
+		for _, other := range j.Items {
+			read = read.Union(b.Refs(other.On...))
+		}
+		if !read.Union(b.Refs(j.Implied...)).Meets(own) && (at > 0 || !j.Items[1].Left) {
+			j.Items = slices.Delete(slices.Clone(j.Items), at, at+1)
+		}
+	}
+	return j
+}

@@ -178,23 +178,28 @@ func (b *binder) merge(rows [][]*expr.Expr) (ids []expr.ID, columns []*expr.Expr
 	return ids, columns
 }
 
-// intersect counts each side's rows of a kind.
+// intersect returns the distinct rows of left that are in right, or that are not.
 func (b *binder) intersect(left, right Query, except bool, compared []arm) Query {
-	for i, q := range []*Query{&left, &right} {
-		q.Outputs = append(slices.Clip(q.Outputs), expr.Constant(value.Int(int64(i))))
+	_, merged := b.merge([][]*expr.Expr{left.Outputs, right.Outputs})
+	outputs := collatedBy(compared, Query{Outputs: merged}).Outputs
+	same := &Join{Items: []Item{b.item(right.Rel)}}
+	for i, x := range left.Outputs {
+		y := right.Outputs[i]
+		outputs[i] = x.With(outputs[i].Traits)
+		// Neither side is converted, so an index serves only if both have its affinity already.
+		if !x.Conforms || !y.Conforms || min(x.Affinity, value.NumericAffinity) != min(y.Affinity, value.NumericAffinity) {
+			x, y = withoutAffinity(x), withoutAffinity(y)
+		}
+		equal := expr.New(expr.Is, y, x)
+		equal.By = usable(outputs[i].Collation)
+		same.Where = append(same.Where, equal)
 	}
-	both := b.union([]Query{left, right})
-	width := len(both.Outputs) - 1
-	fromRight := both.Outputs[width]
-	q := b.distinct(collatedBy(compared, Query{both.Rel, both.Outputs[:width]}))
-	groups, join := q.Rel.(*Aggregate), &Join{Items: []Item{b.item(q.Rel)}}
-	for _, side := range []*expr.Expr{expr.New(expr.Not, fromRight), fromRight} {
-		call := Call{ID: b.NewID(), Name: "count", Function: expr.AggCount, Filter: []*expr.Expr{side}}
-		groups.Calls = append(groups.Calls, call)
-		join.Where = append(join.Where, expr.Ref(call.ID, "count", expr.Traits{}))
-	}
-	if except {
-		join.Where[1] = expr.New(expr.Not, join.Where[1])
-	}
-	return Query{join, q.Outputs}
+	rows := &Join{Items: []Item{b.item(left.Rel)}, Where: []*expr.Expr{negated(except, b.subquery(same, nil))}}
+	return b.distinct(Query{rows, outputs})
+}
+
+func withoutAffinity(e *expr.Expr) *expr.Expr {
+	traits := e.Traits
+	traits.Affinity = value.NoAffinity
+	return e.With(traits)
 }

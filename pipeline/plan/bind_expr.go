@@ -201,9 +201,7 @@ func (b *binder) unary(e *ast.UnaryExpr, sc *scope) *expr.Expr {
 	case ast.OpMinus:
 		return expr.New(expr.Sub, zero, x)
 	default:
-		traits := x.Traits
-		traits.Affinity = value.NoAffinity
-		return x.With(traits)
+		return withoutAffinity(x)
 	}
 }
 

@@ -24,7 +24,7 @@ func (p *Plan) agreeing(rel Rel, terms []expr.Term) *agreement {
 
 func (a *agreement) add(t expr.Term) {
 	a.alike = append(a.alike, t)
-	if t.Expr.Op == expr.Column && isExact(t) {
+	if t.Expr.Op == expr.Column && t.Exact() {
 		a.open = a.open.Minus(expr.Set{t.Expr.ID})
 	}
 }

@@ -164,6 +164,10 @@ func (a assumption) outcomes(e *expr.Expr) outcomes {
 		return a.outcomes(e.Args[0]) | givesNull
 	case expr.Object:
 		return givesValue
+	case expr.Eq, expr.Ne, expr.Lt, expr.Le, expr.Gt, expr.Ge:
+		if x, y := a.constant(e.Args[0]), a.constant(e.Args[1]); x != nil && y != nil {
+			return constantOutcome(expr.Constant(expr.Compiler{}.Eval(withArgs(e, []*expr.Expr{x, y})).Of(nil, nil)))
+		}
 	case expr.Builtin, expr.Call:
 		if !a.isBuiltIn(e, strictFunctions) {
 			return givesAnything
@@ -174,6 +178,18 @@ func (a assumption) outcomes(e *expr.Expr) outcomes {
 	default:
 	}
 	return a.strict(e)
+}
+
+// constant returns the constant that e is, as coalesce(x, 0) is where x is NULL, or nil.
+func (a assumption) constant(e *expr.Expr) *expr.Expr {
+	for e.Op == expr.Coalesce {
+		at := slices.IndexFunc(e.Args, func(arg *expr.Expr) bool { return a.outcomes(arg) != givesNull })
+		e = e.Args[max(at, 0)]
+	}
+	if e.Op != expr.Const {
+		return nil
+	}
+	return e
 }
 
 func constantOutcome(e *expr.Expr) outcomes {

@@ -98,7 +98,7 @@ func (r *rewriter) tellsApart(e *expr.Expr, groups *Aggregate) bool {
 	if e.Op == expr.Column {
 		return slices.ContainsFunc(r.Refs(e).Intersect(r.Defines(groups)), func(id expr.ID) bool {
 			at := slices.Index(groups.Columns, id)
-			return at < 0 || !isExact(groups.Keys[at])
+			return at < 0 || !groups.Keys[at].Exact()
 		})
 	}
 	return slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool {
@@ -114,9 +114,6 @@ func keyUnder(groups *Aggregate, e *expr.Expr, collation *value.Collation) bool 
 	at := slices.Index(groups.Columns, e.ID)
 	return e.Op == expr.Column && at >= 0 && groups.Keys[at].Collation == collation
 }
-
-// isExact reports whether rows that are equal under a term have the very same value of it.
-func isExact(t expr.Term) bool { return t.Collation == nil && t.Expr.Exact() }
 
 // asExists respells a comparison that only asks whether a subquery finds a row: a count beside 0 or 1, or a value
 // that is never NULL beside NULL.

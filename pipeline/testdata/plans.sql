@@ -72,3 +72,14 @@ SELECT a.g, sum(a.x), avg(b.x), total(a.n), count(a.s) FROM a JOIN b ON b.g = a.
 SELECT sum(b.n - 2), sum(a.n - 3) FROM a JOIN b USING (g);
 SELECT g, x, count(*), min(n) FROM a WHERE n <> ?1 GROUP BY x, g ORDER BY g DESC, x LIMIT 3;
 SELECT DISTINCT a.g, b.n % 2, lower(b.s) FROM a JOIN b ON b.g = a.n ORDER BY 1, 2 DESC, 3 LIMIT ?1 OFFSET 1;
+SELECT a.id, b.id FROM a LEFT JOIN b ON b.g = a.id WHERE a.n = ?1 OR b.x = ?2 ORDER BY 1, 2;
+SELECT a.id, c.x FROM a LEFT JOIN c ON c.id = a.g AND c.n > 1 JOIN b ON b.id = a.n WHERE b.g = ?1 OR c.id IS NOT NULL ORDER BY a.x, 1 LIMIT 3;
+SELECT a.id FROM a LEFT JOIN c ON c.id = a.g WHERE coalesce(c.x, 0) > 0 AND ifnull(c.g, 1) = 1 ORDER BY 1;
+SELECT a.id, count(c.id) FROM a LEFT JOIN c ON a.id IN (c.n, c.id, c.x) GROUP BY a.id ORDER BY 1;
+SELECT id FROM a WHERE n <> ?1 ORDER BY EXISTS (SELECT 1 FROM b WHERE b.g = a.g AND b.n = ?2) DESC, id LIMIT 4;
+SELECT count(*), sum(a.n) FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE b.g IS a.g AND b.n = a.n) AND x IN (SELECT x FROM c WHERE n > ?1);
+SELECT a.g, count(*), count(b.id), sum(b.n * a.n) FROM a LEFT JOIN b ON b.x = a.x AND b.n > 0 JOIN c ON c.s = a.s AND c.id <> a.id GROUP BY 1 ORDER BY 1;
+SELECT lower(s), count(*) FROM b WHERE s IS NOT NULL GROUP BY s ORDER BY s LIMIT 3;
+SELECT a.id FROM a, (SELECT avg(x) mean, count(*) k FROM b) t WHERE a.x > t.mean * 1.5 ORDER BY 1 LIMIT 3;
+SELECT a.id, k FROM (SELECT max(n) most, count(*) k FROM b) t JOIN a ON a.n < most ORDER BY 1;
+SELECT g, n FROM a EXCEPT SELECT n, id FROM c WHERE id > ?1 INTERSECT SELECT g, x FROM b ORDER BY 1, 2;
