@@ -14,10 +14,12 @@ import (
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/seq"
+	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/storage"
+	"github.com/freshet-db/freshet/storage/filetable"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 	"github.com/freshet-db/freshet/storage/table"
 )
@@ -463,17 +465,23 @@ func (s *slowStore) Prepare(name string) bool {
 }
 
 func TestABuildThatRunsOutOfTimeDoesNotInterruptTheStore(t *testing.T) {
-	e := openFile(t, numbers)
+	file, err := filetable.Open(t.Context(), sqlitedb.Memory, sqlitedb.Options{}, nil)
+	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	store := &slowStore{Store: e.store, cancel: cancel}
+	store := &slowStore{Store: file, cancel: cancel}
+	e := fixture{Engine: newEngine(Config{}), t: t}
+	e.file, e.pool = file.DB(), file.DB().SQL()
+	_, err = e.start(store, stream.Scope{})
+	require.NoError(t, err)
+	defer e.Close()
+	e.exec(numbers)
 	e.locked(func() {
 		require.NoError(t, e.advanceLocked())
 		r, err := e.resultLocked(`SELECT v FROM n`, arguments{})
 		require.NoError(t, err)
 		require.True(t, r.compileLocked())
-		e.store = store
+		require.NoError(t, ctx.Err())
 		r.buildInlineLocked(ctx, nil)
-		e.store = store.Store
 		require.Equal(t, unbuilt, r.state)
 	})
 	require.Error(t, ctx.Err())
