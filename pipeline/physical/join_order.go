@@ -170,7 +170,26 @@ func (s search) appendPaths(paths []path, p path, next step) []path {
 
 // mayReadWhole reports whether an EquiJoin is worth weighing. Its rows come in an order that nobody would expect.
 func (s search) mayReadWhole(p path) bool {
-	return (s.req.anyOrder || len(s.req.order) > 0) && (s.dice != nil || !s.guessing && p.e.Rows >= manyRows)
+	if !s.req.anyOrder && len(s.req.order) == 0 {
+		return false
+	}
+	// Were the outer rows far fewer than thought, a whole side would be read for nothing. So their number must not be a guess.
+	return s.dice != nil || !s.guessing && p.e.Rows >= manyRows && !slices.ContainsFunc(p.steps, func(done step) bool {
+		return done.item >= 0 && !isSampled(s.Items[done.item].Rel, done.inside)
+	})
+}
+
+// isSampled reports whether samples of tables tell how many rows of a relation pass some conditions.
+func isSampled(rel plan.Rel, conditions []*expr.Expr) bool {
+	switch rel := rel.(type) {
+	case *plan.Scan:
+		return true
+	case *plan.Aggregate:
+		return len(conditions) == 0 && isSampled(rel.Input, nil)
+	case *plan.Join:
+		return !slices.ContainsFunc(rel.Items, func(item plan.Item) bool { return !isSampled(item.Rel, rel.Where) })
+	}
+	return false
 }
 
 // leadingOrder returns the first terms of the wanted order, as far as they read only one item.
