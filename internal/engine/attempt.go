@@ -138,30 +138,33 @@ func (a *attempt) giveWay(ctx context.Context) {
 
 // limitChoice is the limit of choosing a plan. That is bounded in itself, but may take longer than SQLite does.
 func (a *attempt) limitChoice(spent work.Units) error {
-	a.spent.Store(int64(spent))
-	if a.raced && spent > a.headStart {
-		a.callSQLite()
-	}
+	a.pace(spent)
 	return a.life.Err()
 }
 
 // limit is that of a build on a fork.
 func (a *attempt) limit(opening work.Units) error {
 	spent := a.chosen + opening
-	a.spent.Store(int64(spent))
-	if !a.raced || spent <= a.headStart {
-		return nil
-	}
-	a.callSQLite()
-	allowed := func() work.Units { return buildRatio * work.Units(a.rival.Load()) }
-	if !a.unpaced {
-		a.unpaced = !a.await(a.life, &a.rival, func() bool { return a.rivalDone.Load() || spent <= a.headStart+allowed() })
-	}
-	if a.rivalDone.Load() && spent > a.extra+allowed() {
+	a.pace(spent)
+	if a.raced && a.rivalDone.Load() && spent > a.extra+a.allowed() {
 		return errCostly
 	}
 	return nil
 }
+
+// pace calls SQLite once the head start is spent, and then waits for it whenever the attempt is too far ahead.
+func (a *attempt) pace(spent work.Units) {
+	a.spent.Store(int64(spent))
+	if !a.raced || spent <= a.headStart {
+		return
+	}
+	a.callSQLite()
+	if !a.unpaced {
+		a.unpaced = !a.await(a.life, &a.rival, func() bool { return a.rivalDone.Load() || spent <= a.headStart+a.allowed() })
+	}
+}
+
+func (a *attempt) allowed() work.Units { return buildRatio * work.Units(a.rival.Load()) }
 
 // limitInline is that of a build under the mutex, which SQLite cannot race.
 func (a *attempt) limitInline(spent work.Units) error {

@@ -76,6 +76,8 @@ func (j judge) answer(view stream.Step) ([]string, error) {
 
 // concedes reports whether SQLite gives an answer once its optimiser, which has faults of its own, is off.
 func (j judge) concedes(view stream.Step, answer []string) bool {
+	// No switch stops the use of an index for LIKE, with which a left join loses its unmatched rows. A plus does.
+	view.SQL = strings.ReplaceAll(view.SQL, " LIKE ", " LIKE +")
 	off := j.Optimise(false)
 	plain, err := j.answer(view)
 	return errors.Join(off, err, j.Optimise(true)) == nil && slices.Equal(answer, plain)
