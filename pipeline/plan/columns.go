@@ -27,7 +27,7 @@ func (s *Scan) IDs() []expr.ID {
 
 // Exprs returns all that the call evaluates on a row.
 func (c *Call) Exprs() []*expr.Expr {
-	exprs := slices.Concat(c.Args, c.Filter, Exprs(c.Order))
+	exprs := slices.Concat(c.Args, c.Filter, Exprs(c.Order), Exprs(c.Distinct))
 	if c.Weight != nil {
 		exprs = append(exprs, c.Weight)
 	}

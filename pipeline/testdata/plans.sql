@@ -83,3 +83,4 @@ SELECT lower(s), count(*) FROM b WHERE s IS NOT NULL GROUP BY s ORDER BY s LIMIT
 SELECT a.id FROM a, (SELECT avg(x) mean, count(*) k FROM b) t WHERE a.x > t.mean * 1.5 ORDER BY 1 LIMIT 3;
 SELECT a.id, k FROM (SELECT max(n) most, count(*) k FROM b) t JOIN a ON a.n < most ORDER BY 1;
 SELECT g, n FROM a EXCEPT SELECT n, id FROM c WHERE id > ?1 INTERSECT SELECT g, x FROM b ORDER BY 1, 2;
+SELECT group_concat(DISTINCT lower((SELECT 1 FROM b WHERE b.g = a.g LIMIT 1 OFFSET 1) IS NULL) ORDER BY 1) IS NULL, count(DISTINCT (SELECT 1 FROM b WHERE b.n = a.n) IS NULL) FROM a;
