@@ -32,8 +32,8 @@ type RecallSpec struct {
 	Locator expr.Keyer // gives table.Change.Locator
 	// Identity gives the terms that a row's key ends in. It is nil if they are the locator's.
 	Identity expr.Keyer
-	// Whole is set if there is only ever one partition, and it is never trimmed. It then needs no
-	// list of its own.
+	// Whole is set if all partitions have the same rows, and are never trimmed. They then need no
+	// lists of their own, and each row is remembered once.
 	Whole bool
 	// OldRows is set if the changes do bring their old rows. They need only be narrowed and paired.
 	OldRows bool
@@ -130,7 +130,7 @@ func appendColumns(dst, row value.Row, columns []int) value.Row {
 type recalling struct {
 	sourcePartition
 	consumer graph.Consumer
-	id       uint64 // 0 if it is the only one
+	id       uint64 // 0 if it shares its rows with all others
 	given    given
 }
 
@@ -218,10 +218,10 @@ func (p *recalling) Trim(key string) {
 
 func (p *recalling) Close() {
 	r := p.source.recall
-	if r.spec.Whole {
-		r.rows.cut(&r.stateful, "", nil)
-	} else {
+	if !r.spec.Whole {
 		p.given.cut(&r.stateful, "", p.forget)
+	} else if r.node.Partitions == 1 {
+		r.rows.cut(&r.stateful, "", nil)
 	}
 	p.source.close(&p.span)
 	r.closed()

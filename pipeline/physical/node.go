@@ -97,7 +97,7 @@ type Source struct {
 type Recall struct {
 	Locator  []expr.Term
 	Identity []expr.Term // nil if it is the locator
-	Whole    bool        // there is only ever one partition, which is read to its end
+	Whole    bool        // it has no arguments, and each partition is read to its end
 	OldRows  bool        // it has the table's changes bring their old rows, and remembers none
 	Unread   bool        // it leaves most rows to SQLite, and so opens in less time than copying the table takes
 }
