@@ -38,6 +38,10 @@ func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order 
 	c.residual = asWritten(req.filter, c.residual, fallible)
 	terms, _ := keyTerms(scan, c, order)
 
+	sorts := byRange && !free && len(req.order) == 0
+	if sorts {
+		req.need = req.need.Union(b.Refs(plan.Exprs(wanted)...))
+	}
 	source := &Source{Scan: scan, Path: declared.path(scan, b.used(scan, req, terms), terms), Selection: c.selection(c.equal, terms), Filter: constant}
 	source.Path.Equal, source.Path.Filter = source.Selection.Bucket, constant
 	lazy := len(req.args) > 0 || req.lazy && ordered
@@ -49,7 +53,7 @@ func (b *builder) builtSource(scan *plan.Scan, req request, c conditions, order 
 	}
 	source.Estimate = b.estimateBuilt(source, c, req.filter)
 	s := b.addSource(source, req, stream{lazy: lazy, ordered: ordered && !byRange})
-	if byRange && !free && len(req.order) == 0 {
+	if sorts {
 		return b.arrange(s, scan, request{args: req.args, order: wanted})
 	}
 	return s

@@ -149,7 +149,7 @@ func (c conditions) selection(equal []comparison, order []expr.Term) Selection {
 			s.Possible = append(s.Possible, expr.New(expr.IsNot, compared.other, null))
 		}
 	}
-	s.where = slices.Concat(mapped(c.equal, func(c comparison) *expr.Expr { return c.whole }), c.constant, c.possible, c.residual)
+	s.where = slices.Concat(mapped(c.equal, func(c comparison) *expr.Expr { return comparing(c.op, c.row, c.other, c.whole.By) }), c.constant, c.possible, c.residual)
 	s.by = order
 	s.unrouted = len(equal) == 0 && s.Bounds == nil && !plan.Mentions(c.residual...).Within(c.own)
 	return s
