@@ -26,7 +26,7 @@ var layers = []string{
 	"internal/expr internal/schema internal/result storage/sqlitedb/internal/vfs",
 	"internal/mutation storage",
 	"internal/scan storage/table storage/sqlitedb",
-	"internal/durable internal/stream storage/capture storage/memtable storage/mirror storage/publication",
+	"internal/durable internal/stream storage/capture storage/fulltext storage/memtable storage/mirror storage/publication",
 	"storage/upgrade",
 	"storage/filetable storage/records",
 	"graph",

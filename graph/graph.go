@@ -20,6 +20,7 @@ type Graph struct {
 	account account
 	meter   work.Meter
 	rows    int // that the nodes hold
+	now     int64
 
 	ctx     context.Context // of the step under way
 	err     error           // the sink: the first error of the step
@@ -46,6 +47,7 @@ type Node struct {
 
 	// Run takes the operator's turn in a push. Sweep frees, after a step, what has lost its last user.
 	Run, Sweep func()
+	Alarm      Alarm // when it needs a turn although no table has changed
 
 	graph            *Graph
 	runDue, sweepDue bool
@@ -62,7 +64,7 @@ func New(slots *Slots) *Graph {
 
 // Add adds a node. Its inputs are older than it, which is what orders a push.
 func (g *Graph) Add(name string, inputs ...Operator) *Node {
-	n := &Node{Name: name, graph: g}
+	n := &Node{Name: name, Alarm: NoAlarm, graph: g}
 	for _, input := range inputs {
 		n.Inputs = append(n.Inputs, input.Node())
 	}

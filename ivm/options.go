@@ -88,7 +88,12 @@ func ScratchOnDisk() Option {
 // state fits nowhere fails.
 func NoReruns() Option { return set(func(c *engine.Config) { c.NoReruns = true }) }
 
-// RefreshEvery sets how often a view that reads the clock is rerun. The default is a second.
+// Clock gives views, and the date functions of [DB.SQL], their time in place of [time.Now]. It is for tests. A view
+// takes in a new time with the next commit or call of Rows. The function must be safe for concurrent use.
+func Clock(now func() time.Time) Option { return set(func(c *engine.Config) { c.Clock = now }) }
+
+// RefreshEvery sets how often subscribers get a value that changes with every millisecond, and how often a view that
+// is rerun and reads the clock runs. The default is a second.
 func RefreshEvery(d time.Duration) Option {
 	return engine.OptionOf[Option](func(c *engine.Config) error {
 		if d <= 0 {

@@ -86,8 +86,8 @@ func (p *aggregating) result(g *storage.Group, i int) value.Value {
 		return partial(total)
 	case function == expr.AggCount:
 		return value.Int(total.Count)
-	case function == expr.AggTotal:
-		return value.Real(realSum(total))
+	case function <= expr.AggAvg:
+		return sumResult(p.node.Graph(), function, total, total.Count)
 	case function == expr.AggArray:
 		return value.Array(&total.Items)
 	case function == expr.AggObject:
@@ -99,16 +99,8 @@ func (p *aggregating) result(g *storage.Group, i int) value.Value {
 		return value.Null
 	case total.Count == 0:
 		return value.Null
-	case function == expr.AggConcat:
-		return p.concat(g, i)
-	case function == expr.AggAvg:
-		return value.Real(realSum(total) / float64(total.Count))
-	case total.Reals > 0:
-		return value.Real(realSum(total))
-	case !fitsInt(total):
-		p.node.Graph().Reject(ErrOverflow)
 	}
-	return value.Int(total.Low)
+	return p.concat(g, i)
 }
 
 func (p *aggregating) concat(g *storage.Group, i int) value.Value {

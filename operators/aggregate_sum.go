@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"math/bits"
 
+	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage"
 )
@@ -57,6 +59,23 @@ func addReal(total *storage.Total, x *big.Float, times int64) {
 }
 
 func fitsInt(total *storage.Total) bool { return total.High == total.Low>>63 }
+
+// sumResult returns the sum, total or avg of so many values.
+func sumResult(g *graph.Graph, function expr.Aggregate, total *storage.Total, count int64) value.Value {
+	switch {
+	case function == expr.AggTotal:
+		return value.Real(realSum(total))
+	case count == 0:
+		return value.Null
+	case function == expr.AggAvg:
+		return value.Real(realSum(total) / float64(count))
+	case total.Reals > 0:
+		return value.Real(realSum(total))
+	case !fitsInt(total):
+		g.Reject(ErrOverflow)
+	}
+	return value.Int(total.Low)
+}
 
 // realSum rounds the exact sum once.
 func realSum(total *storage.Total) float64 {

@@ -88,8 +88,10 @@ func recycle[T any](buffer []T) []T {
 	return buffer[:0]
 }
 
+type pusher interface{ Push(graph.Change) }
+
 // pushNet pushes the net effect of changes, given in the order in which they happened.
-func pushNet(out graph.Consumer, changes []graph.Change) {
+func pushNet(out pusher, changes []graph.Change) {
 	slices.SortStableFunc(changes, func(a, b graph.Change) int { return strings.Compare(a.Key, b.Key) })
 	for i := 0; i < len(changes); {
 		net := changes[i]
@@ -100,7 +102,7 @@ func pushNet(out graph.Consumer, changes []graph.Change) {
 	}
 }
 
-func pushIfChanged(out graph.Consumer, c graph.Change) {
+func pushIfChanged(out pusher, c graph.Change) {
 	if (c.Old == nil) != (c.New == nil) || !value.SameRow(c.Old, c.New) {
 		out.Push(c)
 	}

@@ -270,6 +270,26 @@ func (l *list) from(s *stateful, key string) iter.Seq2[string, value.Row] {
 	}
 }
 
+// before yields the entries before key, last first. The list must not change meanwhile.
+func (l *list) before(s *stateful, key string) iter.Seq2[string, value.Row] {
+	return func(yield func(string, value.Row) bool) {
+		if !l.paged() {
+			if l.len == 1 && l.sole.Key < key {
+				yield(l.sole.Key, l.sole.Val)
+			}
+			return
+		}
+		for at := l.find(key); at != nil; at = at.prev {
+			page := *at.load(s)
+			for i, _ := page.Search(key); i > 0; i-- {
+				if !yield(page.Key(i-1), page.Row(i-1)) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // ceiling returns the first entry at or after key, or a nil row.
 func (l *list) ceiling(s *stateful, key string) (string, value.Row) {
 	for at, row := range l.from(s, key) {

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"crypto/sha256"
 	"slices"
 
 	"github.com/freshet-db/freshet/graph"
@@ -38,16 +39,18 @@ type holder interface {
 // a row that departs and arrives keeps it.
 type pool[H holder] struct {
 	Inner
-	node *graph.Node
-	make func() H
-	open key.Map[H]
-	idle []H
-	args value.Row // of the last lookup
-	name []byte    // the same, encoded
+	node    *graph.Node
+	make    func() H
+	open    key.Map[H]
+	idle    []H
+	args    value.Row // of the last lookup
+	name    []byte    // the same, encoded
+	pinned  int       // the bytes of its long texts
+	digests []digest
 }
 
 func newPool[H holder](node *graph.Node, inner Inner, holder func() H) *pool[H] {
-	return &pool[H]{Inner: inner, node: node, make: holder, args: make(value.Row, len(inner.Args))}
+	return &pool[H]{Inner: inner, node: node, make: holder, args: make(value.Row, len(inner.Args)), digests: make([]digest, len(inner.Args))}
 }
 
 // shareBytes is the charge for a share, its holder and its place in the pool.
@@ -55,16 +58,53 @@ const shareBytes = 256
 
 func (p *pool[H]) encode(args value.Row) {
 	p.name = p.name[:0]
-	for _, v := range args {
-		if v.IsJSON() {
-			v = value.JSON(v.Text()) // an array's keys can change with no change being pushed
+	p.pinned = 0
+	for i, v := range args {
+		switch kind := v.Kind(); {
+		case kind == value.KindArray:
+			p.name = p.digests[i].append(p.name, v)
+		case kind >= value.KindText && len(v.Text()) > longArgument:
+			p.name = p.digests[i].append(p.name, v)
+			p.pinned += len(v.Text())
+		default:
+			p.name = appendContent(p.name, v)
 		}
-		p.name = value.Append(p.name, v)
 	}
 }
 
+const longArgument = 128
+
+// appendContent leaves out an array's keys, which can change with no change being pushed.
+func appendContent(dst []byte, v value.Value) []byte {
+	if v.IsJSON() {
+		v = value.JSON(v.Text())
+	}
+	return value.Append(dst, v)
+}
+
+// digest names a long argument, such as a list. Most come again and again, and are then not read.
+type digest struct {
+	of  value.Value
+	sum [sha256.Size]byte
+}
+
+func (d *digest) append(name []byte, v value.Value) []byte {
+	if !value.Same(d.of, v) {
+		items, content := value.Row{v}, []byte{byte(v.Kind())}
+		if v.Kind() == value.KindArray {
+			items = v.Items()
+		}
+		for _, item := range items {
+			content = appendContent(content, item)
+		}
+		d.sum = sha256.Sum256(content)
+	}
+	d.of = v
+	return append(append(name, key.End...), d.sum[:]...)
+}
+
 // charge is for the share that was last encoded, whose arguments are held twice.
-func (p *pool[H]) charge() int { return shareBytes + 16*len(p.Args) + 2*len(p.name) }
+func (p *pool[H]) charge() int { return shareBytes + 16*len(p.Args) + 2*len(p.name) + p.pinned }
 
 // find returns the share for a row's arguments, or nil if it is not open.
 func (p *pool[H]) find(row, args value.Row) H {

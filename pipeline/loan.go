@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/work"
@@ -51,6 +52,7 @@ func (p *Pipeline) Lend(chosen *Plan, q *Query, args value.Row, listener Listene
 		return nil, err
 	}
 	l := s.lend()
+	s.setTime()
 	l.result, l.args, l.shared = &Result{shape: s, listener: listener}, q.arguments(args), len(s.results) > 0
 	return l, nil
 }
@@ -66,6 +68,10 @@ func (s *Shape) lend() *Loan {
 func (s *Shape) deferPush(deltas []table.Delta) {
 	l := s.lend()
 	s.fed = 0
+	for _, source := range s.sources {
+		source.unfeed()
+	}
+	l.fallBehind()
 	for i := range deltas {
 		d := &deltas[i]
 		reads := slices.ContainsFunc(s.sources, func(source wiredSource) bool { return source.want.Table == d.Table })
@@ -115,6 +121,8 @@ func (l *Loan) Prepare() {
 	s := l.shape
 	l.taken, l.queued, l.backlog = l.queued, nil, 0
 	s.ceiling, s.stalling = rebuildsPerPush*s.rebuildWork(), false
+	s.setTime()
+	s.alarm = graph.NoAlarm
 }
 
 // Push runs what Prepare has set aside, in a read transaction of that snapshot. Others may use the pipeline meanwhile.
@@ -143,7 +151,8 @@ func (s *Shape) feedNet(queued map[string][]table.Delta) {
 // mostQueued bounds the memory that a long loan takes. Past it, the shape is dropped.
 const mostQueued = 1 << 20
 
-func (l *Loan) queue(d *table.Delta) {
+// fallBehind has the shape pushed when it comes back.
+func (l *Loan) fallBehind() {
 	if l.queued == nil {
 		l.queued = map[string][]table.Delta{}
 	}
@@ -153,6 +162,10 @@ func (l *Loan) queue(d *table.Delta) {
 			r.listener.Behind()
 		}
 	}
+}
+
+func (l *Loan) queue(d *table.Delta) {
+	l.fallBehind()
 	l.backlog += len(d.Changes) + 1
 	kept := *d
 	kept.Changes, kept.Ranges = slices.Clone(d.Changes), slices.Clone(d.Ranges)
@@ -216,6 +229,9 @@ func (l *Loan) catchUp(round int) {
 		if !s.dropped {
 			s.close(r)
 		}
+	}
+	if !s.dropped && s.alarm.Due <= s.pipeline.now {
+		l.fallBehind()
 	}
 	// Readers can wait for a shape that never catches up only if SQLite can stand in.
 	overtaken, mayLag := round >= mostRounds, s.pipeline.Supervisor.MayRerun()

@@ -29,6 +29,7 @@ type Pipeline struct {
 	Shuffle    uint64          // that of physical.Store
 	Life       context.Context // a push ends with it
 	Supervisor Supervisor
+	Clock      func() time.Time
 
 	store   table.Store
 	feed    *table.Feed
@@ -42,6 +43,8 @@ type Pipeline struct {
 	shapes   map[physical.Fingerprint]*Shape
 	routes   map[string][]route // by table
 	due      []*Shape
+	timed    map[*Shape]struct{}
+	now      int64 // as the clock was last read, in milliseconds
 
 	samples    physical.Samples
 	statistics statistics
@@ -74,6 +77,7 @@ func New(store table.Store, feed *table.Feed, catalog *plan.Catalog, scratch sto
 		store: store, feed: feed, catalog: catalog, slots: graph.NewSlots(scratch),
 		onFile: store.Traits().RunsSQL, forks: store.Traits().Isolated,
 		queries: map[string]*Query{}, families: map[string]*family{}, shapes: map[physical.Fingerprint]*Shape{}, routes: map[string][]route{},
+		timed: map[*Shape]struct{}{}, Clock: time.Now,
 	}
 }
 
@@ -141,6 +145,7 @@ func (p *Pipeline) Open(ctx context.Context, chosen *Plan, q *Query, args value.
 		return nil, err
 	}
 	r := &Result{shape: s, listener: listener}
+	s.setTime()
 	return s.admit(r, r.open(ctx, q.arguments(args), limit))
 }
 
@@ -153,7 +158,7 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 	s := &Shape{
 		pipeline: p, plan: chosen, graph: graph.New(p.slots), session: &table.Session{Conn: p.store.Conn()}, results: map[*Result]struct{}{},
 	}
-	s.variant, s.pushLimit = q.variant, s.limitPush
+	s.variant, s.pushLimit, s.alarm = q.variant, s.limitPush, graph.NoAlarm
 	if s.wiring, err = wire(s.graph, chosen, p.seenThrough(s.session)); err != nil {
 		s.free()
 		return nil, err
@@ -162,6 +167,9 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 		p.readStatistics()
 	}
 	p.shapes[chosen.Fingerprint] = s
+	if chosen.Timed {
+		p.follow(s)
+	}
 	for i := range s.sources {
 		source := &s.sources[i]
 		p.routes[source.want.Table] = append(p.routes[source.want.Table], route{source, s})
@@ -172,6 +180,7 @@ func (p *Pipeline) shapeFor(chosen *Plan, q *Query) (_ *Shape, err error) {
 
 func (p *Pipeline) unregister(s *Shape) {
 	delete(p.shapes, s.plan.Fingerprint)
+	delete(p.timed, s)
 	for _, source := range s.sources {
 		name := source.want.Table
 		p.feed.Unwatch(name, source.want.Want)
@@ -198,6 +207,22 @@ func (p *Pipeline) Take(batch table.Batch) {
 	for i := range batch.Deltas {
 		p.route(&batch.Deltas[i])
 	}
+	p.readClock()
+	p.pushDue(batch.Deltas)
+	if p.onFile && len(p.shapes) > 0 && p.statisticsChanged(batch) || batch.Redefined {
+		for _, s := range p.shapes {
+			s.reconsider()
+		}
+	}
+}
+
+func (p *Pipeline) markDue(s *Shape) {
+	if !s.due {
+		s.due, p.due = true, append(p.due, s)
+	}
+}
+
+func (p *Pipeline) pushDue(deltas []table.Delta) {
 	for i, s := range p.due {
 		s.due, p.due[i] = false, nil
 		switch {
@@ -207,17 +232,12 @@ func (p *Pipeline) Take(batch table.Batch) {
 				s.drop(nil)
 			}
 		case s.promisesHeavyPush(s.fed):
-			s.deferPush(batch.Deltas)
+			s.deferPush(deltas)
 		default:
 			s.push(false)
 		}
 	}
 	p.due = p.due[:0]
-	if p.onFile && len(p.shapes) > 0 && p.statisticsChanged(batch) || batch.Redefined {
-		for _, s := range p.shapes {
-			s.reconsider()
-		}
-	}
 }
 
 func (p *Pipeline) route(d *table.Delta) {
@@ -241,9 +261,7 @@ func (p *Pipeline) route(d *table.Delta) {
 			s.loan.queue(d)
 		}
 		last = s
-		if !s.due {
-			s.due, p.due = true, append(p.due, s)
-		}
+		p.markDue(s)
 	}
 }
 

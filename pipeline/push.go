@@ -100,7 +100,7 @@ func (s *Shape) promisesHeavyPush(changes int) bool {
 }
 
 func (s *Shape) feed(source *wiredSource, d *table.Delta) {
-	source.Feed(d.Changes, d.Ranges)
+	source.feed(d)
 	s.fed += len(d.Changes) + len(d.Ranges)
 }
 
@@ -110,6 +110,7 @@ const timedEvery = 64
 // push runs the changes that the sources have been fed, and publishes the outcome.
 func (s *Shape) push(mayStall bool) {
 	s.ceiling, s.stalling = rebuildsPerPush*s.rebuildWork(), !mayStall && s.pipeline.forks
+	s.setTime()
 	s.finishPush(s.runPush(s.pushLimit))
 }
 
@@ -160,6 +161,7 @@ func (s *Shape) finishPush(p pushed) {
 		s.drop(p.err)
 		return
 	}
+	s.setAlarm()
 	s.publish()
 	if blamed := p.spent - work.Units(fed)*freeChange; blamed > freePush && !s.dropped {
 		s.weigh(blamed)

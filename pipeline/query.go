@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/value"
@@ -30,6 +31,9 @@ type variant struct {
 	latest  *Plan      // the last to be opened
 	wary    work.Units // while it is above 0, pushes run on a fork
 }
+
+// Timed reports whether the query's operators read the time.
+func (q *Query) Timed() bool { return q.Unsupported == nil && q.variant.logical.ReadsTime() }
 
 // Variant is equal for the queries that can share operators.
 type Variant struct{ *variant }
@@ -64,8 +68,31 @@ func (p *Pipeline) Prepare(sql string) (*Query, error) {
 	if q.Reads, err = statement.Reads(p.catalog); err != nil {
 		return nil, err
 	}
+	return p.keep(q, sql, "")
+}
+
+// PrepareFor is Prepare for some arguments, of which it only matters which are lists.
+func (p *Pipeline) PrepareFor(sql string, args value.Row) (*Query, error) {
+	q, err := p.Prepare(sql)
+	if err != nil || !slices.ContainsFunc(args, plan.IsList) {
+		return q, err
+	}
+	lists := "\x00"
+	for i, arg := range args {
+		if plan.IsList(arg) {
+			lists += strconv.Itoa(i) + ","
+		}
+	}
+	if listed := p.queries[lists+sql]; listed != nil {
+		return listed, nil
+	}
+	return p.keep(&Query{Statement: q.WithLists(args), Reads: q.Reads}, sql, lists)
+}
+
+// keep binds a query, and caches it.
+func (p *Pipeline) keep(q *Query, sql, lists string) (*Query, error) {
 	var unsupported *plan.Unsupported
-	if err := p.bind(q); errors.As(err, &unsupported) {
+	if err := p.bind(q, lists); errors.As(err, &unsupported) {
 		q.Unsupported = err
 	} else if err != nil {
 		return nil, err
@@ -73,12 +100,13 @@ func (p *Pipeline) Prepare(sql string) (*Query, error) {
 	if len(p.queries) >= mostQueries {
 		clear(p.queries)
 	}
-	p.queries[sql] = q
+	p.queries[lists+sql] = q
 	return q, nil
 }
 
-func (p *Pipeline) bind(q *Query) error {
+func (p *Pipeline) bind(q *Query, lists string) error {
 	template, constants := q.Template()
+	template = lists + template
 	f := p.families[template]
 	if f == nil {
 		if len(p.families) >= mostQueries {

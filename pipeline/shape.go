@@ -27,6 +27,8 @@ type Shape struct {
 	changed      []*Result // by this push
 	rejected     []*Result // likewise
 	due, dropped bool
+	time         int64 // of its last step, if it reads that
+	alarm        graph.Alarm
 	account
 }
 
@@ -44,6 +46,7 @@ func (s *Shape) admit(r *Result, err error) (*Result, error) {
 		return nil, errors.Join(ErrDamaged, err)
 	}
 	s.results[r] = struct{}{}
+	s.setAlarm()
 	s.opened += r.opened
 	s.nextHeld += 2 * r.held
 	if err != nil {
@@ -67,6 +70,7 @@ func (s *Shape) close(r *Result) {
 	if err := s.graph.Do(context.Background(), r.partition.Close); s.graph.Damaged() {
 		s.drop(err)
 	}
+	s.setAlarm()
 }
 
 // publish gives the results what a push has left for them.

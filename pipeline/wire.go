@@ -24,8 +24,10 @@ type wiring struct {
 
 // wiredSource is a source, and what its table's changes must have.
 type wiredSource struct {
-	*operators.Source
 	want physical.Want
+	// feed gives it changes for the next push, and unfeed takes those back.
+	feed   func(*table.Delta)
+	unfeed func()
 }
 
 // release frees what the sources hold in their tables. The graph is its owner's to tear down.
@@ -81,9 +83,9 @@ func (w *wirer) operator(n physical.Node) graph.Operator {
 		return operators.NewOrder(w.graph, w.operator(n.Input), w.over(n.Input).Keyer(n.Terms))
 	case *physical.Take:
 		if n.Margin > 0 {
-			return operators.NewTakeWithMargin(w.graph, w.operator(n.Input).(*operators.Source), window(n, arguments), n.Margin)
+			return operators.NewTakeWithMargin(w.graph, w.operator(n.Input).(*operators.Source), takeBounds(n, arguments), n.Margin)
 		}
-		return operators.NewTake(w.graph, w.operator(n.Input), window(n, arguments))
+		return operators.NewTake(w.graph, w.operator(n.Input), takeBounds(n, arguments))
 	case *physical.ReadAhead:
 		return operators.NewReadAhead(w.graph, w.operator(n.Input), n.Count)
 	case *physical.Cap:
@@ -109,6 +111,23 @@ func (w *wirer) operator(n physical.Node) graph.Operator {
 			Keys:    [2]expr.Keyer{w.over(n.Sides[0]).Keyer(n.Keys[0]), w.over(n.Sides[1]).Keyer(n.Keys[1])},
 			Columns: n.Columns, Left: n.Left, Marks: n.Marks, OuterEnd: n.OuterEnd, InnerEnd: n.InnerEnd,
 		})
+	case *physical.Expand:
+		return w.expand(n)
+	case *physical.Search:
+		return w.search(n)
+	case *physical.Timed:
+		return w.timed(n)
+	case *physical.While:
+		return operators.NewWhile(w.graph, w.operator(n.Input), w.over(n.Input).Test([]*expr.Expr{n.Condition}))
+	case *physical.Window:
+		return w.window(n)
+	case *physical.Recursion:
+		base := w.operator(n.Base)
+		spec := operators.RecursionSpec{Step: w.inner(n.Step, w.over(n)), Ordered: n.Ordered}
+		if n.Keys != nil {
+			spec.Keys = w.over(n).Keyer(n.Keys)
+		}
+		return operators.NewRecursion(w.graph, base, spec)
 	case *physical.Skip:
 		c := w.over(n.Input)
 		return operators.NewSkip(w.graph, w.operator(n.Input), operators.SkipSpec{Prefix: c.Keyer(n.Prefix), Keys: c.Keyer(n.Keys), Columns: c.Evals(plan.Exprs(n.Keys)), Inexact: n.Inexact()})
@@ -174,13 +193,15 @@ func (w *wirer) source(n *physical.Source) *operators.Source {
 		source = operators.NewFileSource(w.graph, spec, recall)
 	}
 	w.readers = append(w.readers, reader)
-	w.sources = append(w.sources, wiredSource{source, n.Want()})
+	w.sources = append(w.sources, wiredSource{
+		want: n.Want(), feed: func(d *table.Delta) { source.Feed(d.Changes, d.Ranges) }, unfeed: func() { source.Feed(nil, nil) },
+	})
 	return source
 }
 
 var errWindow = sqlite.Mismatch("LIMIT and OFFSET take integers")
 
-func window(n *physical.Take, arguments expr.Compiler) func(args value.Row) (count, offset int64) {
+func takeBounds(n *physical.Take, arguments expr.Compiler) func(args value.Row) (count, offset int64) {
 	if count, constant := n.Count.Value.AsInt(); constant && n.Offset == nil {
 		return func(value.Row) (int64, int64) { return count, 0 }
 	}
@@ -233,4 +254,23 @@ func (w *wirer) aggregate(n *physical.Aggregate) graph.Operator {
 		return operators.NewDistinct(w.graph, input, spec)
 	}
 	return operators.NewAggregate(w.graph, input, spec)
+}
+
+func (w *wirer) window(n *physical.Window) graph.Operator {
+	input, c := w.operator(n.Input), w.over(n.Input)
+	spec := operators.WindowSpec{Width: len(c.Row), Partition: c.Keyer(n.Partition), Order: c.Keyer(n.Order), Backward: n.Backward, Lazy: n.Lazy}
+	if len(n.Order) == 1 {
+		spec.Ranged, spec.RangedTerm = c.Eval(n.Order[0].Expr), n.Order[0].Term
+	}
+	for _, call := range n.Calls {
+		wired := operators.WindowCall{Function: call.Function, Args: c.Evals(call.Args), Filter: c.Test(call.Filter), By: call.By, Frame: call.Frame}
+		for i, offset := range []*expr.Expr{call.Frame.Start.Offset, call.Frame.End.Offset} {
+			if offset != nil {
+				wired.Offsets[i] = c.Eval(offset)
+			}
+		}
+		wired.Fixed = len(call.Args) > 1 && !call.Args[1].Reads(expr.SetOf(c.Row...))
+		spec.Calls = append(spec.Calls, wired)
+	}
+	return operators.NewWindow(w.graph, input, spec)
 }

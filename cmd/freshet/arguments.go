@@ -3,11 +3,13 @@ package main
 import (
 	"database/sql"
 	"encoding/hex"
+	"encoding/json"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/freshet-db/freshet/internal/value"
 	"github.com/spf13/cobra"
 )
 
@@ -16,6 +18,7 @@ const argumentsHelp = `QUERY is a SELECT, the name of a file that holds one, or 
 
 Each ARG fills a parameter. 42 is an integer, 1.5 a real, NULL is NULL and x'00ff'
 a blob. Anything else is text, 007 included. SQL's quotes force text: "'42'".
+A JSON array such as [1,"a"] is a list for IN (?), and text anywhere else.
 :name=VALUE fills the parameter :name, @name or $name.`
 
 var (
@@ -26,6 +29,7 @@ var (
 )
 
 // parseValue returns the SQL value that a user means by some text: nil, an int64, a float64, a []byte or a string.
+// A JSON array is left for the query to take as a list or as text.
 func parseValue(text string) any {
 	if i, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(i, 10) == text {
 		return i
@@ -42,6 +46,9 @@ func parseValue(text string) any {
 	}
 	if text == "NULL" {
 		return nil
+	}
+	if strings.HasPrefix(text, "[") && json.Valid([]byte(text)) {
+		return value.JSON(text)
 	}
 	return text
 }

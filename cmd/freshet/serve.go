@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +36,7 @@ JSON Patch for each change, whichever program writes. The browser module is /cli
 is served at /Board?project=7. A parameter is :x, @x, $x, sqlc.arg(x) or, if it may be
 left out, sqlc.narg(x). Question marks are named 1, 2 and so on. Values in a URL are
 read as "freshet watch" reads its ARGs, and those from /client.js keep their types.
+A list, for sqlc.slice(x), IN (:x) or json_each(:x), is x=1&x=2 or x=[1,2].
 Statements that write are left out.
 
 ` + serverHelp,
@@ -107,33 +109,45 @@ func argsFromURL(params []queryfile.Param) func(*http.Request, url.Values) ([]an
 		return live.Refuse(http.StatusBadRequest, fmt.Sprintf("parameter %.100q is %s; the query takes %q", name, fault, names))
 	}
 	return func(r *http.Request, given url.Values) ([]any, error) {
-		for name, values := range given {
+		for name := range given {
 			if !slices.Contains(names, name) {
 				return nil, refuse(name, "unknown")
-			} else if len(values) > 1 {
-				return nil, refuse(name, "repeated")
 			}
 		}
 		types := web.ParamTypes(r.Context())
 		args := make([]any, len(params))
 		for i, p := range params {
-			var (
-				value any
-				err   error
-			)
-			switch {
-			case types.Has(p.Name):
-				value, err = web.ParamValue(types.Get(p.Name), given.Get(p.Name))
-			case given.Has(p.Name):
-				value = parseValue(given.Get(p.Name))
-			case !p.Optional:
-				err = errors.New("missing")
-			}
+			arg, err := paramValue(p, given[p.Name], types[p.Name])
 			if err != nil {
 				return nil, refuse(p.Name, err.Error())
 			}
-			args[i] = sql.Named(p.Name, value)
+			args[i] = sql.Named(p.Name, arg)
 		}
 		return args, nil
 	}
+}
+
+// paramValue returns a parameter's value from its texts in the URL, and from their types if the browser client has sent those.
+func paramValue(p queryfile.Param, texts, types []string) (any, error) {
+	switch listed := len(types) > 0 && types[0] == web.ListType; {
+	case listed && !p.List:
+		return nil, errors.New("a list")
+	case listed:
+		return web.ParamList(types[1:], texts)
+	case len(texts) > 1 && !p.List:
+		return nil, errors.New("repeated")
+	case len(types) > 0:
+		return web.ParamValue(types[0], strings.Join(texts, ""))
+	case len(texts) > 1 || p.Slice && len(texts) == 1 && !strings.HasPrefix(texts[0], "["):
+		items := make([]any, len(texts))
+		for i, text := range texts {
+			items[i] = parseValue(text)
+		}
+		return items, nil
+	case len(texts) == 1:
+		return parseValue(texts[0]), nil
+	case !p.Optional:
+		return nil, errors.New("missing")
+	}
+	return nil, nil
 }

@@ -38,10 +38,13 @@ func (e *Engine) releaseSnapshotLocked() {
 	e.snapshot = false
 }
 
-// takeBatchLocked has the feed advance. The views get the next version if anything was committed, or if that
-// is owed. While it fails, every reader is made to try it, and so meets the error.
+// takeBatchLocked has the feed advance. The views get the next version if anything was committed or time has
+// changed one, or if that is owed. While it fails, every reader is made to try it, and so meets the error.
 func (e *Engine) takeBatchLocked(next uint64, owed bool) error {
 	committed, err := e.feed.Advance(e.rebuildCost)
+	if err == nil && !committed {
+		committed = e.pipeline.Tick()
+	}
 	if committed || owed {
 		e.version = next
 	}

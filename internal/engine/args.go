@@ -2,12 +2,15 @@ package engine
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
 // arguments are what a caller gave for a query's parameters.
@@ -28,17 +31,54 @@ func convert(given []any) (_ arguments, err error) {
 			}
 			names[i], arg = named.Name, named.Value
 		}
-		if args[i], err = value.Of(arg); err != nil {
+		if args[i], err = value.OfArgument(arg); err != nil {
 			return arguments{}, fmt.Errorf("%w: argument %d: %w", ErrArguments, i+1, err)
 		}
-		args[i] = args[i].Plain()
 	}
 	return arguments{args, names}, nil
 }
 
-// arrange returns a value for each parameter: the one that the SQLite driver would bind. A parameter
+// mostValues is how many parameters SQLite lets a statement have. In a rerun, each item of a list is one.
+const mostValues = 32766
+
+// arrange returns a value for each of a statement's parameters. That is a list only where it stands for the items of an IN.
+func (a arguments) arrange(s *plan.Statement) (value.Row, error) {
+	args, err := a.assign(s.Params)
+	if err != nil || !slices.ContainsFunc(args, value.Value.IsJSON) {
+		return args, err
+	}
+	args = slices.Clone(args)
+	for i, use := range s.Uses() {
+		if args[i], err = fit(args[i], use); err != nil {
+			return nil, fmt.Errorf("%w: parameter %d %s %w", ErrArguments, i+1, s.Params[i], err)
+		}
+	}
+	if n := s.Values(args); n > mostValues {
+		return nil, fmt.Errorf("%w: with their lists they are %d values, and the limit is %d; pass a longer list to json_each", ErrArguments, n, mostValues)
+	}
+	return args, nil
+}
+
+// fit returns an argument as a parameter can use it. JSON text is from a stream or a URL, and may be meant as text.
+func fit(arg value.Value, use plan.Use) (value.Value, error) {
+	isBlob := func(v value.Value) bool { return v.Kind() == value.KindBlob }
+	switch {
+	case use == plan.AsItems && arg.Kind() == value.KindJSON:
+		return stream.ParseList(arg.Text())
+	case !plan.IsList(arg):
+	case use == plan.AsItems:
+		return arg, nil
+	case use == plan.AsScalar:
+		return arg, errors.New("is a list, which can only be an item of IN (…) or go to a JSON function")
+	case slices.ContainsFunc(arg.Items(), isBlob):
+		return arg, errors.New("is a list with a blob, which JSON cannot hold")
+	}
+	return arg.Plain(), nil
+}
+
+// assign returns a value for each parameter: the one that the SQLite driver would bind. A parameter
 // whose name no argument has, which the driver refuses, takes the first spare argument without a name.
-func (a arguments) arrange(params []string) (value.Row, error) {
+func (a arguments) assign(params []string) (value.Row, error) {
 	if a.names == nil && !slices.ContainsFunc(params, func(p string) bool { return p != "" }) {
 		if len(a.values) != len(params) {
 			return nil, a.miscount(len(params))
@@ -99,7 +139,7 @@ func ordinal(param string, index int) int {
 	return n
 }
 
-// positional returns arguments without names that arrange turns into the given value of each parameter.
+// positional returns arguments without names that assign turns into the given value of each parameter.
 func positional(params []string, arranged value.Row) value.Row {
 	byNumber := map[int]value.Value{}
 	var byName value.Row

@@ -45,7 +45,7 @@ func (r *Result) promisesQuickBuild() bool {
 // compileLocked compiles r's query against the present schema, and reports whether r is still to be built.
 func (r *Result) compileLocked() bool {
 	e := r.engine
-	q, err := e.pipeline.Prepare(r.id.sql)
+	q, err := e.pipeline.PrepareFor(r.id.sql, r.args)
 	if q != r.query {
 		r.query, r.plan, r.watching = q, nil, false
 		r.useLedgerLocked(q)

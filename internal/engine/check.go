@@ -30,7 +30,7 @@ func (e *Engine) CheckArgs(ctx context.Context, query string, given []any) error
 	return e.current(ctx, func() error {
 		q, err := e.pipeline.Prepare(query)
 		if err == nil {
-			_, err = args.arrange(q.Params)
+			_, err = args.arrange(q.Statement)
 		}
 		return err
 	})

@@ -63,8 +63,9 @@ type Engine struct {
 	replanning  bool                           // a goroutine is at it
 	background  int                            // goroutines that push, move or delete state, or plan again
 	refresh     *time.Timer                    // nil unless some result may change with time alone
-	snapshot    bool                           // the store's is open
-	failure     error                          // of the last attempt to advance
+	alarm       alarm
+	snapshot    bool  // the store's is open
+	failure     error // of the last attempt to advance
 	version     uint64
 	serial      uint64 // of the newest result
 	updates     int64
@@ -89,6 +90,7 @@ func (e *Engine) Close() (err error) {
 		e.end()
 		e.mu.Lock()
 		e.wakeAllLocked()
+		e.alarm.stop()
 		if e.refresh != nil {
 			e.refresh.Stop()
 		}
@@ -151,6 +153,7 @@ func (e *Engine) unlock() {
 	if len(e.lost) > 0 || e.postponed {
 		e.rebuildLaterLocked()
 	}
+	e.setAlarmLocked()
 	e.mu.Unlock()
 }
 

@@ -34,7 +34,7 @@ type Config struct {
 	// MemoryBudget is the bytes that operators may hold; 0 is a quarter of what the process may use.
 	MemoryBudget int64
 	NoReruns     bool          // refuse a query that cannot be maintained incrementally
-	Refresh      time.Duration // of views that read the clock; 0 is a second
+	Refresh      time.Duration // of what changes with every tick of the clock, or is rerun and reads it; 0 is a second
 	Logger       *slog.Logger  // nil is slog.Default
 	// Record, if set, is given what the engine sees, as the steps of a stream.
 	Record func(stream.Step) error
@@ -47,6 +47,10 @@ const mostForks = 64
 
 func newEngine(config Config) *Engine {
 	config.Refresh = cmp.Or(config.Refresh, time.Second)
+	config.MemoryBudget = cmp.Or(config.MemoryBudget, defaultBudget())
+	if config.Clock == nil {
+		config.Clock = time.Now
+	}
 	e := &Engine{
 		config: config, log: cmp.Or(config.Logger, slog.Default()), forks: make(chan struct{}, mostForks),
 		results: map[resultID]*Result{}, notLive: map[*Result]struct{}{},
@@ -58,7 +62,7 @@ func newEngine(config Config) *Engine {
 // Open returns an engine on a SQLite file.
 func Open(ctx context.Context, path string, config Config) (*Engine, error) {
 	e := newEngine(config)
-	store, err := filetable.Open(ctx, path, config.Options, config.Collations)
+	store, err := filetable.Open(ctx, path, e.config.Options, config.Collations)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +91,7 @@ func (e *Engine) openPrivate() (*sqlite.Conn, error) {
 	conn, err := sqlite.OpenWith(e.config.Driver, ":memory:")
 	if err == nil {
 		conn.GuardFunctions()
+		conn.UseClock(e.config.Clock)
 	}
 	return conn, err
 }
@@ -124,14 +129,14 @@ func (e *Engine) openPipeline() error {
 	}
 	e.closers = append(e.closers, scratch.Close)
 	e.pipeline = pipeline.New(e.store, e.feed, catalog, scratch)
-	budget := graph.NewBudget(cmp.Or(e.config.MemoryBudget, defaultBudget()))
+	budget := graph.NewBudget(e.config.MemoryBudget)
 	e.closers = append(e.closers, budget.Close)
 	e.pipeline.SetBudget(budget)
 	if e.isolated { // only then can a shape be lent
 		overdrawn := budget.Delegate()
 		e.work.Go(func() { e.shedOnRequest(overdrawn) })
 	}
-	e.pipeline.Shuffle = e.config.Shuffle
+	e.pipeline.Shuffle, e.pipeline.Clock = e.config.Shuffle, e.config.Clock
 	e.supervise()
 	e.rebuildCost = e.pipeline.RebuildCost
 	return nil

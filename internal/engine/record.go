@@ -25,7 +25,7 @@ func (e *Engine) startRecording(scope stream.Scope) {
 		if err != nil {
 			return nil, false, err
 		}
-		return q.Tables, q.Opaque, nil
+		return q.Tables, q.Opaque || q.Virtual, nil
 	}
 	e.recording = &recording{engine: e, recorder: stream.NewRecorder(source, e.config.Record), views: map[*View]*stream.RecordedView{}}
 	e.feed.Subscribe(e.recording)

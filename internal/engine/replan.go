@@ -146,7 +146,7 @@ func (p *replan) limit(spent work.Units) error {
 
 func (p *replan) decideLocked(ctx context.Context, rd *reading, fork *table.Fork) (task, error) {
 	r, e := p.result, rd.engine
-	q, err := e.pipeline.Prepare(r.id.sql)
+	q, err := e.pipeline.PrepareFor(r.id.sql, r.args)
 	if q != p.query {
 		p.query, p.plan = q, nil
 	}

@@ -1,15 +1,20 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/work"
+	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline"
+	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
 // run is one run of a result's query by SQLite, and what it gave.
@@ -24,7 +29,14 @@ type run struct {
 	rows  seq.Tree[value.Row]
 	err   error
 	meter work.Meter
+
+	// Of a recursive query, which may never end:
+	budget, bytes int64
+	runaway       error
 }
+
+// rowBytes is what a row of a result takes besides its values.
+const rowBytes = 96
 
 // runStamp says what a run has seen.
 type runStamp struct {
@@ -37,17 +49,34 @@ func (r *Result) newRunLocked() *run {
 	run := &run{result: r, query: r.query, before: r.rows.Freeze(), rival: r.attempt}
 	run.runStamp = runStamp{generation: r.generation, version: r.engine.version}
 	run.standIn = r.demoted == nil && (r.fallback.kind == interim || r.fallback.kind == building)
-	if run.rival != nil {
-		run.meter.Start(run.rival.limitRival)
-	}
+	run.budget = r.engine.config.MemoryBudget
+	run.meter.Start(run.limit)
 	return run
+}
+
+// limit stops a recursion once its rows have filled the budget, or it has done about the work that it takes to.
+func (run *run) limit(spent work.Units) error {
+	const perByte, least, most = 40, 2000 * work.Millisecond, 60_000 * work.Millisecond
+	allowed := max(work.Units(min(run.budget, int64(most/perByte)))*perByte, least)
+	if run.query.Recursive && (run.bytes > max(run.budget, 1<<20) || spent > allowed) {
+		run.runaway = fmt.Errorf("%w within the memory budget of %s, which ivm.MemoryBudget or --memory raises", operators.ErrRunaway, humanize.IBytes(uint64(run.budget)))
+		return run.runaway
+	}
+	if run.rival != nil {
+		return run.rival.limitRival(spent)
+	}
+	return nil
 }
 
 // beaten reports whether operators have made the run needless.
 func (run *run) beaten() bool { return run.rival != nil && run.rival.won.Load() }
 
 func (run *run) execute(conn *sqlite.Conn) {
-	stmt, err := conn.Cached(run.query.SQL)
+	sql, args, err := plan.Spread(run.query.SQL, run.result.args)
+	var stmt *sqlite.Stmt
+	if err == nil {
+		stmt, err = conn.Cached(sql)
+	}
 	if err != nil {
 		run.err = err
 		return
@@ -55,7 +84,7 @@ func (run *run) execute(conn *sqlite.Conn) {
 	conn.CountOn(&run.meter)
 	defer conn.CountOn(nil)
 	var rows []value.Row
-	run.err = stmt.Each(run.result.args, func(stmt *sqlite.Stmt) bool {
+	run.err = stmt.Each(args, func(stmt *sqlite.Stmt) bool {
 		row := stmt.Row()
 		for i, v := range row {
 			if i < len(run.query.Nested) && run.query.Nested[i] {
@@ -66,8 +95,13 @@ func (run *run) execute(conn *sqlite.Conn) {
 		}
 		rows = append(rows, row)
 		run.meter.Add(work.Row + work.Hold)
+		if run.query.Recursive {
+			size, _ := row.Size()
+			run.bytes += int64(size) + rowBytes
+		}
 		return true
 	})
+	run.err = cmp.Or(run.runaway, run.err)
 	run.clock = stmt.Clock
 	if run.err == nil {
 		run.rows = result.Rekey(&run.before, rows)
@@ -121,7 +155,9 @@ func (run *run) countLocked() {
 	}
 }
 
-func (r *Result) changesWithTime() bool { return r.lastRun.clock || r.damaged() || r.lacksRoom() }
+func (r *Result) changesWithTime() bool {
+	return r.lastRun.clock || r.damaged() || r.lacksRoom() || r.state == failed && r.query != nil && r.query.Timed()
+}
 
 // refreshLaterLocked sees to it that the results which time alone can change expire.
 func (e *Engine) refreshLaterLocked() {

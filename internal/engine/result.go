@@ -73,7 +73,7 @@ func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	args, err := given.arrange(q.Params)
+	args, err := given.arrange(q.Statement)
 	if err != nil {
 		return nil, err
 	}

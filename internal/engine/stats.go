@@ -123,9 +123,12 @@ func (e *Engine) Explain(ctx context.Context, query string, given []any) (explan
 		}
 		args := make(value.Row, len(q.Params))
 		if len(given) > 0 {
-			if args, err = converted.arrange(q.Params); err != nil {
+			if args, err = converted.arrange(q.Statement); err != nil {
 				return err
 			}
+		}
+		if q, err = e.pipeline.PrepareFor(query, args); err != nil {
+			return err
 		}
 		err = unsupported(q, e.store.Traits().NoIndexes)
 		if err == nil {

@@ -52,12 +52,12 @@ func (e *Engine) Measure(ctx context.Context, query string, given []any) (spent 
 		if err != nil {
 			return err
 		}
-		args, err := converted.arrange(q.Params)
+		args, err := converted.arrange(q.Statement)
 		if err != nil {
 			return err
 		}
 		defer e.store.Conn().InterruptOn(ctx)()
-		measured := run{result: &Result{args: args}, query: q}
+		measured := run{result: &Result{engine: e, args: args}, query: q}
 		measured.execute(e.store.Conn())
 		spent = measured.meter.Spent()
 		return measured.err

@@ -144,6 +144,11 @@ func (c Compiler) function(e *Expr) function {
 		return logic(e.Op == Or, c.Eval(e.Args[0]), c.Eval(e.Args[1]))
 	case In:
 		return c.in(e)
+	case Member:
+		return c.member(e)
+	case Select:
+		operands := c.Evals(e.Args)
+		return func(row, args value.Row) value.Value { return c.ask(e.Name, operands.Of(row, args)) }
 	case Case:
 		return c.choose(e.Args)
 	case Coalesce:

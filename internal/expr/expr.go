@@ -55,10 +55,12 @@ const (
 	Widen   // makes an integer a real, as reading a REAL column does
 	Plain   // drops the JSON subtype
 	Outward // gives it to objects and arrays, and to nothing else
+	Member  // the operand, then a parameter that is a list
 	Object  // json_object with constant names
 	Element // what a JSON function makes of the operand
 	Builtin // a function written in Go, which hands its hard cases to SQLite
 	Call    // a function that SQLite evaluates
+	Select  // a statement that SQLite runs on the operands; Name is its text
 )
 
 // Expr is an immutable expression.
@@ -70,7 +72,7 @@ type Expr struct {
 	Value value.Value      // of a Const
 	Names *value.Names     // of an Object
 	By    *value.Collation // under which the operation compares
-	To    value.Affinity   // of a Cast or Convert
+	To    value.Affinity   // of a Cast or Convert, or for the items of a Member
 	Traits
 	size   int
 	varies bool
@@ -225,7 +227,7 @@ func (e *Expr) Varies() bool { return e.Op == Column || e.varies }
 // CanFail reports whether evaluating e can raise an error.
 func (e *Expr) CanFail() bool {
 	return e.Any(func(e *Expr) bool {
-		return e.Op == Call || e.Op == Element || e.Op == Builtin && !builtins[e.Name].total
+		return e.Op >= Call || e.Op == Element || e.Op == Builtin && !builtins[e.Name].total
 	})
 }
 

@@ -15,7 +15,7 @@ var infix = map[Op]string{
 }
 
 var prefix = map[Op]string{
-	Not: "NOT ", Truth: "is_true", BitNot: "~", In: "in", Case: "iif", Coalesce: "coalesce", NullIf: "nullif",
+	Not: "NOT ", Truth: "is_true", BitNot: "~", In: "in", Member: "in", Case: "iif", Coalesce: "coalesce", NullIf: "nullif",
 	Least: "min", Greatest: "max", Widen: "real", Plain: "text", Outward: "", Element: "json_quote",
 }
 
@@ -36,6 +36,12 @@ func (e *Expr) String() string {
 		return strconv.Quote(e.Name)
 	case Object:
 		return "json_object(" + strings.Join(e.Names.List, ", ") + ")"
+	case Select:
+		return "(" + e.Name + " of " + List(e.Args, ", ") + ")"
+	case Builtin:
+		if e.Name == timeText {
+			return e.Args[0].String()
+		}
 	case Cast:
 		return "CAST(" + e.Args[0].String() + " AS " + e.To.String() + ")"
 	case Convert:

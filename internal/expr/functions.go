@@ -41,8 +41,13 @@ var builtins = map[string]builtin{
 		}
 		return value.Bool(like(pattern, text)), true
 	}},
-	prefixFrom: {2, true, startOfPrefix},
-	prefixTo:   {2, true, endOfPrefix},
+	prefixFrom:  {2, true, startOfPrefix},
+	prefixTo:    {2, true, endOfPrefix},
+	timeText:    {1, true, asText},
+	pieceOf:     {2, true, piece},
+	finestField: {1, true, finest},
+	tileOf:      {3, false, tile},
+	isInexact:   {1, true, inexact},
 	"lower": {1, true, func(a value.Row) (value.Value, bool) {
 		if a[0].IsNull() {
 			return value.Null, true
@@ -89,6 +94,9 @@ func (c Compiler) call(e *Expr) function {
 		try = builtins[e.Name].try
 	}
 	plain, json := callSQL(e.Name, values), readsJSON(e.Name)
+	if e.Name == tileOf {
+		plain = "SELECT ntile(?3) OVER ()"
+	}
 	return func(row, args value.Row) value.Value {
 		sql := plain
 		for i, operand := range operands {

@@ -34,7 +34,7 @@ func (e *Expr) sqlTerms(own Set, depth int, compared bool) int {
 	}
 	args, copies := e.Args, 1
 	switch {
-	case depth > mostSQLDepth, e.Op >= Plain && e.Op <= Element, e.Op == In && len(args) == 1:
+	case depth > mostSQLDepth, e.Op >= Plain && e.Op <= Element, e.Op == Select, e.Op == Builtin && strings.Contains(e.Name, " "), e.Op == In && len(args) == 1:
 		return none
 	case e.Op == Convert && (!compared || e.To > value.NumericAffinity):
 		return none

@@ -28,12 +28,17 @@ func Load(conn *sqlite.Conn, name string) (*Table, error) {
 		t.Kind = View
 	case kind == "virtual":
 		t.Kind = Virtual
-	case kind == "shadow" || strings.HasPrefix(value.Lower(t.Name), "sqlite_"):
+	case kind == "shadow":
+		t.Kind = Shadow
+	case strings.HasPrefix(value.Lower(t.Name), "sqlite_"):
 		t.Kind = Internal
 	}
 	err = t.loadColumns(conn)
-	if err == nil && t.Kind == Ordinary {
+	if err == nil && t.Stored() {
 		err = t.loadKeys(conn, !info[2].True())
+	}
+	if err == nil && t.Kind == Virtual {
+		err = t.loadShadows(conn)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("table %q: %w", t.Name, err)

@@ -24,17 +24,23 @@ type Table struct {
 	Checks        []string // the SQL of its CHECK constraints
 	// NullIsKey is set if the primary key tells rows apart even where it holds NULL, as on the memory store.
 	NullIsKey bool
+	Shadows   []string  // the tables that store a virtual one
+	Text      *FullText // nil unless it is of FTS5
 }
+
+// Stored reports whether the table has a b-tree whose changes can be read.
+func (t *Table) Stored() bool { return t.Kind == Ordinary || t.Kind == Shadow }
 
 // Kind tells ordinary tables from the rest.
 type Kind uint8
 
-// Only an Ordinary table has a b-tree whose changes can be read.
+// The kinds of table.
 const (
 	Ordinary Kind = iota
 	View
 	Virtual
-	Internal // SQLite's own, or a virtual table's backing store
+	Internal // SQLite's own
+	Shadow   // a virtual table's backing store
 )
 
 // Column is one column of a table.

@@ -26,6 +26,7 @@ type Conn struct {
 	driver driver.Conn
 	tls    *libc.TLS
 	db     uintptr
+	vfs    uintptr // 0 unless it has its own
 	cache  Cache[*Stmt]
 	open   map[*Stmt]struct{}
 	metering
@@ -92,7 +93,8 @@ func (c *Conn) Close() error {
 	for stmt := range c.open {
 		stmt.Close()
 	}
-	c.tls.Close()
+	defer c.tls.Close()
+	defer sqlite3.Xsqlite3_free(c.tls, c.vfs)
 	if c.OnClose != nil {
 		defer c.OnClose()
 	}

@@ -230,6 +230,15 @@ func (c *Conn) probePager() error {
 	return nil
 }
 
+// replaceClock gives the connection a VFS of its own that asks a function for the time. It is freed after the connection.
+func (c *Conn) replaceClock(read func(tls *libc.TLS, vfs, result uintptr) int32) {
+	c.vfs = sqlite3.Xsqlite3_malloc(c.tls, int32(unsafe.Sizeof(sqlite3.Tsqlite3_vfs{})))
+	own := At[sqlite3.Tsqlite3_vfs](c.vfs)
+	*own = *At[sqlite3.Tsqlite3_vfs](c.fields().FpVfs)
+	own.FxCurrentTimeInt64 = Address(read)
+	c.fields().FpVfs = c.vfs
+}
+
 // readClock relies on SQLite noting the time when a step first asks for it, however 'now' reached the function.
 func (s *Stmt) readClock() bool { return At[sqlite3.TVdbe](s.handle).FiCurrentTime != 0 }
 

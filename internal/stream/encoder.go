@@ -42,7 +42,7 @@ func (e *Encoder) Encode(step Step) error {
 		e.text(step.SQL)
 		if len(step.Args) > 0 {
 			e.key("args")
-			writeArray(e, step.Args, e.value)
+			writeArray(e, step.Args, e.argument)
 		}
 	default:
 		e.text(step.Name)
@@ -93,6 +93,17 @@ func (e *Encoder) key(name string) {
 	}
 	e.text(name)
 	e.line = append(e.line, ':')
+}
+
+func (e *Encoder) argument(v value.Value) {
+	switch v.Kind() {
+	case value.KindArray:
+		writeArray(e, v.Items(), e.value)
+	case value.KindJSON:
+		e.line = result.AppendValue(e.line, v)
+	default:
+		e.value(v)
+	}
 }
 
 func (e *Encoder) value(v value.Value) {

@@ -195,9 +195,13 @@ func (p *parser) args() (value.Row, error) {
 	}
 	var args value.Row
 	for p.json.PeekKind() != ']' {
+		isArray := p.json.PeekKind() == '['
 		v, err := p.value()
 		if err != nil {
 			return nil, fmt.Errorf("argument %d: %w", len(args)+1, err)
+		}
+		if isArray { // a list or text, as the query has it
+			v = value.JSON(v.Text())
 		}
 		args = append(args, v)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -65,4 +66,15 @@ func (p *parser) nested(raw []byte) (value.Value, error) {
 		return value.Null, errors.New(`a blob is {"$blob": "00ff"}: one member, with two hex digits for each byte`)
 	}
 	return value.Blob(key.Borrow(blob)), nil
+}
+
+// ParseList reads a JSON array of values as a stream writes them.
+func ParseList(text string) (value.Value, error) {
+	var p parser
+	p.json.Reset(strings.NewReader(text))
+	items, err := p.args()
+	if err != nil {
+		return value.Null, fmt.Errorf("is not a list of values: %w", err)
+	}
+	return value.List(items), nil
 }

@@ -65,23 +65,24 @@ func (f *Failure) Error() string { return fmt.Sprintf("%s on %+v: %s", f.Kind, f
 type subject struct {
 	Setup
 	*replay.Player
-	db   *ivm.DB
-	seen map[*replay.View]*engine.Snapshot
-	log  strings.Builder
+	db    *ivm.DB
+	seen  map[*replay.View]*engine.Snapshot
+	log   strings.Builder
+	clock *clock
 }
 
 func (s *subject) fail(kind, format string, args ...any) error {
 	return &Failure{Setup: s.Setup, Kind: kind, Detail: fmt.Sprintf(format, args...)}
 }
 
-func open(ctx context.Context, setup Setup, path string) (*subject, error) {
-	s := &subject{Setup: setup, seen: map[*replay.View]*engine.Snapshot{}}
+func open(ctx context.Context, setup Setup, path string, clock *clock) (*subject, error) {
+	s := &subject{Setup: setup, clock: clock, seen: map[*replay.View]*engine.Snapshot{}}
 	driver, err := customDriver()
 	if err != nil {
 		return nil, err
 	}
 	options := []ivm.Option{
-		ivm.NoReruns(), ivm.Synchronous("OFF"),
+		ivm.NoReruns(), ivm.Synchronous("OFF"), ivm.Clock(clock.now),
 		ivm.Logger(slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 			c.Driver, c.Collations = driver, map[string]*value.Collation{mirror.Name: mirror}
@@ -130,10 +131,13 @@ func Check(ctx context.Context, steps []stream.Step, setups []Setup, tally *Tall
 	}
 	defer conn.Close()
 	c := &checker{judge: judge{conn}, tally: tally, queries: map[string]bool{}}
-	writesSQL := slices.ContainsFunc(steps, func(s stream.Step) bool { return s.Kind == stream.Exec && !strings.HasPrefix(s.SQL, "CREATE") })
+	conn.UseClock(c.clock.now)
+	writesSQL := slices.ContainsFunc(steps, func(s stream.Step) bool {
+		return s.Kind == stream.Exec && !strings.HasPrefix(s.SQL, "CREATE") || strings.Contains(s.SQL, " USING fts5")
+	})
 	for i, setup := range setups {
 		setup.File = setup.File || writesSQL
-		s, err := open(ctx, setup, filepath.Join(dir, fmt.Sprint(i, ".db")))
+		s, err := open(ctx, setup, filepath.Join(dir, fmt.Sprint(i, ".db")), &c.clock)
 		if err != nil {
 			return err
 		}
@@ -157,6 +161,7 @@ type checker struct {
 	tally    *Tally
 	subjects []*subject
 	played   []stream.Step
+	clock    clock
 	queries  map[string]bool
 }
 
@@ -179,6 +184,7 @@ func (c *checker) play(ctx context.Context, steps []stream.Step) error {
 			c.tally.Queries++
 		}
 		c.played = append(c.played, step)
+		c.clock.set(step)
 		for _, s := range c.subjects {
 			if err := s.run(ctx, step); err != nil {
 				return err
@@ -198,7 +204,9 @@ func (c *checker) play(ctx context.Context, steps []stream.Step) error {
 
 func (s *subject) run(ctx context.Context, step stream.Step) error {
 	view, err := s.View(step.Name)
-	if err == nil && step.Kind == stream.Watch {
+	if step.Kind == stream.Phase {
+		err = s.Engine.Sync(ctx)
+	} else if err == nil && step.Kind == stream.Watch {
 		view.Opened = step
 		err = view.SetArgs(ctx, mapped(step.Args, func(v value.Value) any { return v }))
 	} else {
@@ -214,7 +222,7 @@ func (s *subject) run(ctx context.Context, step stream.Step) error {
 func (c *checker) compare(ctx context.Context, step stream.Step) error {
 	for view := range c.subjects[0].Views() {
 		var want []string
-		asked := step.Kind == stream.Exec || step.Kind == stream.Tx || step.Name == view.Opened.Name
+		asked := step.Kind == stream.Exec || step.Kind == stream.Tx || step.Kind == stream.Phase || step.Name == view.Opened.Name
 		if asked {
 			var err error
 			want, err = c.judge.answer(view.Opened)

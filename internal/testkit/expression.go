@@ -90,6 +90,8 @@ func (g *generator) term(s scope) column {
 		return column{sql: "CASE WHEN " + g.condition(s) + " THEN " + g.scalar(s).sql + " ELSE coalesce(" + c.sql + ", " + g.scalar(s).sql + ") END"}
 	case n == 27 && g.oneIn(3): // only atan2 tells the two zeros apart, and its result is rounded to keep sums exact
 		return column{sql: "round(atan2(" + g.of("-0.0", "-(+0.0)", "abs(-0.0)", "CAST('-0' AS REAL)", "0 - 0.0") + ", -1))"}
+	case n == 26 && g.timed:
+		return column{sql: g.of(g.seconds(), "("+g.seconds()+" - "+c.sql+")", "strftime('x%d', 'now', "+g.modifier()+")")}
 	case n < 29:
 		return c
 	case n < 31:
@@ -126,6 +128,12 @@ func (g *generator) inequality() string { return g.of(" < ", " <= ", " > ", " >=
 func (g *generator) condition(s scope) string {
 	if g.mayNest(s) && g.oneIn(3) {
 		return g.nestedCondition(s)
+	}
+	if g.lists && g.oneIn(4) {
+		return g.listCondition(s)
+	}
+	if g.timed && g.oneIn(3) {
+		return g.timeCondition(s)
 	}
 	a, b, not := g.column(s).sql, g.column(s).sql, g.maybe(4, " NOT")
 	switch n := g.IntN(29); {

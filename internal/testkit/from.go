@@ -59,7 +59,10 @@ func (g *generator) join(s scope) from {
 	}
 	for g.budget > 8 && g.oneIn(3) {
 		next, alsoStored := g.item(s)
-		if g.budget > 8 && g.oneIn(8) {
+		lateral := g.lists && g.oneIn(2)
+		if lateral {
+			next, alsoStored = g.each(g.document(f.scope)), nil
+		} else if g.budget > 8 && g.oneIn(8) {
 			nested := g.join(scope{})
 			next, alsoStored = relation{sql: "(" + nested.items + ")" + g.maybe(2, " AS "+g.name("j")), columns: nested.own, identity: nested.identity}, nil
 			if !strings.Contains(nested.items, " JOIN ") {
@@ -67,6 +70,9 @@ func (g *generator) join(s scope) from {
 			}
 		}
 		left, kind := f.own, g.of(" ", " ", " ", " CROSS ", " LEFT ", " LEFT ", " LEFT ", " RIGHT ", " FULL ")
+		if lateral || strings.HasPrefix(next.sql, "json_") {
+			kind = g.of(" ", " LEFT ")
+		}
 		f.own, f.identity = slices.Concat(left, next.columns), slices.Concat(f.identity, next.identity)
 		if strings.ContainsAny(kind, "FH") { // a row of NULLs must not tie with a row that is missing
 			f.identity = append(f.identity, settling(f.own)...)
@@ -76,6 +82,10 @@ func (g *generator) join(s scope) from {
 			f.items += " NATURAL" + kind + "JOIN " + next.sql
 		case n == 1 && stored != nil && alsoStored != nil:
 			f.items += kind + "JOIN " + next.sql + " USING (" + g.of("a", "b", "a, c") + ")"
+		case lateral && n < 8:
+			f.items += kind + "JOIN " + next.sql
+		case lateral:
+			f.items += kind + "JOIN " + next.sql + " ON " + g.condition(scope{own: f.own})
 		case n == 2:
 			f.items += kind + "JOIN " + next.sql + " ON " + g.condition(f.scope)
 		case n < 6:
@@ -93,6 +103,15 @@ func (g *generator) item(s scope) (relation, *table) {
 	switch n, named := g.IntN(24), slices.Concat(g.views, g.common, g.common); {
 	case n < 4 && g.mayNest(s):
 		return g.alias(parenthesised(g.query(scope{outer: s.outer, depth: s.depth - 1}, 2+g.IntN(2)))), nil
+	case n == 5 && g.lists:
+		return g.each(g.array()), nil
+	case n > 5 && n < 12 && g.recurs && g.budget > 1000:
+		budget := g.budget / 200
+		item := g.alias(parenthesised(g.recursive(s)))
+		g.budget = budget
+		return item, nil
+	case n > 11 && n < 20 && g.searches:
+		return g.alias(parenthesised(g.search())), nil
 	case n == 4:
 		rows := some(g, 1, 3, func() string { return "(" + g.param(g.value) + ", " + g.param(g.value) + ")" })
 		return g.alias(relation{sql: "(SELECT column1 AS c0, column2 AS c1 FROM (VALUES " + commas(rows) + "))", columns: make([]column, 2)}), nil

@@ -24,8 +24,11 @@ type generator struct {
 	statements bool
 	// custom is set if SQL may use a user's function and collation, which `freshet replay` lacks.
 	custom bool
-	spread int // how many small integers there are
-	names  int
+	// These are set if queries may have lists and JSON arrays, the time, windows, recursion, and full-text search.
+	lists, timed, windows, recurs, searches bool
+	elapsed                                 int64 // by the clock, in milliseconds
+	spread                                  int   // how many small integers there are
+	names                                   int
 
 	// Of the query being made:
 	params []func() value.Value // nil while it is a view's definition
@@ -43,6 +46,7 @@ func Generate(seed uint64) []stream.Step {
 	const rounds, mostOpen = 12, 10
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), spread: 4}
 	g.blobs, g.statements, g.custom = g.oneIn(5), g.oneIn(5), g.oneIn(5)
+	g.lists, g.timed, g.windows, g.recurs, g.searches = g.oneIn(3), g.oneIn(4), g.oneIn(3), g.oneIn(4), g.statements && !g.oneIn(3)
 	steps := g.schema()
 	var open []opened
 	for range rounds {
@@ -62,6 +66,9 @@ func Generate(seed uint64) []stream.Step {
 			steps = append(steps, stream.Step{Kind: stream.Unwatch, Name: v.step.Name}, v.step)
 		}
 		steps = append(steps, g.write(), g.write())
+		if g.timed {
+			steps = append(steps, g.tick())
+		}
 		for len(open) > mostOpen {
 			at := g.IntN(len(open))
 			steps = append(steps, stream.Step{Kind: stream.Unwatch, Name: open[at].step.Name})

@@ -68,7 +68,7 @@ func save(t *testing.T, seed uint64, steps []stream.Step) string {
 
 // TestFailureShrinks takes a query that only a rerun can keep up for a fault.
 func TestFailureShrinks(t *testing.T) {
-	const query = "SELECT rank() OVER (ORDER BY a) FROM r"
+	const query = "SELECT hex(jsonb_group_array(1)) FROM r"
 	steps := append(Generate(1)[:20], stream.Step{Kind: stream.Watch, Name: "faulty", SQL: query})
 	var failure *Failure
 	require.ErrorAs(t, Check(t.Context(), steps, []Setup{{}}, &Tally{}), &failure)

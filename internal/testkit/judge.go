@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/plan"
 )
 
 // judge is a database of its own that takes the same writes as the engines, and answers the same queries.
@@ -70,7 +71,11 @@ func (j judge) change(c mutation.Change) bool {
 }
 
 func (j judge) answer(view stream.Step) ([]string, error) {
-	rows, err := j.Rows(view.SQL, view.Args...)
+	sql, args, err := plan.Spread(view.SQL, view.Args)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := j.Rows(sql, args...)
 	return comparable(view, rows), err
 }
 

@@ -57,6 +57,8 @@ func selectList(outputs []column) string {
 
 func (g *generator) query(s scope, width int) relation {
 	switch n := g.IntN(12); {
+	case n > 6 && g.windows:
+		return g.windowed(s, width)
 	case n == 0 && g.budget > 64:
 		return g.compound(s, width)
 	case n == 1:

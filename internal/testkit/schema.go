@@ -57,6 +57,11 @@ func (g *generator) schema() (steps []stream.Step) {
 	for _, t := range g.tables {
 		steps = append(steps, stream.Step{Kind: stream.Tx, Changes: some(g, t.size, t.size, func() mutation.Change { return g.change(t, mutation.Insert) })})
 	}
+	if g.searches {
+		for _, sql := range g.fullTextSchema() {
+			exec(sql)
+		}
+	}
 	for range g.IntN(3) {
 		g.params = nil
 		view, name := g.statement(false), g.name("v")
@@ -179,6 +184,9 @@ func (g *generator) write() stream.Step {
 
 // writeSQL returns what a transaction of row changes cannot say: new keys, REPLACE, and many rows at once.
 func (g *generator) writeSQL() string {
+	if g.searches && !g.oneIn(4) {
+		return g.writeText()
+	}
 	t := pick(g, g.tables)
 	where := " WHERE " + pick(g, t.columns).sql + g.of(" = ", " IS ", " = ", " > ") + g.value().String()
 	row := g.change(t, mutation.Insert)

@@ -23,7 +23,7 @@ func Shrink(ctx context.Context, f *Failure) *Failure {
 	}
 	// Most failures need only one view, and finding that out first saves many slow runs.
 	for _, view := range slices.Backward(f.Steps) {
-		other := func(s stream.Step) bool { return s.Name != "" && s.Name != view.Name }
+		other := func(s stream.Step) bool { return s.Name != "" && s.Kind != stream.Phase && s.Name != view.Name }
 		if view.Kind == stream.Watch && strings.Contains(f.Detail, view.SQL) && fails(slices.DeleteFunc(slices.Clone(f.Steps), other)) {
 			break
 		}

@@ -16,7 +16,7 @@ import (
 // them afresh holds just what they held. Plans follow the data, so only those that come out alike count.
 func (s *subject) restart(ctx context.Context, tally *Tally) error {
 	views, churned := mapped(slices.Collect(s.Views()), func(v *replay.View) stream.Step { return v.Opened }), s.holdings()
-	if stats := s.Engine.Stats(); stats.Rebuilds > 0 || stats.Reruns > 0 {
+	if stats := s.Engine.Stats(); stats.Rebuilds > 0 && !s.clock.wentBack || stats.Reruns > 0 {
 		s.Engine.Close() // so that nothing more is logged
 		return s.fail("a rebuild", "%d rebuilds and %d reruns\n%s", stats.Rebuilds, stats.Reruns, &s.log)
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -55,4 +56,22 @@ func ParamValue(typ, text string) (any, error) {
 		return nil, errors.New("a string with a lone surrogate, which UTF-8 cannot hold")
 	}
 	return nil, fmt.Errorf("of type %.100q, which SQLite lacks (pass a string, a number or bytes)", typ)
+}
+
+// ListType comes first among the types of a parameter that is an array. One for each item follows it.
+const ListType = "list"
+
+// ParamList is ParamValue for the items of an array.
+func ParamList(types, texts []string) ([]any, error) {
+	if len(types) != len(texts) {
+		return nil, fmt.Errorf("a list of %d items with %d types", len(texts), len(types))
+	}
+	items := make([]any, len(texts))
+	for i, text := range texts {
+		var err error
+		if items[i], err = ParamValue(cmp.Or(types[i], "integer"), text); err != nil {
+			return nil, fmt.Errorf("a list whose item %d is %w", i+1, err)
+		}
+	}
+	return items, nil
 }

@@ -24,14 +24,15 @@
  * @property {() => Snapshot<Row>} getSnapshot
  */
 
-/** @typedef {Record<string, string | number | bigint | boolean | Uint8Array | { $blob: string } | null | undefined>} Params */
+/** @typedef {string | number | bigint | boolean | Uint8Array | { $blob: string } | null} Value */
+/** @typedef {Record<string, Value | readonly Value[] | undefined>} Params */
 
 /**
  * @typedef {object} Client
  * @property {<Row = Record<string, any>>(name: string, params?: Params) => View<Row>} view
  *   Returns the same store for equal names and parameters, so it may be called while rendering.
  *   A Go handler gets each parameter as text, with booleans as 1 and 0, and without those that are null or
- *   undefined. For `freshet serve` each keeps its type.
+ *   undefined. An array is its parameter once for each item. For `freshet serve` each keeps its type.
  */
 
 /**
@@ -121,7 +122,15 @@ export function connect(url, options = {}) {
     view(name, params = {}) {
       const query = new URLSearchParams(), types = new URLSearchParams();
       for (const [param, value] of Object.entries(params)) {
-        if (value != null) query.set(param, String(typeof value === "boolean" ? +value : value));
+        if (Array.isArray(value)) {
+          types.append(param, "list");
+          for (const item of value) {
+            query.append(param, textOf(item ?? ""));
+            types.append(param, typeOf(item ?? null));
+          }
+          continue;
+        }
+        if (value != null) query.set(param, textOf(value));
         const type = typeOf(value);
         if (type) types.set(param, type);
       }
@@ -131,6 +140,11 @@ export function connect(url, options = {}) {
       return views.get(key)?.deref() ?? create(key, target, String(types));
     },
   };
+}
+
+/** @param {any} value */
+function textOf(value) {
+  return String(typeof value === "boolean" ? +value : value);
 }
 
 /**

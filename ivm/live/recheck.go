@@ -105,7 +105,7 @@ func argsKey(args []any) (string, error) {
 		if ok {
 			arg = named.Value
 		}
-		v, err := value.Of(arg)
+		v, err := value.OfArgument(arg)
 		if err != nil {
 			return "", fmt.Errorf("%w: argument %d: %w", ivm.ErrArguments, i+1, err)
 		}

@@ -235,7 +235,14 @@ func (w *writer) args() string {
 }
 
 func encodeArg(arg any) string {
-	v, _ := value.Of(arg) // Watch has accepted it
+	v, _ := value.OfArgument(arg) // Watch has accepted it
+	if v.Kind() == value.KindArray {
+		items := make([]string, v.Elements().Len())
+		for i, item := range v.Items() {
+			items[i] = encodeArg(item)
+		}
+		return "[" + strings.Join(items, ",") + "]"
+	}
 	if !survivesJSON(v) {
 		return fmt.Sprintf(`{"$text":"%x"}`, v.Text())
 	}

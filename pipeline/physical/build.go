@@ -156,6 +156,16 @@ func (b *builder) relation(rel plan.Rel, req request) stream {
 		return b.restrict(rel, req, func(e *expr.Expr) bool { return !b.HasSubquery(e) }, b.union)
 	case *plan.Limit:
 		return b.restrict(rel, req, nil, b.limit)
+	case *plan.Expand:
+		return b.expansion(rel, req)
+	case *plan.Search:
+		return b.restrict(rel, req, nil, b.search)
+	case *plan.Window:
+		return b.window(rel, req)
+	case *plan.Recursive:
+		return b.restrict(rel, req, nil, b.recursion)
+	case *plan.Clock: // only that it has a row can matter here
+		return b.join(&plan.Join{}, req)
 	default:
 		return b.restrict(rel, req, nil, b.values)
 	}

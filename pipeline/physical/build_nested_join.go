@@ -39,6 +39,9 @@ func (b *builder) seeksBySubquery(e *expr.Expr, j *plan.Join, req request) bool 
 		if !ok || item.Left || b.Refs(compared.other).Meets(b.Defines(j)) {
 			return false
 		}
+		if sub := b.Timed(compared.other); sub != nil && sub.Steady {
+			return true
+		}
 		return compared.isEquality() || req.top != nil && len(req.order) > 0 && sameTerm(req.order[0], compared.term())
 	})
 }

@@ -17,12 +17,7 @@ func (b *builder) restrict(rel plan.Rel, req request, pushable func(*expr.Expr) 
 	selecting, others := partition(outside, func(e *expr.Expr) bool {
 		return !b.HasSubquery(e) && !b.Refs(e).Minus(own).Within(given)
 	})
-	sub := req
-	sub.filter = inside
-	sub.need = req.need.Union(b.Refs(outside...))
-	if len(outside) > 0 {
-		sub.wanted, sub.top, sub.topOnly = b.wanted(req)/guess(conjunction(outside)), nil, false
-	}
+	sub := b.beneath(req, inside, outside)
 	if len(selecting) == 0 {
 		return b.filter(build(rel, sub), req.args, outside)
 	}
@@ -30,6 +25,15 @@ func (b *builder) restrict(rel plan.Rel, req request, pushable func(*expr.Expr) 
 		others, selecting = partition(outside, b.HasSubquery)
 	}
 	return b.filter(b.index(rel, sub, selecting, build), req.args, others)
+}
+
+// beneath returns the request for a relation that tests some conditions itself, and whose rows must then pass others.
+func (b *builder) beneath(req request, inside, outside []*expr.Expr) request {
+	req.filter, req.need = inside, req.need.Union(b.Refs(outside...))
+	if len(outside) > 0 {
+		req.wanted, req.top, req.topOnly = b.wanted(req)/guess(conjunction(outside)), nil, false
+	}
+	return req
 }
 
 // index plans a relation under req.filter alone, and an Index that selects from it.

@@ -36,15 +36,15 @@ func (b *builder) subqueries(s stream, args []expr.ID, exprs ...*expr.Expr) stre
 		layout := slices.Concat(s.layout(), mapped(list, func(s Subquery) expr.ID { return s.Column.ID }))
 		s.node = b.add(&Nest{Input: s.node, Subqueries: list}, args, layout)
 	}
-	return s
+	return b.timed(s, args, exprs)
 }
 
-// subqueriesIn plans the subqueries of exprs, other than those that are at hand, for some outer rows.
+// subqueriesIn plans the subqueries of exprs, other than those of the time and those that are at hand, for some outer rows.
 func (b *builder) subqueriesIn(exprs []*expr.Expr, atHand []expr.ID, rows float64) (list []Subquery) {
 	planned := slices.Clip(atHand)
 	for _, e := range exprs {
 		e.Any(func(e *expr.Expr) bool {
-			if sub := b.Subqueries[e.ID]; e.Op == expr.Column && sub != nil && !slices.Contains(planned, e.ID) {
+			if sub := b.Subqueries[e.ID]; e.Op == expr.Column && sub != nil && b.Timed(e) == nil && !slices.Contains(planned, e.ID) {
 				list = append(list, Subquery{Column: e, Inner: b.subquery(sub, rows), Value: sub.Output, Guard: sub.Guard})
 				planned = append(planned, e.ID)
 			}

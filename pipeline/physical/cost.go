@@ -50,8 +50,21 @@ func (b *builder) derive(n Node, layout []expr.ID) (e Estimate) {
 	}
 	own := expr.SetOf(layout...)
 	switch n := n.(type) {
-	case *Source:
-		return n.Estimate
+	case *Source, *Search:
+		return estimateOf(n)
+	case *Expand:
+		return expanded(e, n, len(layout))
+	case *Timed:
+		return e.plus(holding(e.Rows, len(layout)))
+	case *While:
+		return e.first(n.rows).plus(onePartition).eager()
+	case *Window:
+		e = e.plus(holding(2*e.Rows, len(layout))).starting(onePartition)
+		if !n.Lazy {
+			return e.eager()
+		}
+	case *Recursion:
+		return recursed(e, estimateOf(n.Step.Input), len(layout))
 	case *Values:
 		return Estimate{Rows: float64(len(n.List))}.starting(passing(float64(len(n.List))))
 	case *Filter:

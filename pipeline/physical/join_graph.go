@@ -215,7 +215,8 @@ func (g *joinGraph) follow(done expr.Set, part int) step {
 // findsRows reports whether a condition with a subquery may select an item's rows, and not only test them.
 func (g *joinGraph) findsRows(e edge, item plan.Item, first bool) bool {
 	own := g.Defines(item.Rel)
-	if _, isThreshold := g.asThreshold(e.Expr, own); isThreshold && first {
+	_, isThreshold := g.asThreshold(e.Expr, own)
+	if _, isDeadline := g.asDeadline(e.Expr, own); first && (isThreshold || isDeadline) {
 		return true
 	}
 	if scan, ok := item.Rel.(*plan.Scan); ok && g.separable(scan, e.Expr, nil) != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/freshet-db/freshet/storage/table"
 )
 
-// Node is one operator to be: a pointer to one of the types in this file. Its expressions read its
+// Node is one operator to be: a pointer to one of the types that embed Rows. Its expressions read its
 // input's rows and its own arguments, unless a field says otherwise.
 type Node interface {
 	Output() *Rows

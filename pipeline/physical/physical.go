@@ -27,6 +27,7 @@ type Plan struct {
 	Fingerprint Fingerprint
 	// Sensitive is set if other arguments may need another plan. If not, it is right for any.
 	Sensitive bool
+	Timed     bool // it reads the time
 }
 
 // History is what is known of a query beyond its text.
@@ -91,8 +92,13 @@ func (b *builder) plan() *Plan {
 	root := b.project(b.build(b.Rel, req), req.args, b.Outputs)
 	chosen := &Plan{Root: root, Fingerprint: fingerprint(root), Sensitive: b.sensitive}
 	walk(root, func(n Node) {
-		if source, ok := n.(*Source); ok {
-			chosen.Wants = append(chosen.Wants, source.Want())
+		switch n := n.(type) {
+		case *Source:
+			chosen.Wants = append(chosen.Wants, n.Want())
+		case *Search:
+			chosen.Wants = append(append(chosen.Wants, n.Index), n.Documents...)
+		case *Timed:
+			chosen.Timed = true
 		}
 		if advice := b.advice[n]; advice != "" && !slices.Contains(chosen.Advice, advice) {
 			chosen.Advice = append(chosen.Advice, advice)

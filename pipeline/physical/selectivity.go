@@ -67,6 +67,8 @@ func guess(e *expr.Expr) float64 {
 		return guessedEquality
 	case expr.In:
 		return min(guessedEquality*float64(len(e.Args)-1), guessedOther)
+	case expr.Member:
+		return guessedEquality * guessedItems
 	case expr.Ne, expr.IsNot:
 		return 1 - guessedEquality
 	case expr.And:

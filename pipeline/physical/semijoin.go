@@ -56,6 +56,10 @@ func (b *builder) asExists(condition *expr.Expr, all expr.Set) *plan.Join {
 	if j := b.existsIn(condition); j != nil {
 		return j
 	}
+	if condition.Op == expr.Member && b.Refs(condition.Args[0]).Meets(all) && !b.HasSubquery(condition) {
+		list, item := b.itemsOfList(condition)
+		return &plan.Join{Items: []plan.Item{{Rel: list}}, Where: []*expr.Expr{comparing(expr.Eq, item, condition.Args[0], condition.By)}}
+	}
 	condition = asList(condition, all)
 	if condition.Op != expr.In || condition.Args[0].Op != expr.Column || b.Refs(condition.Args[1:]...).Meets(all) || b.HasSubquery(condition) {
 		return nil

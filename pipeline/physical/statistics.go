@@ -98,11 +98,11 @@ func (b *builder) evaluate(e *expr.Expr) value.Value {
 }
 
 // evaluable reports whether planning may compute an expression from some columns and the parameters. It calls none
-// of the user's functions, which may be slow.
+// of the user's functions, which may be slow, and looks at no list, so that all lists have one plan.
 func (b *builder) evaluable(e *expr.Expr, columns expr.Set) bool {
 	return !e.Any(func(e *expr.Expr) bool {
 		return e.Op == expr.Column && int(e.ID) >= b.Params && !columns.Has(e.ID) ||
-			e.Op == expr.Call && !b.store.Catalog.BuiltIn(e.Name, len(e.Args))
+			e.Op == expr.Member || e.Op == expr.Call && !b.store.Catalog.BuiltIn(e.Name, len(e.Args))
 	})
 }
 

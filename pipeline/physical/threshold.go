@@ -66,14 +66,20 @@ func (b *builder) threshold(s stream, args []expr.ID, compared comparison, sorte
 	return s
 }
 
-// upToThreshold returns, if an index has the term of one of a table's thresholds next, the plan that reads only the rows
+// upToThreshold returns, if an index has the term of one of a table's thresholds or deadlines next, the plan that reads only the rows
 // that pass it.
 func (b *builder) upToThreshold(scan *plan.Scan, req request) alternative {
 	own := b.Defines(scan)
 	nested, plain := partition(req.filter, b.HasSubquery)
 	for i, e := range nested {
+		if slices.ContainsFunc(plain, func(other *expr.Expr) bool { return b.isLooseBound(other, e, own) }) {
+			continue
+		}
 		compared, ok := b.asThreshold(e, own)
-		if !ok {
+		deadline, timed := b.asDeadline(e, own)
+		if timed {
+			compared = deadline
+		} else if !ok {
 			continue
 		}
 		term := passingFirst(compared)
@@ -88,7 +94,12 @@ func (b *builder) upToThreshold(scan *plan.Scan, req request) alternative {
 				args: req.args, need: req.need.Union(b.Refs(nested...)), filter: filter,
 				order: []expr.Term{term}, lazy: true, wanted: guessedOther * b.size(scan),
 			}
-			s := b.threshold(b.build(scan, input), req.args, compared, true)
+			s := b.build(scan, input)
+			if timed {
+				s = b.while(s, req.args, e, guessedOther*estimateOf(s.node).Rows)
+			} else {
+				s = b.threshold(s, req.args, compared, true)
+			}
 			return b.filter(stream{node: s.node}, req.args, slices.Delete(slices.Clone(nested), i, i+1))
 		}
 	}

@@ -23,6 +23,10 @@ type binder struct {
 	firstWith          int    // where in text the first WITH is; 0 in a view
 	lifted             map[*ast.Literal]expr.ID
 	bound              map[ast.Expr]*expr.Expr // what each expression came to, the last time that it was bound
+	lists              []bool                  // by parameter; may be nil
+	searched           map[expr.ID]searchColumn
+	optionals          map[Rel]bool          // the nullable sides of outer joins
+	times              map[string]*expr.Expr // what stands for each expression of the time, by its spelling
 	relations, ordinal int
 	unchecked          bool // SQLite has not seen the statement yet, so none of its functions may run
 }
@@ -34,7 +38,8 @@ func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*P
 	p := (&Plan{SQL: s.SQL, Params: params, catalog: catalog, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
 	b := &binder{
 		Plan: p, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil,
-		lifted: map[*ast.Literal]expr.ID{}, bound: map[ast.Expr]*expr.Expr{},
+		lifted: map[*ast.Literal]expr.ID{}, bound: map[ast.Expr]*expr.Expr{}, lists: s.lists,
+		searched: map[expr.ID]searchColumn{}, optionals: map[Rel]bool{}, times: map[string]*expr.Expr{},
 	}
 	for i, constant := range lifted {
 		b.lifted[constant.literal] = expr.ID(len(s.Params) + i)
@@ -98,11 +103,12 @@ func (b *binder) limit(e ast.Expr, outer *scope) *expr.Expr {
 // core binds one SELECT without its LIMIT.
 func (b *binder) core(q *ast.SelectQuery, orderBy []*ast.OrderingTerm, outer *scope) (selection, *scope) {
 	sc := outer.inner()
+	sc.named = q.Windows
 	from, pending := b.from(q.From, sc)
 	s := b.columns(q.Columns, sc)
 	grouped := len(sc.calls) > 0 || len(q.GroupBy) > 0
 	for _, condition := range append(pending, q.Where) {
-		from.Where = append(from.Where, b.condition(condition, sc)...)
+		from.Where = append(from.Where, b.joinCondition(condition, sc, nil)...)
 	}
 	var keys []expr.Term
 	for _, e := range q.GroupBy {
@@ -115,17 +121,23 @@ func (b *binder) core(q *ast.SelectQuery, orderBy []*ast.OrderingTerm, outer *sc
 		}
 		return b.resultOr(e, s.Outputs, sc)
 	})
+	b.checkSearches(from, sc)
 	s.Rel = from
 	if grouped {
 		groups, columns := b.GroupBy(from, keys)
 		groups.Calls = sc.calls
-		regroup(keys, columns, s.Outputs, having, order)
-		s.Rel = &Join{Items: []Item{b.item(groups)}, Where: having}
+		f := regrouped(keys, columns)
+		s.Outputs, order = f.all(s.Outputs), f.terms(order)
+		sc.windows = each(sc.windows, f.windowCall, WindowCall.identical)
+		s.Rel = &Join{Items: []Item{b.item(groups)}, Where: f.all(having)}
+	}
+	if len(sc.windows) > 0 {
+		s.Rel = &Window{s.Rel, sc.windows}
 	}
 	if q.Distinct == ast.DistinctDistinct {
 		keys := terms(s.Outputs)
 		s.Query = b.distinct(s.Query)
-		regroup(keys, s.Outputs, nil, nil, order)
+		order = regrouped(keys, s.Outputs).terms(order)
 	}
 	if len(order) > 0 {
 		s.Rel = &Order{s.Rel, order}
@@ -133,21 +145,15 @@ func (b *binder) core(q *ast.SelectQuery, orderBy []*ast.OrderingTerm, outer *sc
 	return s, sc
 }
 
-// regroup makes what is computed from groups read their keys, and not compute those again from a row.
-func regroup(keys []expr.Term, columns, outputs, having []*expr.Expr, order []expr.Term) {
-	asColumn := func(e *expr.Expr) *expr.Expr {
-		if at := slices.IndexFunc(keys, func(k expr.Term) bool { return expr.Equal(k.Expr, e) }); at >= 0 && e.Op != expr.Const {
-			return columns[at]
-		}
-		return nil
-	}
-	for _, list := range [][]*expr.Expr{outputs, having} {
-		for i, e := range list {
-			list[i] = e.Replace(asColumn)
-		}
-	}
-	for i, t := range order {
-		order[i].Expr = t.Expr.Replace(asColumn)
+// regrouped makes what is computed from groups read their keys, and not compute those again from a row.
+func regrouped(keys []expr.Term, columns []*expr.Expr) exprFunc {
+	return func(e *expr.Expr) *expr.Expr {
+		return e.Replace(func(e *expr.Expr) *expr.Expr {
+			if at := slices.IndexFunc(keys, func(k expr.Term) bool { return expr.Equal(k.Expr, e) }); at >= 0 && e.Op != expr.Const {
+				return columns[at]
+			}
+			return nil
+		})
 	}
 }
 

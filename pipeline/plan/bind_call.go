@@ -18,7 +18,13 @@ var aggregates = map[string]expr.Aggregate{
 func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
 	name := value.Lower(e.Name.Name)
 	if e.Over != nil {
-		unsupported("it calls the window function %s()", name)
+		return b.windowCall(name, e, sc)
+	}
+	if excerpt := b.excerpt(name, e.Args, sc); excerpt != nil {
+		return excerpt
+	}
+	if name == "bm25" && len(sc.searches) > 0 {
+		unsupported("it ranks the matches of %s, which every document moves", sc.searches[0].Table.Name)
 	}
 	f := b.catalog.function(name, len(e.Args))
 	if !f.aggregate {
@@ -32,12 +38,17 @@ func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
 
 func (b *binder) scalar(name string, args []*expr.Expr) *expr.Expr {
 	switch {
+	case name == "match" && len(b.searched) > 0:
+		unsupported("it has a MATCH that not every row must pass")
 	case !b.catalog.BuiltIn(name, len(args)):
 		return expr.Foreign(name, args)
 	case name == "sqlite_offset":
 		unsupported("it calls %s()", name)
 	case name == "likely" || name == "unlikely" || name == "likelihood":
 		return expr.New(expr.Coalesce, args[0])
+	}
+	if call := b.dateCall(name, args); call != nil {
+		return call
 	}
 	return b.guardBranches(expr.Function(name, args))
 }

@@ -35,6 +35,17 @@ func (b *binder) condition(e ast.Expr, sc *scope) []*expr.Expr {
 	return b.positive(e, sc).Conjuncts()
 }
 
+// joinCondition is condition for a WHERE or an ON, whose matches go to their searches. left is the item of a left join's.
+func (b *binder) joinCondition(e ast.Expr, sc *scope, left Rel) []*expr.Expr {
+	if and, ok := unparen(e).(*ast.BinaryExpr); ok && and.Op == ast.OpAnd && len(sc.searches) > 0 {
+		return slices.Concat(b.joinCondition(and.X, sc, left), b.joinCondition(and.Y, sc, left))
+	}
+	if b.match(e, sc, left) {
+		return nil
+	}
+	return b.condition(e, sc)
+}
+
 // positive binds an expression for which NULL and false are alike, so that IN needs no search for NULLs.
 func (b *binder) positive(e ast.Expr, sc *scope) *expr.Expr {
 	if _, ok := discarded(unparen(e)); ok {
@@ -78,7 +89,7 @@ func (b *binder) finish(e *expr.Expr) *expr.Expr {
 		Check(fmt.Errorf("%w: an expression expands to more than %d terms", ErrTooLarge, maxExprSize))
 	}
 	if e.Op == expr.Const || e.Varies() || b.unchecked {
-		return e
+		return b.absorbed(e)
 	}
 	var failed error
 	v := expr.Compiler{SQLite: b.catalog.Evaluate, Fail: func(err error) { failed = err }}.Eval(e).Of(nil, nil)
@@ -101,10 +112,10 @@ func (b *binder) node(e ast.Expr, sc *scope) *expr.Expr {
 	case *ast.BindParam:
 		return expr.Ref(expr.ID(e.Number-1), "?"+strconv.Itoa(e.Number), expr.Traits{})
 	case *ast.Ident:
-		return word(e, sc)
+		return b.checkReadable(word(e, sc))
 	case *ast.QualifiedRef:
 		if column := sc.qualified(e); column != nil {
-			return column
+			return b.checkReadable(column)
 		}
 	case *ast.UnaryExpr:
 		return b.unary(e, sc)
@@ -158,7 +169,11 @@ func (b *binder) literal(e *ast.Literal) *expr.Expr {
 		return expr.Ref(id, "?"+strconv.Itoa(int(id)+1), expr.Traits{})
 	}
 	if e.Kind >= ast.LitCurrentDate {
-		unsupported("%v", ErrClock)
+		name := [...]string{"date", "time", "datetime"}[e.Kind-ast.LitCurrentDate]
+		if !b.catalog.BuiltIn(name, 1) || !b.catalog.BuiltIn(value.Lower(e.Raw), 0) {
+			unsupported("%v", ErrClock)
+		}
+		return b.dateCall(name, nil)
 	}
 	return expr.Constant(must(b.catalog.literal(e)))
 }
@@ -281,6 +296,9 @@ func (b *binder) row(e ast.Expr, sc *scope, collated bool) []*expr.Expr {
 		row := slices.Clone(s.Outputs)
 		for i, output := range s.Outputs {
 			row[i] = b.subquery(s.Rel, output)
+			if j, ok := s.Rel.(*Join); ok && len(j.Items)+len(j.Where) == 0 && b.Timed(output) != nil {
+				row[i] = output.With(row[i].Traits)
+			}
 			if collated && len(row) > 1 {
 				row[i].Collation, row[i].Collated = output.Collation, output.Collated
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
 )
 
 func (b *binder) item(rel Rel) Item {
@@ -21,10 +22,15 @@ func (b *binder) item(rel Rel) Item {
 func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []ast.Expr) {
 	join = &Join{}
 	for _, ref := range refs {
-		left := slices.Clip(sc.sources)
-		rel, right := b.tableRef(ref, sc)
-		kind := joinType(ref)
+		left, kind := slices.Clip(sc.sources), joinType(ref)
 		if kind&ast.JoinRight != 0 {
+			b.bindCalls(join, sc)
+		}
+		rel, right := b.tableRef(ref, sc)
+		if kind&ast.JoinRight != 0 {
+			if len(sc.unbound)+len(sc.searches) > 0 {
+				unsupported("it has a virtual table in a right or full join")
+			}
 			for _, condition := range pending {
 				join.Where = append(join.Where, b.condition(condition, sc)...)
 			}
@@ -42,7 +48,7 @@ func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []as
 			pending = append(pending, ref.On)
 			continue
 		}
-		on = append(on, b.condition(ref.On, sc)...)
+		on = append(on, b.joinCondition(ref.On, sc, rel)...)
 		switch {
 		case kind&ast.JoinRight == 0:
 			join.Items = append(join.Items, b.optional(rel, right, on))
@@ -58,6 +64,7 @@ func (b *binder) from(refs []*ast.TableRef, sc *scope) (join *Join, pending []as
 			}
 		}
 	}
+	b.bindCalls(join, sc)
 	return join, pending
 }
 
@@ -105,6 +112,7 @@ func using(ref *ast.TableRef, left, right []*source) (pairs [][2]*column) {
 // optional returns the item for the nullable side of an outer join. Its computed columns become NULL
 // along with its stored ones.
 func (b *binder) optional(rel Rel, sources []*source, on []*expr.Expr) Item {
+	b.optionals[rel] = true
 	item := b.item(rel)
 	item.Left = true
 	item.On = on
@@ -149,19 +157,20 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 		src *source
 	)
 	switch {
-	case ref.HasArgs:
-		unsupported("it reads the table-valued function %s", ref.Name.Name.Name)
 	case ref.Select != nil:
 		s := b.query(ref.Select, sc.outer)
 		rel = s.Rel
 		src = derived("", s)
 	case ref.Name != nil:
-		rel, src = b.named(ref.Name, sc.outer)
+		rel, src = b.named(ref.Name, ref.Args, sc)
 	default:
 		inner := sc.outer.inner()
 		join, pending := b.from(ref.List, inner)
 		for _, condition := range pending {
 			join.Where = append(join.Where, b.condition(condition, inner)...)
+		}
+		if len(inner.searches) > 0 {
+			unsupported("it has a virtual table in a join in parentheses")
 		}
 		sources := inner.parenthesised(ref, len(sc.sources) == 0)
 		if len(sources) > 1 {
@@ -178,19 +187,11 @@ func (b *binder) tableRef(ref *ast.TableRef, sc *scope) (Rel, []*source) {
 	return rel, []*source{src}
 }
 
-// named binds a common table, a view or a table.
-func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
+// named binds a common table, a view, a table or a table-valued function, in the FROM clause of sc.
+func (b *binder) named(ref *ast.QualifiedName, args []ast.Expr, sc *scope) (Rel, *source) {
 	name := ref.Name.Name
-	if common := commonNamed(outer.tables, ref); common != nil {
-		if common.binding {
-			unsupported("its common table %s is recursive", name)
-		}
-		common.binding = true
-		defer func() { common.binding = false }()
-		s := b.query(common.Select, &scope{outer: outer, tables: common.tables})
-		for i, column := range common.Columns {
-			s.names[i] = column.Name
-		}
+	if common := commonNamed(sc.tables, ref); common != nil {
+		s := b.common(common, sc.outer)
 		return s.Rel, derived(name, s)
 	}
 	table := must(b.catalog.Table(name))
@@ -203,6 +204,10 @@ func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
 			s.names[i] = column.Name
 		}
 		return s.Rel, derived(name, s)
+	case table == nil && slices.Contains(pure, value.Lower(name)) && len(args) > 0:
+		return b.function(value.Lower(name), args, sc)
+	case table != nil && table.Text != nil:
+		return b.search(table, args, sc)
 	case table == nil || table.Kind != schema.Ordinary:
 		unsupported("it reads %s, which is not an ordinary table", name)
 	}
@@ -212,6 +217,24 @@ func (b *binder) named(ref *ast.QualifiedName, outer *scope) (Rel, *source) {
 		scan.Name = ref.Schema.Name + "." + name
 	}
 	return scan, src
+}
+
+func (b *binder) common(t *commonTable, outer *scope) selection {
+	switch {
+	case t.row != nil:
+		return *t.row
+	case t.binding:
+		unsupported("its common table %s reads itself", t.Name.Name)
+	}
+	t.binding = true
+	defer func() { t.binding = false }()
+	outer = &scope{outer: outer, tables: t.tables}
+	if first := t.firstRecursive(); first < len(t.Select.Cores) {
+		return b.recursive(t, first, outer)
+	}
+	s := b.query(t.Select, outer)
+	s.names = t.names(s.names)
+	return s
 }
 
 // derived returns a subquery's results as columns.

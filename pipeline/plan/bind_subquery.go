@@ -135,7 +135,10 @@ func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 	case single: // SQLite reads IN ((SELECT ...)) as IN (SELECT ...)
 		q = b.operand(inner, sc)
 	case e.Table != nil:
-		rel, src := b.named(e.Table, sc)
+		rel, src := b.named(e.Table, nil, sc.inner())
+		if _, searches := rel.(*Search); searches {
+			unsupported("it reads %s without a MATCH that every row must pass", src.name)
+		}
 		for _, c := range (&scope{sources: []*source{src}}).expand(&ast.Star{}) {
 			q = Query{rel, append(q.Outputs, c.own)}
 		}
@@ -190,6 +193,14 @@ func (b *binder) inList(x *expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
 	if len(list) == 0 {
 		return zero
 	}
+	if at := slices.IndexFunc(list, b.isList); at >= 0 {
+		in := expr.InItems(x, b.expr(list[at], sc))
+		usable(in.By)
+		if len(list) == 1 {
+			return in
+		}
+		return expr.New(expr.Or, b.inList(x, slices.Delete(slices.Clone(list), at, at+1), sc), in)
+	}
 	items := b.exprs(list, sc)
 	if len(list) == 1 && isConstant(list[0]) {
 		// SQLite reads this as x = +item, unless the item ends in COLLATE: then only x has a say, as in a longer list.
@@ -205,6 +216,11 @@ func (b *binder) inList(x *expr.Expr, list []ast.Expr, sc *scope) *expr.Expr {
 	return in
 }
 
+func (b *binder) isList(e ast.Expr) bool {
+	param, ok := unparen(e).(*ast.BindParam)
+	return ok && b.lists != nil && b.lists[param.Number-1]
+}
+
 // rowList binds a list of row values. SQLite reads that as a compound, so all compare as the last does.
 func (b *binder) rowList(list []ast.Expr, sc *scope) (rows [][]*expr.Expr, last arm) {
 	for _, e := range list {
@@ -217,9 +233,9 @@ func (b *binder) rowList(list []ast.Expr, sc *scope) (rows [][]*expr.Expr, last 
 }
 
 // areArguments reports whether expressions are made of constants and parameters alone.
-func (b *binder) areArguments(list []*expr.Expr) bool {
-	return !slices.ContainsFunc(Mentions(list...), func(id expr.ID) bool { return int(id) >= b.Params })
-}
+func (p *Plan) areArguments(list []*expr.Expr) bool { return p.areParams(Mentions(list...)) }
+
+func (p *Plan) areParams(ids expr.Set) bool { return len(ids) == 0 || int(ids[len(ids)-1]) < p.Params }
 
 func matchesAny(x []*expr.Expr, rows [][]*expr.Expr, last arm) *expr.Expr {
 	arms := make([]*expr.Expr, len(rows))

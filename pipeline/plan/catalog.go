@@ -73,23 +73,29 @@ func (c *Catalog) builtInTable(name string) (*schema.Table, error) {
 	return table, err
 }
 
-// ErrClock means that an expression read the clock, so that its value will not last.
-var ErrClock = errors.New("it reads the clock")
+// ErrClock means that an expression read the clock unforeseen, so that its value will not last.
+var ErrClock = errors.New("it reads the clock by way of an argument or a stored value")
 
-// Evaluate has SQLite compute a SELECT of one value. Any goroutine may call it.
-func (c *Catalog) Evaluate(sql string, args value.Row) (v value.Value, err error) {
+// Each has SQLite run a SELECT that reads no table. Any goroutine may call it.
+func (c *Catalog) Each(sql string, args value.Row, row func(*sqlite.Stmt) bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stmt, err := c.conn.Cached(sql)
 	if err != nil {
-		return v, err
+		return err
 	}
-	err = stmt.Each(args, func(s *sqlite.Stmt) bool {
+	err = stmt.Each(args, row)
+	if err == nil && stmt.Clock {
+		return ErrClock
+	}
+	return err
+}
+
+// Evaluate has SQLite compute a SELECT of one value. Any goroutine may call it.
+func (c *Catalog) Evaluate(sql string, args value.Row) (v value.Value, err error) {
+	err = c.Each(sql, args, func(s *sqlite.Stmt) bool {
 		v = s.Column(0)
 		return false
 	})
-	if err == nil && stmt.Clock {
-		err = ErrClock
-	}
 	return v, err
 }

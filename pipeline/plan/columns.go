@@ -75,6 +75,33 @@ func (u *Union) parts() (inputs []Rel, exprs []*expr.Expr, added []expr.ID) {
 	return inputs, exprs, u.Columns
 }
 
+func (x *Expand) parts() ([]Rel, []*expr.Expr, []expr.ID) {
+	return []Rel{x.Input}, slices.Concat(x.Args, x.On), Mentions(x.Columns...)
+}
+
+func (s *Search) parts() (_ []Rel, exprs []*expr.Expr, added []expr.ID) {
+	for _, m := range s.Matches {
+		exprs = append(exprs, m.Query)
+	}
+	for _, c := range s.Columns {
+		exprs, added = append(exprs, c.Args...), append(added, c.ID)
+	}
+	return nil, exprs, append(added, s.Rowid.ID)
+}
+
+func (c *Clock) parts() ([]Rel, []*expr.Expr, []expr.ID) { return nil, nil, []expr.ID{c.Now} }
+
+func (w *Window) parts() (_ []Rel, exprs []*expr.Expr, added []expr.ID) {
+	for _, call := range w.Calls {
+		exprs, added = append(exprs, call.Exprs()...), append(added, call.ID)
+	}
+	return []Rel{w.Input}, exprs, added
+}
+
+func (r *Recursive) parts() ([]Rel, []*expr.Expr, []expr.ID) {
+	return []Rel{r.Base, r.Step}, nil, r.Base.Columns
+}
+
 // FirstScan returns the first table that a relation reads, subqueries aside, or nil.
 func FirstScan(rel Rel) *Scan {
 	if scan, ok := rel.(*Scan); ok {
@@ -111,6 +138,9 @@ func (p *Plan) Free(rel Rel) expr.Set {
 		set = p.Refs(exprs...).Minus(p.Defines(rel))
 		for _, input := range inputs {
 			set = set.Union(p.Free(input))
+		}
+		if recursive, ok := rel.(*Recursive); ok {
+			set = set.Minus(recursive.Base.Columns)
 		}
 		p.free[rel] = set
 	}
@@ -169,9 +199,16 @@ func (p *Plan) NewID() expr.ID {
 // Scratch returns a copy of the plan that may be extended and analysed without changing p.
 func (p *Plan) Scratch() *Plan {
 	return &Plan{
-		Query: p.Query, SQL: p.SQL, Params: p.Params, Subqueries: maps.Clone(p.Subqueries), catalog: p.catalog, nextID: p.nextID,
+		Query: p.Query, SQL: p.SQL, Params: p.Params, Subqueries: maps.Clone(p.Subqueries), catalog: p.catalog, clock: p.clock, nextID: p.nextID,
 		defines: map[Rel]expr.Set{}, free: map[Rel]expr.Set{}, notNull: map[Rel]expr.Set{}, needs: map[*Subquery]expr.Set{},
 	}
+}
+
+// forget drops what is known of relations, after the binder has added to one.
+func (p *Plan) forget() {
+	clear(p.defines)
+	clear(p.free)
+	clear(p.needs)
 }
 
 // GroupBy returns the groups of input under keys, and the keys as columns of the result.

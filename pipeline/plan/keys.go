@@ -49,6 +49,10 @@ func (a *agreement) identifies(rel Rel, notNull expr.Set) (same bool) {
 		for i, key := range rel.Keys {
 			same = same && a.has(expr.Term{Expr: expr.Ref(rel.Columns[i], "", expr.Traits{}), Term: key.Term})
 		}
+	case *Search:
+		same = a.has(expr.Term{Expr: rel.Rowid})
+	case *Window:
+		same = a.identifies(rel.Input, notNull)
 	case *Order:
 		same = a.identifies(rel.Input, notNull)
 	case *Limit:

@@ -49,6 +49,12 @@ func (p *Plan) listNotNull(rel Rel) (ids []expr.ID) {
 		return p.notNullIn(rel.Input)
 	case *Limit:
 		return p.notNullIn(rel.Input)
+	case *Expand:
+		return p.notNullIn(rel.Input)
+	case *Search:
+		return []expr.ID{rel.Rowid.ID}
+	case *Window:
+		return p.notNullIn(rel.Input)
 	case *Union:
 		for i, id := range rel.Columns {
 			if !slices.ContainsFunc(rel.Inputs, func(q Query) bool { return p.Nullable(q.Rel, q.Outputs[i]) }) {
@@ -162,8 +168,13 @@ func (a assumption) outcomes(e *expr.Expr) outcomes {
 		return all
 	case expr.NullIf:
 		return a.outcomes(e.Args[0]) | givesNull
-	case expr.Object:
+	case expr.Object, expr.Select:
 		return givesValue
+	case expr.Member: // an empty list lacks even NULL
+		if a.outcomes(e.Args[0]) == givesNull {
+			return givesNull | givesFalse
+		}
+		return givesAnything
 	case expr.Eq, expr.Ne, expr.Lt, expr.Le, expr.Gt, expr.Ge:
 		if x, y := a.constant(e.Args[0]), a.constant(e.Args[1]); x != nil && y != nil {
 			return constantOutcome(expr.Constant(expr.Compiler{}.Eval(withArgs(e, []*expr.Expr{x, y})).Of(nil, nil)))
@@ -273,6 +284,8 @@ func (a assumption) column(id expr.ID) outcomes {
 		return givesValue
 	case sub == nil:
 		return givesAnything
+	case sub.Rel == Rel(a.clock) && sub.Output != nil && sub.Guard == nil:
+		return a.outcomes(sub.Output)
 	}
 	a.depth++
 	switch empty := a.depth <= deepest && a.empty(sub.Rel); {

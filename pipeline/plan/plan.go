@@ -11,6 +11,7 @@ package plan
 import (
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
+	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Plan is a bound query. Its parameters are the IDs below Params.
@@ -23,6 +24,7 @@ type Plan struct {
 	Subqueries map[expr.ID]*Subquery
 
 	catalog                *Catalog
+	clock                  *Clock // nil unless it reads the time
 	nextID                 expr.ID
 	defines, free, notNull map[Rel]expr.Set
 	needs                  map[*Subquery]expr.Set
@@ -39,9 +41,10 @@ type Subquery struct {
 	Rel    Rel
 	Output *expr.Expr
 	Guard  *expr.Expr // if set, 1 for the outer rows that use the value, and 0 for the rest
+	Steady bool       // its value changes so seldom that rows may be sought anew by each
 }
 
-// Rel is a *Scan, *Values, *Join, *Aggregate, *Order, *Limit or *Union. It is immutable.
+// Rel is a pointer to one of the types below. It is immutable.
 type Rel interface {
 	// parts returns its inputs, the expressions that it evaluates, and the columns that it adds.
 	parts() ([]Rel, []*expr.Expr, []expr.ID)
@@ -128,4 +131,67 @@ type Limit struct {
 type Union struct {
 	Inputs  []Query
 	Columns []expr.ID
+}
+
+// Expand is each row of its input with each row that a table-valued function gives for it.
+type Expand struct {
+	Input    Rel
+	Function string // "" for the items of a list
+	Args     []*expr.Expr
+	Columns  []*expr.Expr // the function's, by their names
+	// If Left, an input row goes with the rows that pass On, or else with one of NULLs.
+	Left bool
+	On   []*expr.Expr
+}
+
+// Search is the documents of an FTS5 table that pass all of some matches.
+type Search struct {
+	Table   *schema.Table
+	Content *schema.Table // where its columns are stored; nil if nowhere
+	Matches []Match
+	Rowid   *expr.Expr
+	Columns []Found
+}
+
+// Match is a full-text query of a column, or of the table's own hidden one.
+type Match struct {
+	Column string
+	Query  *expr.Expr
+}
+
+// Found is a column of a Search.
+type Found struct {
+	ID   expr.ID
+	Name string
+	// Call is set if Name is a function, of the table and of Args.
+	Call bool
+	Args []*expr.Expr
+}
+
+// Clock is one row, with the time. Only subqueries read it.
+type Clock struct{ Now expr.ID }
+
+// Window is its input, with the values of window functions.
+type Window struct {
+	Input Rel
+	Calls []WindowCall
+}
+
+// WindowCall is one use of a window function.
+type WindowCall struct {
+	ID               expr.ID
+	Name             string
+	Function         expr.Windowed
+	Args             []*expr.Expr
+	Filter           []*expr.Expr
+	By               *value.Collation // of min and max
+	Partition, Order []expr.Term
+	Frame            expr.Frame
+}
+
+// Recursive is the rows of Base, and those that Step gives for each of its own rows. It has Base's columns, which
+// Step reads.
+type Recursive struct {
+	Base, Step *Union
+	Keys       []expr.Term // under which it keeps one row of each kind; nil for UNION ALL
 }

@@ -12,15 +12,15 @@ import (
 
 // Reads is what a statement's result depends on. It is known even where the statement cannot be bound.
 type Reads struct {
-	Tables []string // ordinary tables
-	// Opaque is set if it also reads something whose changes are not logged, such as a virtual table.
-	Opaque bool
+	Tables []string // ordinary tables, and those that store virtual ones
+	// Opaque is set if it also reads something whose changes cannot be told, such as a pragma.
+	Opaque  bool
+	Virtual bool // it reads a virtual table, or a table that stores one
+	// Recursive is set if it has a recursive common table, which may never end.
+	Recursive bool
 	// Nested marks the columns in which a JSON object or array is a nested result, and not a string.
 	Nested []bool
 }
-
-// pure are the table-valued functions whose rows depend on their arguments alone.
-var pure = []string{"json_each", "json_tree", "jsonb_each", "jsonb_tree"}
 
 // stable are the functions that SQLite does not call deterministic, yet that depend only on the
 // database, on the library or on the clock.
@@ -33,9 +33,10 @@ var stable = []string{
 // Reads finds what the statement reads, through views too. It refuses a function such as random(), and a
 // table outside the main database.
 func (s *Statement) Reads(catalog *Catalog) (Reads, error) {
-	w := &readsWalker{catalog: catalog, seen: map[string]bool{}, otherSchemas: s.otherSchemas}
+	w := &readsWalker{catalog: catalog, seen: map[string]int{}, names: map[string]int{}, matched: map[string]int{}, otherSchemas: s.otherSchemas}
 	err := Try(func() {
 		w.walk(s.tree, nil)
+		w.contents()
 		w.Nested = s.nested(catalog)
 	})
 	return w.Reads, err
@@ -44,7 +45,10 @@ func (s *Statement) Reads(catalog *Catalog) (Reads, error) {
 type readsWalker struct {
 	Reads
 	catalog      *Catalog
-	seen         map[string]bool
+	seen         map[string]int // the uses of each table
+	names        map[string]int // likewise of each column and function, and of *
+	matched      map[string]int // and the searches of each table
+	texts        []*schema.Table
 	otherSchemas map[string]string // nil within a view, whose names all mean the main database
 }
 
@@ -67,12 +71,25 @@ func (w *readsWalker) walk(tree ast.Node, common []*commonTable) {
 			return false
 		case *ast.TableRef:
 			w.table(n.Name, common)
+			if n.HasArgs {
+				w.matched[value.Lower(n.Name.Name.Name)]++
+			}
+			if n.Join != nil && n.Join.Type&ast.JoinNatural != 0 {
+				w.names["*"]++
+			}
+		case *ast.Ident:
+			w.names[value.Lower(n.Name)]++
+		case *ast.Star:
+			w.names["*"]++
 		case *ast.InExpr:
 			w.table(n.Table, common)
 		case *ast.FuncCall:
 			w.function(n.Name.Name, len(n.Args))
 		case *ast.LikeExpr:
 			w.function(n.Op.Name, 2)
+			if sameName(n.Op.Name, "match") {
+				w.matched[value.Lower(givenName(&ast.ResultColumn{Expr: n.X}))]++
+			}
 		}
 		return true
 	})
@@ -86,15 +103,20 @@ func (w *readsWalker) table(ref *ast.QualifiedName, common []*commonTable) {
 	if t := commonNamed(common, ref); t != nil {
 		if !t.binding { // it stays set, so that each is walked once
 			t.binding = true
+			w.Recursive = w.Recursive || t.firstRecursive() < len(t.Select.Cores)
 			w.walk(t.Select, t.tables)
 		}
 		return
 	}
 	Check(checkSchema(ref, w.otherSchemas))
-	if w.seen[name] {
+	w.tableNamed(name)
+}
+
+func (w *readsWalker) tableNamed(name string) {
+	w.seen[name]++
+	if w.seen[name] > 1 {
 		return
 	}
-	w.seen[name] = true
 	switch t := must(w.catalog.Table(name)); {
 	case t == nil:
 		w.Opaque = w.Opaque || !slices.Contains(pure, name)
@@ -103,10 +125,29 @@ func (w *readsWalker) table(ref *ast.QualifiedName, common []*commonTable) {
 		w.otherSchemas = nil
 		w.walk(must(parseSelect(t.SQL)), nil)
 		w.otherSchemas = others
-	case t.Kind == schema.Ordinary && len(t.Locator()) > 0:
-		w.Tables = append(w.Tables, t.Name)
+	case t.Stored() && len(t.Locator()) > 0:
+		w.Tables, w.Virtual = append(w.Tables, t.Name), w.Virtual || t.Kind == schema.Shadow
+	case len(t.Shadows) > 0:
+		if t.Text != nil {
+			w.texts = append(w.texts, t)
+		}
+		for _, shadow := range t.Shadows {
+			w.tableNamed(value.Lower(shadow))
+		}
 	default:
 		w.Opaque = true
+	}
+}
+
+// contents adds the external content of each FTS5 table, unless the statement evidently needs only its index.
+func (w *readsWalker) contents() {
+	for i := 0; i < len(w.texts); i++ { // a view may bring more
+		t, name := w.texts[i], value.Lower(w.texts[i].Name)
+		shown := w.names["*"]+w.names["snippet"]+w.names["highlight"] > 0 ||
+			slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return !c.Hidden && w.names[value.Lower(c.Name)] > 0 })
+		if t.Text.Content != "" && (shown || t.Text.Sizes == "" || w.seen[name] > 1 || w.matched[name] == 0) {
+			w.tableNamed(value.Lower(t.Text.Content))
+		}
 	}
 }
 

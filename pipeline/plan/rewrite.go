@@ -32,7 +32,7 @@ func (p *Plan) rewrite() {
 				q = r.simplify(next, nil)
 			}
 		}
-		p.Query = r.everywhere(q, r.addImplied)
+		p.Query = r.everywhere(r.everywhere(q, r.addImplied), r.boundByTime)
 	})
 	if !errors.Is(err, errTooManySteps) { // the query as it was bound will do
 		Check(err)
@@ -150,8 +150,34 @@ func (r *rewriter) mapRel(rel Rel, input func(Rel) Rel, f exprFunc) Rel {
 		}
 	case *Union:
 		return rel.with(each(rel.Inputs, func(q Query) Query { return Query{input(q.Rel), f.all(q.Outputs)} }, Query.same))
+	case *Expand:
+		x := *rel
+		x.Input, x.Args, x.On = input(x.Input), f.all(x.Args), f.all(x.On)
+		if x.Input != rel.Input || !sameList(x.Args, rel.Args) || !sameList(x.On, rel.On) {
+			return &x
+		}
+	case *Search:
+		s := *rel
+		s.Matches = each(s.Matches, func(m Match) Match { return Match{m.Column, f(m.Query)} }, equal)
+		s.Columns = each(s.Columns, f.found, func(a, b Found) bool { return sameList(a.Args, b.Args) })
+		if !sameList(s.Matches, rel.Matches) || !sameList(s.Columns, rel.Columns) {
+			return &s
+		}
+	case *Window:
+		if w := (Window{input(rel.Input), each(rel.Calls, f.windowCall, WindowCall.identical)}); w.Input != rel.Input || !sameList(w.Calls, rel.Calls) {
+			return &w
+		}
+	case *Recursive:
+		if next := (Recursive{input(rel.Base).(*Union), input(rel.Step).(*Union), rel.Keys}); next.Base != rel.Base || next.Step != rel.Step {
+			return &next
+		}
 	}
 	return rel
+}
+
+func (f exprFunc) found(c Found) Found {
+	c.Args = f.all(c.Args)
+	return c
 }
 
 func (f exprFunc) call(c Call) Call {
@@ -210,7 +236,7 @@ func (r *rewriter) redefined(e *expr.Expr, q Query, guard *expr.Expr) *expr.Expr
 	if old := r.subqueryOf(e); q.same(old.query()) && guard == old.Guard {
 		return e
 	}
-	id, sub := r.NewID(), &Subquery{Rel: q.Rel, Guard: guard}
+	id, sub := r.NewID(), &Subquery{Rel: q.Rel, Guard: guard, Steady: r.subqueryOf(e).Steady}
 	if len(q.Outputs) > 0 {
 		sub.Output = q.Outputs[0]
 	}

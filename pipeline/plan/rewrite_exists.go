@@ -19,6 +19,9 @@ func (r *rewriter) exists(e *expr.Expr, rel Rel) *expr.Expr {
 		}
 		return expr.New(expr.Truth, chain(expr.And, j.Where))
 	}
+	if asked := r.askSQLite(rel); asked != nil {
+		return asked
+	}
 	return r.redefined(e, Query{Rel: rel}, guard).With(expr.Traits{})
 }
 

@@ -32,7 +32,7 @@ func (r *rewriter) reduce(rel Rel, rejects rejection, names renaming) Rel {
 		} else {
 			rejects = rejectsNothing
 		}
-	case *Limit:
+	case *Limit, *Window, *Recursive:
 		rejects = rejectsNothing
 	}
 	return r.mapRel(rel, func(input Rel) Rel { return r.reduce(input, rejects, names) }, names.apply)

@@ -33,6 +33,13 @@ func (r *rewriter) pruneRel(rel Rel, d demand, names renaming) Rel {
 		d.columns = d.columns.Union(r.Refs(Exprs(rel.Terms)...))
 	case *Limit:
 		d.asSet = false
+	case *Expand:
+		d.columns = d.columns.Union(r.Refs(slices.Concat(rel.Args, rel.On)...))
+	case *Window:
+		_, exprs, _ := rel.parts()
+		d.columns, d.asSet = d.columns.Union(r.Refs(exprs...)), false
+	case *Recursive:
+		d = demand{columns: expr.SetOf(slices.Concat(rel.Base.Columns, rel.Step.Columns)...), asSet: rel.Keys != nil}
 	}
 	return r.mapRel(rel, func(input Rel) Rel { return r.pruneRel(input, d, names) }, names.apply)
 }

@@ -18,12 +18,18 @@ type scope struct {
 	aliases []column // the result columns; hidden if they have no name of their own
 	calls   []Call
 	hits    int // names resolved here
+
+	named    []*ast.WindowDef
+	windows  []WindowCall
+	unbound  []call
+	searches []*Search
 }
 
 type commonTable struct {
 	*ast.CTE
 	tables  []*commonTable // those that its body sees
 	binding bool
+	row     *selection // what it stands for within its own recursive SELECTs, while they are bound
 }
 
 // source is a table or subquery in FROM.

@@ -38,6 +38,7 @@ type Statement struct {
 	tree         *ast.SelectStmt
 	firstWith    int // where in SQL the first WITH is, or its length
 	otherSchemas map[string]string
+	lists        []bool // by parameter; nil if none is one
 }
 
 // Parse checks a query, and has SQLite prepare it on conn for its errors and names.

@@ -31,7 +31,7 @@ type layout struct {
 
 // newLayout returns an error for a table that has no b-tree of its own to follow.
 func newLayout(conn *sqlite.Conn, t *schema.Table, text encoding, collations map[string]*value.Collation) (*layout, error) {
-	if t.Kind != schema.Ordinary {
+	if !t.Stored() {
 		return nil, errors.New("it is not an ordinary table")
 	}
 	l := &layout{table: t, text: text, byRowid: true, defaults: map[int]value.Value{}}

@@ -1,6 +1,8 @@
 package filetable
 
 import (
+	"strings"
+
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/table"
@@ -12,7 +14,7 @@ type catalog struct {
 	cookie  int64
 	names   map[string]string // of tables, as declared
 	indexes map[string]string // the definitions of each table's
-	views   map[string]string
+	views   map[string]string // and virtual tables
 }
 
 // redefine takes in a new schema, and adds to the batch what that changes for plans.
@@ -54,6 +56,9 @@ func readCatalog(conn *sqlite.Conn) (catalog, error) {
 		switch id := value.Lower(name); row.Column(0).Text() {
 		case "table":
 			c.names[id] = name
+			if sql := row.Column(2).Text(); strings.HasPrefix(sql, "CREATE VIRTUAL") {
+				c.views[id] = sql
+			}
 		case "index":
 			c.indexes[id] += row.Column(2).Text()
 		case "view":

@@ -281,5 +281,9 @@ func (db *DB) dial(f *file) (*sqlite.Conn, error) {
 	if err != nil {
 		return nil, typed(also(db.verify(f), err))
 	}
-	return sqlite.Wrap(opened)
+	conn, err := sqlite.Wrap(opened)
+	if err == nil && db.options.Clock != nil {
+		conn.UseClock(db.options.Clock)
+	}
+	return conn, err
 }

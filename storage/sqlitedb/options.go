@@ -32,6 +32,8 @@ type Options struct {
 	// Driver opens the connections, and so gives them its functions and collations. Nil is the one
 	// registered as "sqlite".
 	Driver *modernc.Driver
+	// Clock gives the date functions of every connection their time. Nil is the system's.
+	Clock func() time.Time
 }
 
 const (

@@ -76,7 +76,7 @@ func newPlan(conn *sqlite.Conn, target *mutation.Target) (*plan, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case t == nil || t.Kind == schema.Internal:
+	case t == nil || t.Kind == schema.Internal || t.Kind == schema.Shadow:
 		return nil, fmt.Errorf("%w %q", mutation.ErrUnknownTable, target.Table)
 	case t.Kind == schema.View:
 		return nil, fmt.Errorf("%w %q: it is a view", mutation.ErrUnknownTable, target.Table)

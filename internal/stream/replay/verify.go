@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/stream"
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
@@ -86,7 +87,12 @@ func (v *Verifier) check(ctx context.Context, view *View) error {
 }
 
 func (v *Verifier) compare(snapshot *engine.Snapshot, query string, args value.Row) (difference string) {
-	want, err := ask(v.conn, query, args)
+	listed := slices.ContainsFunc(args, plan.IsList) // spreading it may change the names of columns
+	query, args, err := plan.Spread(query, args)
+	var want answer
+	if err == nil {
+		want, err = ask(v.conn, query, args)
+	}
 	switch {
 	case err != nil && snapshot.Err != nil:
 		return ""
@@ -94,7 +100,7 @@ func (v *Verifier) compare(snapshot *engine.Snapshot, query string, args value.R
 		return fmt.Sprintf("it has a result, and SQLite fails: %v", err)
 	case snapshot.Err != nil:
 		return fmt.Sprintf("it has failed, and SQLite has a result: %v", snapshot.Err)
-	case !slices.Equal(snapshot.Columns.SQL, want.columns):
+	case !listed && !slices.Equal(snapshot.Columns.SQL, want.columns):
 		return fmt.Sprintf("its columns are %q, and SQLite's are %q", snapshot.Columns.SQL, want.columns)
 	}
 	var got []value.Row

@@ -25,17 +25,17 @@ func (q *Query) respell(text string, body []token.Token) error {
 			if n, err := strconv.Atoi(name); err == nil {
 				highest = max(highest, n)
 			}
-			sql.WriteString(q.use(Param{Name: name}))
+			sql.WriteString(q.use(Param{Name: name, List: opensList(text, body[:i])}))
 		case macro == "":
 			sql.WriteString(t.Text(text))
-		case macro == "arg" || macro == "narg":
-			sql.WriteString(q.use(Param{strings.Trim(operand, `'"`), macro == "narg"}))
+		case macro == "arg" || macro == "narg" || macro == "slice":
+			sql.WriteString(q.use(Param{strings.Trim(operand, `'"`), macro == "narg", macro == "slice" || opensList(text, body[:i]), macro == "slice"}))
 			i += macroLength - 1
 		case macro == "embed":
 			sql.WriteString(operand + ".*")
 			i += macroLength - 1
 		default:
-			return fmt.Errorf("sqlc.%s is not supported; for a list, pass a JSON array to json_each", macro)
+			return fmt.Errorf("sqlc.%s is not supported", macro)
 		}
 		at = body[i].End
 	}
@@ -46,11 +46,19 @@ func (q *Query) respell(text string, body []token.Token) error {
 // use notes a parameter, and returns its spelling.
 func (q *Query) use(p Param) string {
 	if i := slices.IndexFunc(q.Params, func(known Param) bool { return known.Name == p.Name }); i >= 0 {
-		q.Params[i].Optional = q.Params[i].Optional || p.Optional
+		known := &q.Params[i]
+		known.Optional, known.List, known.Slice = known.Optional || p.Optional, known.List || p.List, known.Slice || p.Slice
 	} else {
 		q.Params = append(q.Params, p)
 	}
 	return ":" + p.Name
+}
+
+// opensList reports whether some tokens end in IN or a JSON function, and then a parenthesis.
+func opensList(text string, before []token.Token) bool {
+	n := len(before)
+	return n >= 2 && before[n-1].Kind == token.LP &&
+		(before[n-2].Kind == token.IN || strings.HasPrefix(strings.ToLower(before[n-2].Text(text)), "json"))
 }
 
 const macroLength = 6 // sqlc . arg ( x )

@@ -28,6 +28,8 @@ type Query struct {
 type Param struct {
 	Name     string
 	Optional bool // sqlc.narg: it is NULL if it is not given
+	List     bool // it stands where a list can
+	Slice    bool // sqlc.slice: it is a list even with one item
 }
 
 var (

@@ -1,0 +1,86 @@
+package fulltext
+
+import "math"
+
+// The format is in the section "FTS5 Data Structures" of SQLite's documentation.
+
+// isLeaf reports whether a row of the index's table is a leaf of a segment. Its id has the segment's number above
+// 37 bits, of which the highest six are 0 in a leaf. Pages of tombstones have a number beyond 16 bits.
+func isLeaf(id int64) bool {
+	segment := id >> 37
+	return segment > 0 && segment < 1<<16 && id>>31&63 == 0
+}
+
+// leaf reads the rowids that a leaf mentions, be it as added or as deleted.
+type leaf struct {
+	page      string
+	at        int
+	positions bool // a rowid is followed by a list of those, as it is unless detail=none
+	malformed bool
+	rowids    []Span
+}
+
+// rowidsOf reports whether the page is well formed.
+func rowidsOf(page string, positions bool) ([]Span, bool) {
+	const header = 4
+	if len(page) < header {
+		return nil, false
+	}
+	first, footer := int(page[0])<<8|int(page[1]), int(page[2])<<8|int(page[3])
+	l := leaf{page: page, at: footer, positions: positions, malformed: footer > len(page)}
+	var terms []int
+	for offset := 0; l.at < len(page) && !l.malformed; {
+		offset += l.size()
+		terms = append(terms, offset)
+	}
+	terms = append(terms, footer)
+	if first > 0 { // a list goes on from the page before
+		l.at = first
+		l.documents(terms[0])
+	}
+	for i, start := range terms[:len(terms)-1] {
+		l.at = start
+		if i > 0 {
+			l.size() // of the start that it shares with the term before
+		}
+		length := l.size()
+		l.at += length
+		l.documents(terms[i+1])
+	}
+	return united(l.rowids), !l.malformed
+}
+
+// documents reads a list that ends at an offset, or on a later page. Each rowid but the first counts from the last.
+func (l *leaf) documents(end int) {
+	var rowid int64
+	for l.at < end && !l.malformed {
+		rowid += int64(l.varint())
+		l.rowids = append(l.rowids, Span{rowid, rowid})
+		if l.positions && l.at < end {
+			length := l.size() / 2 // its last bit marks a deletion
+			l.at += length
+		}
+		for marks := 0; !l.positions && marks < 2 && l.at < min(end, len(l.page)) && l.page[l.at] == 0; marks++ {
+			l.at++
+		}
+	}
+}
+
+func (l *leaf) size() int { return int(min(l.varint(), math.MaxInt32/2)) }
+
+// varint reads seven bits a byte, the highest first, and all eight of a ninth.
+func (l *leaf) varint() (n uint64) {
+	for i := 1; l.at < len(l.page); i++ {
+		b := l.page[l.at]
+		l.at++
+		if i == 9 {
+			return n<<8 | uint64(b)
+		}
+		n = n<<7 | uint64(b&0x7f)
+		if b < 0x80 {
+			return n
+		}
+	}
+	l.malformed = true
+	return 0
+}
