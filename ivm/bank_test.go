@@ -37,6 +37,7 @@ var bankQueries = []string{
 	`SELECT t.id, balance FROM transfer t JOIN account a ON a.id = payer ORDER BY t.id DESC LIMIT 5`,
 	`SELECT payer, sum(amount) FROM transfer GROUP BY payer ORDER BY payer`,
 	`SELECT id, rank() OVER (ORDER BY balance) FROM account ORDER BY id`,
+	`SELECT id, balance FROM account ORDER BY id` + rerunOnly,
 }
 
 func randomTransfer() string {
@@ -187,7 +188,7 @@ func runBank(t *testing.T, duration time.Duration, watchers int, options ...ivm.
 func watchTheTotal(ctx, running context.Context, db *ivm.DB) error {
 	split, sum := rand.N(accounts+1), "sum(balance)"
 	if rand.N(8) == 0 {
-		sum = "sum(sum(balance)) OVER ()"
+		sum = "sum(balance) + 0 * length(jsonb_group_array(1))"
 	}
 	low, err := ivm.Watch[int](ctx, db, `SELECT coalesce(sum(balance), 0) FROM account WHERE id < ?`, split)
 	if err != nil {

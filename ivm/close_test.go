@@ -62,7 +62,7 @@ func TestCloseEndsEveryLoop(t *testing.T) {
 
 func TestAnIdleEngineHoldsNoTransaction(t *testing.T) {
 	db := onFile(t, itemSchema)
-	views := []judged{db.judge(`SELECT * FROM item`), db.judge(`SELECT rank() OVER () FROM item`)}
+	views := []judged{db.judge(`SELECT * FROM item`), db.judge(`SELECT * FROM item` + rerunOnly)}
 	db.apply(put(1, "a", 1))
 	for _, view := range views {
 		view.check()

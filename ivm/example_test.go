@@ -260,7 +260,7 @@ func ExampleNoReruns() {
 	db := exampleTracker(ctx, ivm.NoReruns())
 	defer db.Close()
 
-	_, err := ivm.Watch[int](ctx, db, `SELECT row_number() OVER (ORDER BY title) FROM issue`)
+	_, err := ivm.Watch[int](ctx, db, `SELECT jsonb_group_array(title) FROM issue`)
 	fmt.Println(errors.Is(err, ivm.ErrNotIncremental))
 	// Output: true
 }

@@ -28,6 +28,13 @@ const faultSchema = `
 	CREATE INDEX issue_by_project ON issue (project, score);
 	CREATE INDEX comment_by_issue ON comment (issue)`
 
+// faultIndex is for a file alone.
+const faultIndex = `
+	CREATE VIRTUAL TABLE text USING fts5(body);
+	CREATE TRIGGER issue_in AFTER INSERT ON issue BEGIN INSERT INTO text (rowid, body) VALUES (new.id, 'project' || new.project); END;
+	CREATE TRIGGER issue_out AFTER DELETE ON issue BEGIN DELETE FROM text WHERE rowid = old.id; END;
+	CREATE TRIGGER issue_moves AFTER UPDATE ON issue BEGIN UPDATE text SET body = 'project' || new.project WHERE rowid = old.id; END`
+
 // faultQueries use every operator that has a store. Each is watched for two projects, which share operators.
 var faultQueries = []struct{ name, operators, sql string }{
 	{"page", "Take", "SELECT id, score FROM issue WHERE project = ? ORDER BY score, id LIMIT 2 OFFSET 1"},
@@ -37,6 +44,13 @@ var faultQueries = []struct{ name, operators, sql string }{
 		FROM issue i WHERE project = ? ORDER BY id`},
 	{"groups", "Aggregate Index", `SELECT issue, sum(votes), max(id) FROM comment WHERE votes >= ? GROUP BY issue ORDER BY 2 DESC, 1 LIMIT 2`},
 	{"distinct", "Distinct", "SELECT DISTINCT score / 20 FROM issue WHERE project = ? ORDER BY 1"},
+	{"items", "Expand", `SELECT i.id, j.value FROM issue i, json_each(json_array(score, 1, 2)) j WHERE project >= ? ORDER BY i.id LIMIT 7`},
+	{"time", "Timed", "SELECT id, unixepoch() < 4e9 + score FROM issue WHERE project = ? ORDER BY id"},
+	{"window", "Window", "SELECT id, sum(score) OVER (ORDER BY id) FROM issue WHERE project = ? ORDER BY id"},
+	{"ranks", "While", "SELECT id FROM (SELECT id, rank() OVER (ORDER BY score) AS n FROM issue WHERE project = ?) WHERE n < 3 ORDER BY id"},
+	{"paths", "Recursion", `WITH r(id) AS (SELECT ? UNION ALL SELECT c.id FROM comment c, r WHERE issue >= r.id AND c.id > r.id) SELECT id FROM r ORDER BY 1`},
+	{"closure", "Recursion", `WITH r(id) AS (SELECT ? UNION SELECT votes FROM comment c, r WHERE issue = r.id) SELECT id FROM r ORDER BY 1`},
+	{"search", "Search", "SELECT rowid, 1 FROM text WHERE text MATCH 'project' || ? ORDER BY rowid"},
 }
 
 // faultWrites are transactions. The first puts the tables back as they start.
@@ -67,6 +81,9 @@ func TestScratchFaults(t *testing.T) {
 				faults, stride := &faultyBackend{}, faultStride(scratch)
 				db := faults.open(t, store, scratch)
 				for i, query := range faultQueries {
+					if query.name == "search" && store == "memory" {
+						continue
+					}
 					run := faultRun{t: t, db: db, faults: faults, sql: query.sql, committed: committed[i]}
 					explanation, err := db.Explain(t.Context(), query.sql, 1)
 					require.NoError(t, err)
@@ -102,7 +119,8 @@ func faultExpectations(t *testing.T) [][2][]string {
 	db, err := ivm.Open(t.Context(), ":memory:")
 	require.NoError(t, err)
 	defer db.Close()
-	require.NoError(t, db.Define(t.Context(), faultSchema))
+	_, err = db.SQL().ExecContext(t.Context(), faultSchema+";"+faultIndex)
+	require.NoError(t, err)
 	committed := make([][2][]string, len(faultQueries))
 	for _, write := range faultWrites() {
 		_, err := db.Apply(t.Context(), write...)
@@ -314,6 +332,10 @@ func (b *faultyBackend) open(t *testing.T, store, scratch string) (db *ivm.DB) {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	require.NoError(t, db.Define(t.Context(), faultSchema))
+	if store != "memory" {
+		_, err = db.SQL().ExecContext(t.Context(), faultIndex)
+		require.NoError(t, err)
+	}
 	return db
 }
 

@@ -30,7 +30,7 @@ func shopViews(db *fixture) []judged {
 		db.judge(`SELECT name, body FROM item JOIN note ON item = id ORDER BY 1, 2`),
 		db.judge(`SELECT rowid, body FROM note ORDER BY 1`),
 		db.judge(`SELECT count(*) FROM big`),
-		db.judge(`SELECT *, rank() OVER (ORDER BY n) FROM item ORDER BY id`),
+		db.judge(`SELECT *, rank() OVER (ORDER BY n) FROM item ORDER BY id` + rerunOnly),
 	}
 }
 
@@ -119,7 +119,7 @@ func TestDDLRebuildsOnlyTheViewsOfItsTable(t *testing.T) {
 }
 
 func TestAViewThatStopsCompilingRecovers(t *testing.T) {
-	for _, query := range []string{`SELECT name FROM item ORDER BY id`, `SELECT max(name) OVER (ORDER BY id) FROM item`} {
+	for _, query := range []string{`SELECT name FROM item ORDER BY id`, `SELECT max(name) OVER (ORDER BY id) FROM item` + rerunOnly} {
 		db := onFile(t, shopSchema)
 		view := watch[string](db, query)
 		updates, other := follow(t, view), otherProcess(t, db.path)

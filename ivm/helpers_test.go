@@ -241,3 +241,6 @@ func (db *fixture) fillSlow() {
 	}
 	db.apply(ivm.ReplaceTable("slow", rows))
 }
+
+// rerunOnly ends a query, and changes nothing of its rows. Operators lack its aggregate, so SQLite has to rerun it.
+const rerunOnly = " LIMIT (SELECT -length(jsonb_group_array(1)))"

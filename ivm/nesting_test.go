@@ -56,9 +56,10 @@ func TestAColumnIsNestedAlikeInBothModesAndStores(t *testing.T) {
 	for _, c := range cases {
 		check(file, c.query, "incremental", c.want)
 		check(memory, c.query, "incremental", c.want)
-		check(file, `SELECT * FROM (`+c.query+`) ORDER BY rank() OVER (), v`, "rerun", c.want)
+		check(file, `SELECT * FROM (`+c.query+`) ORDER BY v`+rerunOnly, "rerun", c.want)
+		check(file, `SELECT * FROM (`+c.query+`) ORDER BY rank() OVER (), v`, "incremental", c.want)
 	}
-	check(file, `SELECT value FROM note, json_each(doc) ORDER BY key`, "rerun", array)
+	check(file, `SELECT value FROM note, json_each(doc) ORDER BY key`, "incremental", array)
 	check(file, `WITH RECURSIVE w(n, j) AS (SELECT 0, NULL UNION ALL SELECT 1, json_array(1) FROM w WHERE n = 0)
-		SELECT j FROM w WHERE n ORDER BY j`, "rerun", array)
+		SELECT j FROM w WHERE n ORDER BY j`, "incremental", array)
 }

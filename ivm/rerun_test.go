@@ -17,17 +17,17 @@ import (
 	"github.com/freshet-db/freshet/ivm"
 )
 
-const ranked = `SELECT id, rank() OVER (ORDER BY n) AS place FROM item ORDER BY id`
+const ranked = `SELECT id, rank() OVER (ORDER BY n) AS place FROM item ORDER BY id` + rerunOnly
 
 func TestWhatOperatorsCannotDoIsRerun(t *testing.T) {
 	db := onFile(t, itemSchema+`CREATE VIRTUAL TABLE doc USING fts5(body); CREATE VIEW places AS `+ranked)
 	var views []judged
 	for query, reason := range map[string]string{
-		ranked:                 "window",
-		`SELECT * FROM places`: "window",
-		`WITH RECURSIVE up(id) AS (SELECT 1 UNION SELECT n FROM item JOIN up USING (id)) SELECT id FROM up`: "recursive",
-		`SELECT highlight(doc, 0, '[', ']') FROM doc WHERE doc MATCH 'river' ORDER BY rank, rowid`:          "not an ordinary table",
-		`SELECT item.id, value FROM item, json_each(name) ORDER BY 1, 2`:                                    "json_each",
+		ranked:                 "jsonb_group_array",
+		`SELECT * FROM places`: "jsonb_group_array",
+		`WITH RECURSIVE up(id) AS (SELECT 1 UNION SELECT n FROM item JOIN up USING (id) LIMIT 9) SELECT id FROM up`: "recursive",
+		`SELECT highlight(doc, 0, '[', ']') FROM doc WHERE doc MATCH 'river' ORDER BY rank, rowid`:                  "ranks the matches",
+		`SELECT name FROM pragma_table_info('item')`:                                                                "not an ordinary table",
 	} {
 		view := db.judge(query)
 		assert.Equal(t, "rerun", view.Explain().Mode())
@@ -49,7 +49,7 @@ func TestWhatOperatorsCannotDoIsRerun(t *testing.T) {
 func TestARerunFollowsOnlyItsTablesAndServesAllSubscribers(t *testing.T) {
 	db := onFile(t, itemSchema+`CREATE TABLE other (id INTEGER PRIMARY KEY); INSERT INTO item VALUES (1, '[]', 1), (2, '[]', 2)`)
 	watch[int](db, `SELECT id FROM other`)
-	each := watch[ivm.Row](db, `SELECT value FROM item, json_each(name)`)
+	each := watch[ivm.Row](db, `SELECT value FROM item, json_each(name)`+rerunOnly)
 	var loops []loop[ivm.Update[ivm.Row]]
 	for range 5 {
 		loops = append(loops, follow(t, watch[ivm.Row](db, ranked)))
@@ -81,8 +81,7 @@ func TestARerunFollowsOnlyItsTablesAndServesAllSubscribers(t *testing.T) {
 func TestAViewThatReadsTheClockIsRefreshed(t *testing.T) {
 	db := onFile(t, itemSchema+`INSERT INTO item VALUES (1, 'now', 1)`, ivm.RefreshEvery(5*time.Millisecond))
 	for query, args := range map[string][]any{
-		`SELECT julianday('now')`:                               nil,
-		`SELECT julianday()`:                                    nil,
+		`SELECT julianday()` + rerunOnly:                        nil,
 		`SELECT julianday(?) FROM item`:                         {"now"},
 		`SELECT julianday(name) FROM item`:                      nil,
 		`SELECT max(julianday(name)) OVER () FROM item LIMIT 1`: nil,
@@ -93,7 +92,7 @@ func TestAViewThatReadsTheClockIsRefreshed(t *testing.T) {
 		require.Less(t, updates.next().Rows()[0], updates.next().Rows()[0], query)
 		view.Close()
 	}
-	require.Contains(t, watch[string](db, `SELECT current_timestamp`).Explain().Reason, "clock")
+	require.Contains(t, watch[string](db, `SELECT date(?)`, "now").Explain().Reason, "clock")
 
 	db.apply(put(1, "2000-01-01", 1))
 	const query = `SELECT julianday(name) FROM item WHERE id = ?`
@@ -108,7 +107,7 @@ func TestAViewThatReadsTheClockIsRefreshed(t *testing.T) {
 
 func TestWhereRerunsAreNotAllowedTheyAreAnError(t *testing.T) {
 	onBothStores(t, itemSchema, func(t *testing.T, db *fixture) {
-		for query, reason := range map[string]string{ranked: "window", `SELECT date('now')`: "clock"} {
+		for query, reason := range map[string]string{ranked: "jsonb_group_array", `SELECT date(column1) FROM (VALUES ('now'), (0))`: "clock"} {
 			_, err := ivm.Watch[ivm.Row](soon(t), db.DB, query)
 			require.ErrorIs(t, err, ivm.ErrNotIncremental)
 			require.ErrorContains(t, err, reason)

@@ -51,7 +51,7 @@ func TestOnlyTheMainDatabaseIsFollowed(t *testing.T) {
 
 	var views []judged
 	for _, from := range []string{"issue", "main.issue", "MAIN.label", "labels", "(WITH old AS (SELECT * FROM issue) SELECT * FROM old)"} {
-		views = append(views, db.judge("SELECT id FROM "+from), db.judge("SELECT id, rank() OVER () FROM "+from))
+		views = append(views, db.judge("SELECT id FROM "+from), db.judge("SELECT id FROM "+from+rerunOnly))
 	}
 	db.exec(`INSERT INTO main.issue VALUES (1); INSERT INTO main.label VALUES (2)`)
 	for _, view := range views {

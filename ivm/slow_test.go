@@ -78,7 +78,7 @@ func TestASlowFirstResultHoldsUpNobodyAndMissesNothing(t *testing.T) {
 		"a few writes": {slowQuery, `DELETE FROM slow WHERE id IN (1, 2, 2999); INSERT INTO slow VALUES (0, 'new')`, slowRows - 2},
 		"many writes":  {slowQuery, `DELETE FROM slow WHERE id > 10`, 10},
 		"a migration":  {slowQuery, `BEGIN; DROP TABLE slow; CREATE TABLE slow (name); INSERT INTO slow VALUES ('new'); COMMIT`, 1},
-		"a rerun":      {`SELECT sum(count(*)) OVER () FROM slow WHERE name > 'a' COLLATE braked`, `DELETE FROM slow WHERE id = 1`, slowRows - 1},
+		"a rerun":      {`SELECT count(*) FROM slow WHERE name > 'a' COLLATE braked` + rerunOnly, `DELETE FROM slow WHERE id = 1`, slowRows - 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var (

@@ -97,7 +97,7 @@ func TestTogetherShowsOneVersion(t *testing.T) {
 		running := list
 		views := []ivm.AnyView{list, total}
 		if db.path != "" {
-			running = watch[int64](db, `SELECT sum(n) OVER (ORDER BY id) FROM item ORDER BY id`)
+			running = watch[int64](db, `SELECT sum(n) OVER (ORDER BY id) FROM item ORDER BY id`+rerunOnly)
 			require.True(t, running.Explain().Rerun)
 			views = append(views, running)
 		}
@@ -158,6 +158,7 @@ func TestRowsOfEachUpdateEqualTheResult(t *testing.T) {
 	for _, query := range []string{
 		`SELECT * FROM item ORDER BY n, id LIMIT 6`,
 		`SELECT id, name, n FROM (SELECT *, rank() OVER (ORDER BY n) FROM item) ORDER BY n, id`,
+		`SELECT * FROM item ORDER BY n, id` + rerunOnly,
 	} {
 		view := watch[item](db, query)
 		updates := follow(t, view)

@@ -10,9 +10,9 @@ import (
 
 // Search serves the documents of a full-text index that match a partition's query, by rowid. Its partitions are lazy.
 //
-// Rule:  each partition asks the index which of the changed documents match now, and compares that with what it has.
+// Rule:  a deleted document departs. Each partition asks the index which of the written ones match now.
 // State: the matches up to each frontier.
-// Cost:  a seek in the index for each partition and each run of changed documents, and never much more than a search.
+// Cost:  a seek in the index for each partition and each run of written documents, and never much more than a search.
 type Search struct {
 	stateful
 	index      FullText
@@ -22,8 +22,9 @@ type Search struct {
 
 // FullText is an index as a Search needs it.
 type FullText interface {
-	// Changed returns the rowids of all documents that may have changed since the last call, in ascending order.
-	Changed() []fulltext.Span
+	// Changed returns the rowids of all documents that may have been written since the last call, in ascending order,
+	// and some that no document has, among which are those of all that have been deleted.
+	Changed() (written, gone []fulltext.Span)
 	// Read visits the matches within a span, each with its rowid first, until visit returns false.
 	Read(args value.Row, within fulltext.Span, visit func(value.Row) bool) error
 }
@@ -105,11 +106,14 @@ func (p *searching) Read() {
 }
 
 func (s *Search) run() {
-	changed := s.index.Changed()
-	s.node.Changes += int64(len(changed))
+	written, gone := s.index.Changed()
+	s.node.Changes += int64(len(written) + len(gone))
 	for p := range s.partitions {
 		s.node.Graph().Enter(p.owner)
-		p.change(changed)
+		for _, span := range gone {
+			pushNet(p, p.departures(span))
+		}
+		p.change(written)
 	}
 }
 
@@ -126,12 +130,9 @@ func (p *searching) change(changed []fulltext.Span) {
 	}
 }
 
-func (p *searching) retest(span fulltext.Span) work.Units {
-	if span.Empty() {
-		return 0
-	}
+// departures returns one for each match within a span.
+func (p *searching) departures(span fulltext.Span) (changes []graph.Change) {
 	s := p.search
-	var changes []graph.Change
 	first, last := s.key(span.First), s.key(span.Last)
 	for key, row := range p.rows.from(&s.stateful, min(first, last)) {
 		if key > max(first, last) {
@@ -139,6 +140,14 @@ func (p *searching) retest(span fulltext.Span) work.Units {
 		}
 		changes = append(changes, graph.Change{Key: key, Old: row})
 	}
+	return changes
+}
+
+func (p *searching) retest(span fulltext.Span) work.Units {
+	if span.Empty() {
+		return 0
+	}
+	changes := p.departures(span)
 	spent := p.read(span, func(key string, row value.Row) bool {
 		changes = append(changes, graph.Change{Key: key, New: row})
 		return true

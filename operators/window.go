@@ -23,6 +23,7 @@ type Window struct {
 	spec     WindowSpec
 	mail     mail[*windowing]
 	unsorted sorter
+	spares   spares[swept]
 }
 
 // WindowSpec describes a Window.
@@ -52,6 +53,7 @@ type WindowCall struct {
 // NewWindow returns a Window.
 func NewWindow(g *graph.Graph, input graph.Operator, spec WindowSpec) *Window {
 	w := &Window{stateful: newStateful(g.Add("Window", input)), input: input, spec: spec}
+	w.compact = true
 	w.node.Run = func() { w.mail.deliver(w.node, (*windowing).change) }
 	return w
 }
@@ -109,6 +111,7 @@ func (p *windowing) Row(key string, row value.Row) bool {
 // following returns up to n rows from a key on. It reads the input if it holds none.
 func (p *windowing) following(from string, n int) (rows []entry) {
 	w := p.window
+	rows = make([]entry, 0, n)
 	for {
 		for key, row := range p.rows.from(&w.stateful, from) {
 			rows = append(rows, entry{key, row})
@@ -199,6 +202,7 @@ func (p *windowing) mend(pending []disturbance) []disturbance {
 	s := p.sweepReaching(pending)
 	for s != nil && s.load(s.at) && s.row(s.at).Key <= p.frontier {
 		at, row := s.compute()
+		w.node.Changes++
 		w.node.Graph().Pass()
 		pushIfChanged(p.out, graph.Change{Key: w.place(at.Key), Old: at.old, New: row})
 		if s.calm() {

@@ -146,7 +146,9 @@ func (s *sweep) inPartition(row value.Row) bool {
 
 func (s *sweep) describe(e entry) *swept {
 	s.buf = s.window.spec.Order.Append(s.buf[:0], e.Val, s.args)
-	return &swept{entry: e, order: string(s.buf)}
+	row := s.window.spares.get()
+	row.entry, row.order = e, string(s.buf)
+	return row
 }
 
 func (s *sweep) row(index int) *swept { return s.loaded[index-s.first] }
@@ -194,8 +196,9 @@ func (s *sweep) append(row *swept) {
 		}
 		s.pending, s.disturbed = s.pending[1:], row.index
 	}
-	tallies := make([]tally, 2*len(s.frames))
-	row.own, row.upTo = tallies[:len(s.frames)], tallies[len(s.frames):]
+	if row.own == nil {
+		row.own, row.upTo = make([]tally, len(s.frames)), make([]tally, len(s.frames))
+	}
 	for i := range s.frames {
 		f := &s.frames[i]
 		row.own[i] = f.tally(row, s.args)
@@ -239,6 +242,9 @@ func (s *sweep) compute() (*swept, value.Row) {
 	}
 	s.at++
 	if spare := s.lowest - 1 - s.first; spare > 0 {
+		for _, passed := range s.loaded[:spare] {
+			s.window.spares.put(passed, swept{own: passed.own, upTo: passed.upTo})
+		}
 		clear(s.loaded[:spare])
 		s.loaded, s.first = s.loaded[spare:], s.first+spare
 	}

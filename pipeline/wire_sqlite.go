@@ -59,15 +59,11 @@ func (w *wirer) items(n *physical.Expand) func(value.Row) []value.Row {
 func (w *wirer) search(n *physical.Search) graph.Operator {
 	reader := fulltext.NewReader(w.store.Session, n.Query, w.compiler(nil, n.Args))
 	search := operators.NewSearch(w.graph, reader, n.Query.Desc)
-	follow := func(want physical.Want, note func(*table.Delta)) {
+	for _, want := range n.Wants {
 		w.sources = append(w.sources, wiredSource{want: want, unfeed: reader.Unfeed, feed: func(d *table.Delta) {
-			note(d)
+			reader.Feed(d)
 			search.Node().Schedule()
 		}})
-	}
-	follow(n.Index, reader.FeedIndex)
-	for _, want := range n.Documents {
-		follow(want, reader.FeedRows)
 	}
 	return search
 }

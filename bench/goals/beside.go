@@ -49,7 +49,7 @@ func (b *Bench) beside(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	rerun := "SELECT rank() OVER (ORDER BY stock) FROM item WHERE id <= 5000 ORDER BY id LIMIT 10"
+	rerun := "SELECT length(jsonb_group_array(stock)) FROM item WHERE id <= 5000"
 	for _, view := range append(besideViews, struct{ name, query string }{"a view that is rerun", rerun}) {
 		if err := b.walSize(ctx, s, view.name, view.query); err != nil {
 			return err

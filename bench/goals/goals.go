@@ -24,6 +24,7 @@ var All = []Goal{
 	{"scale", "Ten times the rows, on the memory store: time a step", (*Bench).tenTimes},
 	{"api", "The public Go API, on the memory store: from Apply until a subscriber holds the typed changes", (*Bench).api},
 	{"rerun", "Against rerunning every view that reads a changed table, on the SQLite store: time after the commit", (*Bench).rerun},
+	{"kinds", "Lists, JSON, search, the clock, windows and recursion, on a file: rerunning the views against their time after a commit", (*Bench).kinds},
 	{"first", "A first result, on the SQLite store", (*Bench).firstResult},
 	{"pages", "Many keyset pages against 10: time a transaction, with commits that do not wait for the disk", (*Bench).pages},
 	{"subscribers", "Many subscribers, and one that never reads", (*Bench).subscribers},

@@ -31,7 +31,7 @@ func TestThePageInChromium(t *testing.T) {
 	tab.Await(texts("#note"), `["No views are open."]`)
 
 	watch(t, db, byLabel, "<script>alert(1)</script>")
-	watch(t, db, `WITH RECURSIVE r(i) AS (SELECT id FROM issue UNION SELECT i FROM r) SELECT i FROM r`)
+	watch(t, db, `WITH RECURSIVE r(i) AS (SELECT id FROM issue UNION SELECT i FROM r LIMIT 9) SELECT i FROM r`)
 	tab.Await(texts(".badge"), `["incremental", "index", "rerun"]`)
 	tab.Await(texts("#views .sql"), `["'<script>alert(1)</script>'"]`)
 	tab.Await(texts(".advice")+`.map((advice) => advice.startsWith("CREATE INDEX") && advice.includes("<img src=x>"))`, `[true]`)

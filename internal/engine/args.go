@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (a arguments) arrange(s *plan.Statement) (value.Row, error) {
 	args = slices.Clone(args)
 	for i, use := range s.Uses() {
 		if args[i], err = fit(args[i], use); err != nil {
-			return nil, fmt.Errorf("%w: parameter %d %s %w", ErrArguments, i+1, s.Params[i], err)
+			return nil, fmt.Errorf("%w: parameter %s %w", ErrArguments, cmp.Or(s.Params[i], strconv.Itoa(i+1)), err)
 		}
 	}
 	if n := s.Values(args); n > mostValues {

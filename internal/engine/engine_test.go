@@ -143,7 +143,7 @@ func TestRerunsWaitForASpareConnection(t *testing.T) {
 	for range mostForks {
 		e.forks <- struct{}{}
 	}
-	const query = `SELECT rank() OVER () FROM t`
+	const query = `SELECT 1 FROM t` + rerunOnly
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	_, err := e.Watch(ctx, query, nil)
@@ -161,7 +161,7 @@ func TestViewsGoOnWhenNoMoreConnectionsCanBeOpened(t *testing.T) {
 		refused.Add(1)
 		return errors.New("too many open files")
 	})
-	rerun, kept := e.watch(`SELECT sum(count(*)) OVER () FROM item`), e.watch(`SELECT count(*) FROM item`)
+	rerun, kept := e.watch(`SELECT count(*) FROM item`+rerunOnly), e.watch(`SELECT count(*) FROM item`)
 	e.exec(`DELETE FROM item WHERE id = 1`)
 	require.Equal(t, []string{"[[2]]", "[[2]]"}, []string{e.read(rerun), e.read(kept)})
 	require.NotZero(t, refused.Load())
@@ -239,3 +239,6 @@ func TestWaitersThatGiveUpLeaveTheMutexFree(t *testing.T) {
 	require.NoError(t, m.lock(t.Context()))
 	require.Zero(t, holders)
 }
+
+// rerunOnly ends a query, and changes nothing of its rows. Operators lack its aggregate, so SQLite has to rerun it.
+const rerunOnly = " LIMIT (SELECT -length(jsonb_group_array(1)))"

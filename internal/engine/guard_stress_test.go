@@ -52,7 +52,7 @@ func switchAtRandom(t *testing.T, config Config) {
 	}
 	follow := func() {
 		query, args := queries[rand.N(len(queries))], []any{rand.N(4)}
-		view, twin := e.watch(query, args...), e.watch(`SELECT *, row_number() OVER () FROM (`+query+`)`, args...)
+		view, twin := e.watch(query, args...), e.watch(`SELECT *, row_number() OVER () FROM (`+query+`)`+rerunOnly, args...)
 		defer view.Close()
 		defer twin.Close()
 		f, err := Follow(view, twin)

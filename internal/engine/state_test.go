@@ -45,7 +45,7 @@ func TestStateTransitions(t *testing.T) {
 		"operators keep it up": {`SELECT count(*) FROM item`, []step{
 			{`DELETE FROM item WHERE id = 1`, live, "[[2]]", live},
 		}},
-		"a rerun waits for its tables and a reader": {`SELECT sum(count(*)) OVER () FROM item`, []step{
+		"a rerun waits for its tables and a reader": {`SELECT count(*) FROM item` + rerunOnly, []step{
 			{`INSERT INTO other VALUES (1)`, ran, "[[3]]", ran},
 			{`DELETE FROM item WHERE id = 1`, due, "[[2]]", ran},
 		}},
@@ -196,7 +196,7 @@ func TestAViewClosedWithTheEngineStaysClosedWhenItsShapeComesBack(t *testing.T) 
 
 func TestAFollowerWhoseReadWasCutShortIsWokenToReadAgain(t *testing.T) {
 	e := openFile(t, items)
-	view := e.watch(`SELECT sum(count(*)) OVER () FROM item`)
+	view := e.watch(`SELECT count(*) FROM item` + rerunOnly)
 	follower, err := Follow(view)
 	require.NoError(t, err)
 	defer follower.Stop()

@@ -26,7 +26,7 @@ import (
 var totals = []string{
 	`SELECT coalesce(sum(n), 0) FROM item WHERE owner = ?1 AND name > '' COLLATE gated`,
 	`SELECT coalesce((SELECT sum(n) FROM item WHERE owner = ?1 AND body ->> 'k' IS NOT 7), 0)`,
-	`SELECT coalesce(sum(sum(n)) OVER (), 0) FROM item WHERE owner = ?1`,
+	`SELECT coalesce(sum(n), 0) FROM item WHERE owner = ?1` + rerunOnly,
 }
 
 // stress has every total only ever grow, so that a reader can tell one that is stale.

@@ -229,7 +229,21 @@ func finest(a value.Row) (value.Value, bool) {
 	return value.Text("%F"), true
 }
 
-// asText ends in Z since, like 'now', that has SQLite know the time to be UTC.
-func asText(a value.Row) (value.Value, bool) {
-	return value.Text(time.UnixMilli(a[0].Int()).UTC().Format("2006-01-02 15:04:05.000Z")), true
+// timeAsText keeps some texts, since all rows are tried at the same few times. They end in Z since, like 'now', that
+// has SQLite know the time to be UTC.
+func (c Compiler) timeAsText(e *Expr) function {
+	const most = 128
+	now, texts := c.Eval(e.Args[0]), map[int64]value.Value{}
+	return func(row, args value.Row) value.Value {
+		ms := now.Of(row, args).Int()
+		text, known := texts[ms]
+		if len(texts) == most {
+			clear(texts)
+		}
+		if !known {
+			text = value.Text(time.UnixMilli(ms).UTC().Format("2006-01-02 15:04:05.000Z"))
+			texts[ms] = text
+		}
+		return text
+	}
 }

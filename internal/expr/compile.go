@@ -161,6 +161,9 @@ func (c Compiler) function(e *Expr) function {
 		x, element := c.Eval(e.Args[0]), c.element()
 		return func(row, args value.Row) value.Value { return element(x.Of(row, args)) }
 	case Builtin, Call:
+		if e.Name == timeText {
+			return c.timeAsText(e)
+		}
 		return c.call(e)
 	}
 	x := c.Eval(e.Args[0])

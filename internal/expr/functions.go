@@ -43,7 +43,7 @@ var builtins = map[string]builtin{
 	}},
 	prefixFrom:  {2, true, startOfPrefix},
 	prefixTo:    {2, true, endOfPrefix},
-	timeText:    {1, true, asText},
+	timeText:    {args: 1, total: true},
 	pieceOf:     {2, true, piece},
 	finestField: {1, true, finest},
 	tileOf:      {3, false, tile},

@@ -67,7 +67,7 @@ func TestIndexes(t *testing.T) {
 func TestKinds(t *testing.T) {
 	const sql = `CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT); CREATE VIEW v AS SELECT * FROM t;
 		CREATE VIRTUAL TABLE f USING fts5 (body); CREATE TEMP TABLE scratch (a)`
-	for name, kind := range map[string]Kind{"t": Ordinary, "v": View, "f": Virtual, "f_data": Internal, "sqlite_sequence": Internal} {
+	for name, kind := range map[string]Kind{"t": Ordinary, "v": View, "f": Virtual, "f_data": Shadow, "sqlite_sequence": Internal} {
 		require.Equal(t, kind, load(t, sql, name).Kind, name)
 	}
 	require.Nil(t, load(t, sql, "scratch"))

@@ -85,7 +85,7 @@ func (g *generator) join(s scope) from {
 		case lateral && n < 8:
 			f.items += kind + "JOIN " + next.sql
 		case lateral:
-			f.items += kind + "JOIN " + next.sql + " ON " + g.condition(scope{own: f.own})
+			f.items += kind + "JOIN " + next.sql + " ON " + g.column(scope{own: next.columns}).sql + g.comparison() + g.column(f.scope).sql
 		case n == 2:
 			f.items += kind + "JOIN " + next.sql + " ON " + g.condition(f.scope)
 		case n < 6:

@@ -107,7 +107,7 @@ func TestNewNamesAQueryThatCannotBeServed(t *testing.T) {
 		"Typo":      {`SELECT nothing_here FROM issue`, "no such column"},
 		"Write":     {`DELETE FROM issue`, "not one SELECT"},
 		"NoArgs":    {`SELECT id FROM issue WHERE id = ?`, "has no Args"},
-		"Rerun":     {`WITH RECURSIVE r(i) AS (SELECT id FROM issue UNION SELECT i FROM r) SELECT i FROM r`, "incrementally"},
+		"Rerun":     {`WITH RECURSIVE r(i) AS (SELECT id FROM issue UNION SELECT i FROM r LIMIT 9) SELECT i FROM r`, "incrementally"},
 		"client.js": {`SELECT id FROM issue`, "only letters"},
 	} {
 		_, err := live.New(t.Context(), db, live.Queries{name: {SQL: c.sql}}, live.Options{})

@@ -28,7 +28,7 @@ import (
 var (
 	low = View{Name: "low", Query: `SELECT name, stock FROM product WHERE stock < ? ORDER BY stock, id`, Args: []any{5}}
 	// lowRerun has the same result, from a query that operators cannot keep up.
-	lowRerun = View{Name: "low", Args: []any{5}, Query: `WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 9)
+	lowRerun = View{Name: "low", Args: []any{5}, Query: `WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 10)
 		SELECT name, stock FROM product JOIN n ON i = stock WHERE stock < ? ORDER BY stock, id`}
 )
 
@@ -242,8 +242,8 @@ func TestOwnWritesDoNotSpin(t *testing.T) {
 	store, err := records.Open(ctx, s.DB)
 	require.NoError(t, err)
 	require.NoError(t, store.Create(ctx, records.ID{Owner: "o", Collection: "c", Key: "k"}, json.RawMessage(`1`)))
-	s.exec(`CREATE VIRTUAL TABLE doc USING fts5 (body); INSERT INTO doc VALUES ('tea')`) // rerun after every commit
-	for name, query := range map[string]string{"records": `SELECT * FROM _freshet_record`, "a": `SELECT body FROM doc`, "b": `SELECT count(*) FROM doc`} {
+	s.exec(`CREATE VIRTUAL TABLE doc USING fts5 (body); INSERT INTO doc VALUES ('tea')`)
+	for name, query := range map[string]string{"records": `SELECT * FROM _freshet_record`, "a": `SELECT body FROM doc`, "b": `SELECT count(*) FROM pragma_table_list`} {
 		s.start(View{Name: name, Query: query}, Lifetime(time.Hour))
 		s.settle(View{Name: name, Query: query})
 	}

@@ -32,7 +32,7 @@ func TestRandomHistories(t *testing.T) {
 		`SELECT name FROM product ORDER BY stock, id LIMIT 6`,
 		`SELECT name, count(*), sum(stock) FROM product GROUP BY name ORDER BY 3, 1`,
 		`SELECT a.name, b.stock FROM product a JOIN product b ON b.id = a.stock ORDER BY b.stock, a.id`,
-		`SELECT name, sum(stock) OVER (PARTITION BY name) FROM product ORDER BY stock, id`,
+		`SELECT name, sum(stock) OVER (PARTITION BY name) FROM product ORDER BY stock, id` + rerunOnly,
 	} {
 		t.Run(query, func(t *testing.T) {
 			s, view, random := newShop(t), View{Name: "v", Query: query}, rand.New(rand.NewPCG(uint64(seed), 0))

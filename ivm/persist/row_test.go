@@ -78,7 +78,7 @@ func TestRowsEventsAndDeadLettersReadBackAsTheyWere(t *testing.T) {
 		`json('["\u00e9\/\ud800",0.3333333333333333,1e+21,18446744073709551616]')`,
 		`json('` + strings.Repeat("[", result.MaxDepth) + strings.Repeat("]", result.MaxDepth) + `')`,
 	} {
-		for mode, from := range map[string]string{"incremental": `odd`, "rerun": `(SELECT *, rank() OVER () FROM odd)`} {
+		for mode, from := range map[string]string{"incremental": `odd`, "rerun": `(SELECT * FROM odd` + rerunOnly + `)`} {
 			view := View{Name: fmt.Sprint(mode, i), Query: `SELECT ` + column + ` FROM ` + from}
 			stop := s.start(view)
 			ctx, cancel := context.WithCancel(t.Context())
@@ -111,3 +111,6 @@ func TestAChangeThatPlainJSONHidesIsAnEvent(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, `[{"$text":"fd"}]`, string(views[0].Args))
 }
+
+// rerunOnly ends a query, and changes nothing of its rows. Operators lack its aggregate, so SQLite has to rerun it.
+const rerunOnly = " LIMIT (SELECT -length(jsonb_group_array(1)))"

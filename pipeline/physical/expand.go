@@ -2,6 +2,7 @@ package physical
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/internal/expr"
@@ -70,16 +71,17 @@ func (b *builder) expand(r plan.Rel, req request) stream {
 	if len(rel.Args) > 0 && b.Refs(rel.Args...).Within(b.paramIDs()) && rel.Args[0].Varies() {
 		b.paramUses++
 	}
-	need, leading := req.need.Union(b.Refs(rel.On...)), 0
+	need, leading := req.need.Union(b.Refs(rel.On...)).Union(plan.Mentions(rel.On...)), 0
 	for leading < len(req.order) && !b.Refs(req.order[leading].Expr).Meets(plan.Mentions(rel.Columns...)) {
 		leading++
 	}
-	input := request{args: req.args, need: need.Union(b.Refs(rel.Args...)), filter: req.filter, anyOrder: req.anyOrder}
+	exprs := slices.Concat(rel.Args, rel.On)
+	input := request{args: req.args, need: req.need.Union(b.Refs(exprs...)), filter: req.filter, anyOrder: req.anyOrder}
 	lazy := req.lazy && (leading > 0 || len(req.order) == 0)
 	if lazy || leading == len(req.order) {
 		input.order, input.lazy, input.wanted = req.order[:leading], lazy, b.wanted(req)
 	}
-	s := b.subqueries(b.build(rel.Input, input), req.args, rel.Args...)
+	s := b.subqueries(b.build(rel.Input, input), req.args, exprs...)
 	n := &Expand{Input: s.node, Function: rel.Function, Args: rel.Args, Left: rel.Left, On: rel.On, Lazy: lazy}
 	var layout []expr.ID
 	n.Kept, layout = keep(s.layout(), need, nil)

@@ -96,7 +96,7 @@ func (b *builder) plan() *Plan {
 		case *Source:
 			chosen.Wants = append(chosen.Wants, n.Want())
 		case *Search:
-			chosen.Wants = append(append(chosen.Wants, n.Index), n.Documents...)
+			chosen.Wants = append(chosen.Wants, n.Wants...)
 		case *Timed:
 			chosen.Timed = true
 		}

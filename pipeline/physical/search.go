@@ -15,9 +15,7 @@ import (
 type Search struct {
 	Rows
 	Query fulltext.Query
-	// Index and Documents are the tables whose changes tell which documents have changed.
-	Index     Want
-	Documents []Want
+	Wants []Want // the tables whose changes tell which documents have changed
 }
 
 func (*Search) Name() string   { return "Search" }
@@ -79,14 +77,14 @@ func (b *builder) search(r plan.Rel, req request) stream {
 // follow chooses the tables to watch.
 func (n *Search) follow(rel *plan.Search) {
 	text := rel.Table.Text
-	n.Index = Want{Table: text.Index, Want: table.Want{All: true}}
+	n.Wants = []Want{{Table: text.Index, Want: table.Want{All: true}}}
 	if text.Sizes != "" {
-		n.Documents = append(n.Documents, Want{Table: text.Sizes, Want: table.Want{All: true}})
+		n.Wants = append(n.Wants, Want{Table: text.Sizes, Want: table.Want{All: true}})
 	}
 	switch content := rel.Content; {
 	case text.Content == "" || len(n.Query.Columns) == 0 && (text.External || text.Sizes != ""):
 	case !text.External:
-		n.Documents = append(n.Documents, Want{Table: text.Content, Want: table.Want{All: true}})
+		n.Wants = append(n.Wants, Want{Table: text.Content, Want: table.Want{All: true}})
 	case content == nil || content.Kind != schema.Ordinary || content.Rowid < 0 || content.Column(text.Rowid) != content.Rowid:
 		plan.Check(&plan.Unsupported{Reason: "it reads the content of " + rel.Table.Name + ", which is not in a table by its rowid"})
 	default:
@@ -96,6 +94,6 @@ func (n *Search) follow(rel *plan.Search) {
 				want.Columns = append(want.Columns, at)
 			}
 		}
-		n.Documents = append(n.Documents, want)
+		n.Wants = append(n.Wants, want)
 	}
 }

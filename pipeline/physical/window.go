@@ -44,7 +44,6 @@ type windowing struct {
 	req    request
 	calls  []plan.WindowCall
 	onRows []*expr.Expr // the conditions that keep or drop whole partitions
-	fixed  conditions   // the same, sorted
 }
 
 // window plans the window functions of one SELECT.
@@ -76,6 +75,21 @@ func (w *windowing) keepsPartitions(e *expr.Expr) bool {
 	})
 }
 
+// varying drops from some terms repeats, and those that are the same for all rows that pass the conditions.
+func (w *windowing) varying(terms []expr.Term) (rest []expr.Term) {
+	own := w.Defines(w.rel)
+	for _, t := range terms {
+		fixes := func(e *expr.Expr) bool {
+			return (e.Op == expr.Eq || e.Op == expr.Is) && e.By == t.Collation &&
+				(expr.Equal(e.Args[0], t.Expr) && !w.Refs(e.Args[1]).Meets(own) || expr.Equal(e.Args[1], t.Expr) && !w.Refs(e.Args[0]).Meets(own))
+		}
+		if w.Refs(t.Expr).Meets(own) && !slices.ContainsFunc(w.onRows, fixes) && !hasTerm(rest, t) {
+			rest = append(rest, t)
+		}
+	}
+	return rest
+}
+
 // rankLimit is a condition that only the first rows of each partition can pass.
 type rankLimit struct {
 	call  plan.WindowCall
@@ -103,13 +117,13 @@ func (w *windowing) asLimit(e *expr.Expr) *rankLimit {
 
 func (w *windowing) plan(req request) stream {
 	limits, onRows := partition(req.filter, func(e *expr.Expr) bool { return !w.keepsPartitions(e) })
-	w.onRows, w.fixed = onRows, w.classify(slices.DeleteFunc(slices.Clone(onRows), w.HasSubquery), w.Defines(w.rel))
+	w.onRows = onRows
 	w.req = w.beneath(req, nil, limits)
 	if len(limits) == 0 {
 		return w.stack(nil)
 	}
 	limit := w.asLimit(limits[0])
-	groups := w.fixed.varying(limit.call.Partition)
+	groups := w.varying(limit.call.Partition)
 	if len(groups) == 0 {
 		return w.filter(w.stack(limit), req.args, limits)
 	}
@@ -167,7 +181,7 @@ func (w *windowing) stack(limit *rankLimit) stream {
 		served int
 	)
 	for i, n := range slices.Backward(windows) {
-		input.order = w.fixed.varying(slices.Concat(n.Partition, n.Order))
+		input.order = w.varying(slices.Concat(n.Partition, n.Order))
 		if i == 0 {
 			input.order, served = w.aligned(n, input.order)
 			n.Lazy = limit != nil || req.lazy && !n.Backward && (served > 0 || len(req.order) == 0)
@@ -231,7 +245,7 @@ func (w *windowing) leading(order []expr.Term) []expr.Term {
 // aligned returns a Window's order as close to the wanted one as it can be, and how many terms of that it serves.
 // Partitions may come in any order, and so may peers if no call can tell.
 func (w *windowing) aligned(n *Window, own []expr.Term) (order []expr.Term, served int) {
-	partitions := len(w.fixed.varying(n.Partition))
+	partitions := len(w.varying(n.Partition))
 	seesTies := slices.ContainsFunc(n.Calls, func(c plan.WindowCall) bool {
 		ranks := c.Function == expr.WinRank || c.Function == expr.WinDenseRank
 		return !ranks && (c.Frame.Unit == expr.Rows || c.Function > expr.WinMax)
@@ -241,7 +255,7 @@ func (w *windowing) aligned(n *Window, own []expr.Term) (order []expr.Term, serv
 	for _, t := range w.req.order {
 		at := slices.IndexFunc(order, func(other expr.Term) bool { return sameTerm(other, t) })
 		switch ranks := w.ranksBy(n, t); {
-		case len(w.fixed.varying([]expr.Term{t})) == 0, at >= 0 && at < next:
+		case len(w.varying([]expr.Term{t})) == 0, at >= 0 && at < next:
 		case ranks && next >= partitions && next < len(own):
 			next = len(own)
 		case at >= 0 && at < partitions:
@@ -295,7 +309,7 @@ func isTotal(c plan.WindowCall) bool {
 // withTotals joins each row to the aggregate of its partition, so that only the rows that are shown need be read in order.
 func (w *windowing) withTotals(s stream, calls []plan.WindowCall) stream {
 	var passed binding
-	terms := w.fixed.varying(calls[0].Partition)
+	terms := w.varying(calls[0].Partition)
 	given := mapped(terms, func(t expr.Term) *expr.Expr { return w.pass(&passed, t.Expr) })
 	total, outputs := &plan.Aggregate{Input: w.rows(terms, given)}, []*expr.Expr{}
 	for _, c := range calls {

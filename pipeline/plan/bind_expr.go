@@ -340,6 +340,10 @@ func compareRows(op expr.Op, x, y []*expr.Expr) *expr.Expr {
 	if len(x) == 1 {
 		return compareValues(op, x[0], y[0])
 	}
+	return collatedAs(compareColumns(op, x, y), x[0], y[0])
+}
+
+func compareColumns(op expr.Op, x, y []*expr.Expr) *expr.Expr {
 	rest := compareRows(op, x[1:], y[1:])
 	switch op {
 	case expr.Eq, expr.Is:

@@ -79,8 +79,10 @@ func (b *binder) attach(j *Join, x *Expand) {
 		return
 	}
 	own := j.Items[at]
-	if slices.ContainsFunc(own.On, b.HasSubquery) {
-		unsupported("its left join of %s has a subquery in its condition", x.Function)
+	if slices.ContainsFunc(Mentions(own.On...), func(id expr.ID) bool {
+		return b.Subqueries[id] != nil && b.Needs(b.Subqueries[id]).Meets(Mentions(x.Columns...))
+	}) {
+		unsupported("its left join of %s has a subquery or the time in a condition on the items", x.Function)
 	}
 	x.Left, x.On = own.Left, own.On
 	j.Items = slices.Delete(j.Items, at, at+1)
@@ -119,7 +121,7 @@ func (r *rewriter) askSQLite(rel Rel) *expr.Expr {
 		return nil
 	}
 	x, ok := j.Items[0].Rel.(*Expand)
-	if !ok || FirstScan(x) != nil || r.areArguments(x.Args) || len(r.Defines(x.Input)) > 0 || len(r.Free(x.Input)) > 0 {
+	if !ok || r.areArguments(x.Args) || len(r.Defines(x.Input)) > 0 || len(r.Free(x.Input)) > 0 {
 		return nil
 	}
 	w := expr.SQLWriter{Own: Mentions(x.Columns...)}

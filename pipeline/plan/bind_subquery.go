@@ -126,6 +126,21 @@ func withoutDistinct(stmt *ast.SelectStmt) *ast.SelectStmt {
 // in binds IN without its NOT. If positive, false may stand for NULL.
 func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 	x := b.subject(e.X, sc)
+	if _, single := soleSubquery(e.List); e.Table == nil && e.Select == nil && !single && (len(x) == 1 || len(e.List) == 0) {
+		return b.inList(x[0], e.List, sc)
+	}
+	return collatedAs(b.inRows(x, e, sc, positive), x[0])
+}
+
+// collatedAs gives e the first COLLATE of some operands, and no other. SQLite looks for one neither in a subquery,
+// which a list of row values is to it, nor past the first column of a row value.
+func collatedAs(e *expr.Expr, operands ...*expr.Expr) *expr.Expr {
+	traits, first := e.Traits, expr.New(expr.Call, operands...)
+	traits.Collation, traits.Collated = first.Collation, first.Collated
+	return e.With(traits)
+}
+
+func (b *binder) inRows(x []*expr.Expr, e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 	var q Query
 	switch inner, single := soleSubquery(e.List); {
 	case e.HasArgs:
@@ -142,8 +157,6 @@ func (b *binder) in(e *ast.InExpr, sc *scope, positive bool) *expr.Expr {
 		for _, c := range (&scope{sources: []*source{src}}).expand(&ast.Star{}) {
 			q = Query{rel, append(q.Outputs, c.own)}
 		}
-	case len(x) == 1 || len(e.List) == 0:
-		return b.inList(x[0], e.List, sc)
 	default:
 		rows, last := b.rowList(e.List, sc)
 		if !positive || len(rows) == 1 || slices.ContainsFunc(rows, func(row []*expr.Expr) bool { return len(row) != len(x) || !b.areArguments(row) }) {

@@ -25,6 +25,7 @@ const (
 // Uses returns that of each parameter.
 func (s *Statement) Uses() []Use {
 	uses, apt := make([]Use, len(s.Params)), map[ast.Node]bool{}
+	used := make([]bool, len(uses))
 	note := func(use Use, list []ast.Expr) {
 		for _, e := range list {
 			if param, ok := unparen(e).(*ast.BindParam); ok {
@@ -46,8 +47,14 @@ func (s *Statement) Uses() []Use {
 		return true
 	})
 	for _, param := range s.parameters() {
+		used[param.Number-1] = true
 		if !apt[param] {
 			uses[param.Number-1] = AsScalar
+		}
+	}
+	for i := range uses {
+		if !used[i] { // its number has been skipped, so it may be anything
+			uses[i] = AsItems
 		}
 	}
 	return uses

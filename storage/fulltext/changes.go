@@ -5,6 +5,7 @@ package fulltext
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -14,52 +15,93 @@ import (
 
 // Changes finds the documents whose matches or columns may have changed.
 //
-// A write adds leaves to the index, which mention each document that it adds or deletes. A merge replaces leaves, and
-// may leave out what has been deleted. So a document that has changed is mentioned by a leaf that has come or gone.
-// What a leaf that has gone mentioned is known if it came lately, as most have. Otherwise any document may have changed.
-// Deletions that write no leaf, under secure-delete or contentless_delete, show in the table of sizes.
+// A document that is written has its terms in leaves that are new, and one that is deleted loses its row of sizes. A merge
+// makes new leaves of old documents too, which are then tested needlessly. A rebuild may give a leaf the very bytes that
+// it had, and only drop the later ones that overrode it. So the documents of a leaf that has gone count as well. They
+// are known if it came lately, as most have. Otherwise any document may have changed.
 type Changes struct {
 	Table *schema.FullText
 
-	index, rows []table.Delta
-	recent      map[int64][]Span // by leaf
-	remembered  int              // spans, since recent was last emptied
+	index, sizes, content []table.Delta
+	recent                map[int64][]Span // by leaf
+	remembered            int              // spans, since recent was last emptied
 }
 
 const mostRemembered = 4096
 
-// FeedIndex notes changes to the table that holds the index.
-func (c *Changes) FeedIndex(d *table.Delta) { c.index = append(c.index, *d) }
-
-// FeedRows notes changes to a table that has a row for each document, under its rowid.
-func (c *Changes) FeedRows(d *table.Delta) { c.rows = append(c.rows, *d) }
+// Feed notes changes to one of the tables behind the index.
+func (c *Changes) Feed(d *table.Delta) {
+	switch d.Table {
+	case c.Table.Index:
+		c.index = append(c.index, *d)
+	case c.Table.Sizes:
+		c.sizes = append(c.sizes, *d)
+	default:
+		c.content = append(c.content, *d)
+	}
+}
 
 // Unfeed forgets the changes that have been noted.
-func (c *Changes) Unfeed() { c.index, c.rows = nil, nil }
+func (c *Changes) Unfeed() { c.index, c.sizes, c.content = nil, nil, nil }
 
-// Changed returns the documents that the noted changes may concern, and forgets those.
-func (c *Changes) Changed() (spans []Span) {
-	for _, d := range c.rows {
-		for _, r := range d.Ranges {
-			spans = append(spans, Span{rowidAt(r.From, All.First), rowidAt(r.To, All.Last)})
-		}
-		for _, change := range d.Changes {
-			rowid := rowidAt(change.Locator, 0)
-			spans = append(spans, Span{rowid, rowid})
-		}
+// Changed returns the documents that the noted changes may concern, in ascending order, and rowids that no document
+// has any more. It forgets the changes.
+func (c *Changes) Changed() (changed, gone []Span) {
+	for _, d := range c.content {
+		changed = append(changed, spansOf(d, func(value.Row) bool { return false })...)
+	}
+	for _, d := range c.sizes {
+		gone = append(gone, spansOf(d, hasTokens)...)
 	}
 	for _, d := range c.index {
 		if len(d.Ranges) > 0 || c.Table.Sizes == "" && (c.Table.External || c.Table.Content == "") {
-			spans = append(spans, All)
+			changed = append(changed, All)
 		}
 		for _, change := range d.Changes {
 			if id := rowidAt(change.Locator, 0); isLeaf(id) {
-				spans = append(spans, c.changeLeaf(id, change.New)...)
+				changed = append(changed, c.changeLeaf(id, change.New)...)
 			}
 		}
 	}
 	c.Unfeed()
-	return united(spans)
+	return united(changed), gone
+}
+
+// hasTokens takes a row of sizes, which has a varint for each column.
+func hasTokens(sizes value.Row) bool {
+	return sizes != nil && strings.Trim(sizes[1].Text(), "\x00") != ""
+}
+
+// spansOf returns the rowids that a delta concerns, but for those whose new rows are spared.
+func spansOf(d table.Delta, spared func(value.Row) bool) (spans []Span) {
+	var holes []int64
+	for _, change := range d.Changes {
+		if rowid := rowidAt(change.Locator, 0); spared(change.New) {
+			holes = append(holes, rowid)
+		} else {
+			spans = append(spans, Span{rowid, rowid})
+		}
+	}
+	slices.Sort(holes)
+	for _, r := range d.Ranges {
+		rest := Span{rowidAt(r.From, All.First), rowidAt(r.To, All.Last)}
+		if locator(rest.First) < r.From {
+			rest = rest.After(rest.First)
+		}
+		if locator(rest.Last) >= r.To {
+			rest = rest.Before(rest.Last)
+		}
+		at, _ := slices.BinarySearch(holes, rest.First)
+		for ; at < len(holes) && holes[at] <= rest.Last; at++ {
+			spans, rest = append(spans, rest.Before(holes[at])), rest.After(holes[at])
+		}
+		spans = append(spans, rest)
+	}
+	return slices.DeleteFunc(spans, Span.Empty)
+}
+
+func locator(rowid int64) string {
+	return string(key.Term{Identity: true}.Append(nil, value.Int(rowid)))
 }
 
 // rowidAt returns the rowid of a locator, or otherwise if that is the open end of a range.

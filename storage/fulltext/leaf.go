@@ -11,7 +11,7 @@ func isLeaf(id int64) bool {
 	return segment > 0 && segment < 1<<16 && id>>31&63 == 0
 }
 
-// leaf reads the rowids that a leaf mentions, be it as added or as deleted.
+// leaf reads the rowids that a leaf has terms of, as opposed to deletions of those.
 type leaf struct {
 	page      string
 	at        int
@@ -55,15 +55,27 @@ func (l *leaf) documents(end int) {
 	var rowid int64
 	for l.at < end && !l.malformed {
 		rowid += int64(l.varint())
-		l.rowids = append(l.rowids, Span{rowid, rowid})
-		if l.positions && l.at < end {
-			length := l.size() / 2 // its last bit marks a deletion
-			l.at += length
-		}
-		for marks := 0; !l.positions && marks < 2 && l.at < min(end, len(l.page)) && l.page[l.at] == 0; marks++ {
-			l.at++
+		if l.added(min(end, len(l.page))) {
+			l.rowids = append(l.rowids, Span{rowid, rowid})
 		}
 	}
+}
+
+// added passes over what follows a rowid, and reports whether the document has the term.
+func (l *leaf) added(end int) bool {
+	if l.at >= end {
+		return true
+	}
+	if l.positions {
+		length := l.size() / 2 // its last bit marks a deletion
+		l.at += length
+		return length > 0
+	}
+	marks := 0 // one is a deletion, and two are a deletion and the term
+	for ; marks < 2 && l.at < end && l.page[l.at] == 0; marks++ {
+		l.at++
+	}
+	return marks != 1
 }
 
 func (l *leaf) size() int { return int(min(l.varint(), math.MaxInt32/2)) }
