@@ -37,10 +37,10 @@ func TestChangedDocumentIsTestedAndNotSearchedFor(t *testing.T) {
 			taxes.check()
 			roses.check()
 		}
-		write("UPDATE note SET body = 'about roses' WHERE id = 1999") // the first write meets pages that Freshet has not seen
 		before := db.Stats()
 		write("INSERT INTO other VALUES (1)")
 		assert.Equal(t, before.Views[0].Pushes, db.Stats().Views[0].Pushes)
+		write("UPDATE note SET body = 'about roses' WHERE id = 1999")
 		write("INSERT INTO note VALUES (2001, 'roses and taxes', 0)")
 		write("UPDATE note SET body = 'about tennis' WHERE id = 2000")
 		write("DELETE FROM note WHERE id = 1999")

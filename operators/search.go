@@ -27,7 +27,11 @@ type FullText interface {
 	Changed() (written, gone []fulltext.Span)
 	// Read visits the matches within a span, each with its rowid first, until visit returns false.
 	Read(args value.Row, within fulltext.Span, visit func(value.Row) bool) error
+	// Test is Read for documents that Changed has just returned.
+	Test(args value.Row, within fulltext.Span, visit func(value.Row) bool) error
 }
+
+type reading func(args value.Row, within fulltext.Span, visit func(value.Row) bool) error
 
 // NewSearch returns a Search of an index that reads in descending order if desc. Its node must be scheduled when that changes.
 func NewSearch(g *graph.Graph, index FullText, desc bool) *Search {
@@ -72,10 +76,10 @@ func (p *searching) sides() (read, unread fulltext.Span) {
 }
 
 // read returns the work that it took.
-func (p *searching) read(within fulltext.Span, visit func(key string, row value.Row) bool) work.Units {
+func (p *searching) read(by reading, within fulltext.Span, visit func(key string, row value.Row) bool) work.Units {
 	s, g := p.search, p.search.node.Graph()
 	before := g.Meter().Spent()
-	err := s.index.Read(p.args, within, func(row value.Row) bool {
+	err := by(p.args, within, func(row value.Row) bool {
 		s.node.Read++
 		return !g.Stopped() && visit(s.key(row[0].Int()), row)
 	})
@@ -95,7 +99,7 @@ func (p *searching) Read() {
 	if unread.Empty() {
 		return
 	}
-	p.cost += p.read(unread, func(key string, row value.Row) bool {
+	p.cost += p.read(p.search.index.Read, unread, func(key string, row value.Row) bool {
 		p.rows.set(&p.search.stateful, key, row)
 		more := p.out.Row(key, row)
 		if !more {
@@ -148,7 +152,7 @@ func (p *searching) retest(span fulltext.Span) work.Units {
 		return 0
 	}
 	changes := p.departures(span)
-	spent := p.read(span, func(key string, row value.Row) bool {
+	spent := p.read(p.search.index.Test, span, func(key string, row value.Row) bool {
 		changes = append(changes, graph.Change{Key: key, New: row})
 		return true
 	})

@@ -205,7 +205,7 @@ func (p *Pipeline) Take(batch table.Batch) {
 		}
 	}
 	for i := range batch.Deltas {
-		p.route(&batch.Deltas[i])
+		p.route(&batch.Deltas[i], batch.Redefined)
 	}
 	p.readClock()
 	p.pushDue(batch.Deltas)
@@ -240,14 +240,22 @@ func (p *Pipeline) pushDue(deltas []table.Delta) {
 	p.due = p.due[:0]
 }
 
-func (p *Pipeline) route(d *table.Delta) {
-	unserved := func(r route) bool { return d.Reload || r.want.OldRows }
+func (p *Pipeline) route(d *table.Delta, redefined bool) {
+	unserved := func(r route) bool {
+		return d.Reload && (r.reload == nil || r.shape.loan != nil || redefined) || r.want.OldRows
+	}
 	for !d.OldRows {
 		at := slices.IndexFunc(p.routes[d.Table], unserved)
 		if at < 0 {
 			break
 		}
 		p.routes[d.Table][at].shape.drop(nil)
+	}
+	if d.Reload {
+		for _, r := range p.routes[d.Table] {
+			r.reload()
+			p.markDue(r.shape)
+		}
 	}
 	if len(d.Changes)+len(d.Ranges) == 0 {
 		return

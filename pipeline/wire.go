@@ -19,7 +19,7 @@ import (
 type wiring struct {
 	root    graph.Operator
 	sources []wiredSource
-	readers []table.ReadCloser
+	closers []func() // of what the sources hold
 }
 
 // wiredSource is a source, and what its table's changes must have.
@@ -28,12 +28,13 @@ type wiredSource struct {
 	// feed gives it changes for the next push, and unfeed takes those back.
 	feed   func(*table.Delta)
 	unfeed func()
+	reload func() // if set, tells it that any row may have changed, which it can take without being rebuilt
 }
 
 // release frees what the sources hold in their tables. The graph is its owner's to tear down.
 func (w *wiring) release() {
-	for _, r := range w.readers {
-		r.Close()
+	for _, release := range w.closers {
+		release()
 	}
 }
 
@@ -192,7 +193,7 @@ func (w *wirer) source(n *physical.Source) *operators.Source {
 		}
 		source = operators.NewFileSource(w.graph, spec, recall)
 	}
-	w.readers = append(w.readers, reader)
+	w.closers = append(w.closers, reader.Close)
 	w.sources = append(w.sources, wiredSource{
 		want: n.Want(), feed: func(d *table.Delta) { source.Feed(d.Changes, d.Ranges) }, unfeed: func() { source.Feed(nil, nil) },
 	})

@@ -63,8 +63,12 @@ func (w *wirer) search(n *physical.Search) graph.Operator {
 		w.sources = append(w.sources, wiredSource{want: want, unfeed: reader.Unfeed, feed: func(d *table.Delta) {
 			reader.Feed(d)
 			search.Node().Schedule()
+		}, reload: func() {
+			reader.Doubt()
+			search.Node().Schedule()
 		}})
 	}
+	w.closers = append(w.closers, reader.Close)
 	return search
 }
 

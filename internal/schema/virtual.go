@@ -14,7 +14,9 @@ type FullText struct {
 	Sizes   string // has a row for each document; "" with columnsize=0
 	Content string // has the columns, be it a shadow table or another; "" if nothing does
 	// Rowid is the column of Content that has a document's rowid.
-	Rowid     string
+	Rowid string
+	// Indexing is the arguments of its definition that say what the index holds: the columns, the tokenizer and so on.
+	Indexing  []string
 	Positions bool // the index says where in a document a term is, or at least in which columns
 	External  bool // Content is the user's, and need not agree with the index
 }
@@ -46,6 +48,9 @@ func (t *Table) loadShadows(conn *sqlite.Conn) error {
 func (f *FullText) setOption(arg string) {
 	name, setting, isOption := strings.Cut(arg, "=")
 	name, setting = value.Lower(strings.TrimSpace(name)), unquote(strings.TrimSpace(setting))
+	if !isOption || !strings.HasPrefix(name, "c") { // the options of content and of sizes all start so
+		f.Indexing = append(f.Indexing, arg)
+	}
 	switch {
 	case !isOption || name == "":
 	case strings.HasPrefix("content", name):

@@ -49,6 +49,8 @@ func (g *generator) writeText() string {
 	// Far apart, so that each is tested alone.
 	id := fmt.Sprint(pick(g, []int{-500, 0, 1, 2, 3, 100, 200, 300, 400, 1 << 40}))
 	switch g.IntN(12) {
+	case 3, 4, 5:
+		return "INSERT INTO doc (x, y) VALUES (" + g.text() + ", " + g.text() + ")"
 	case 0:
 		return g.of("INSERT INTO fts (fts) VALUES ('optimize')", "INSERT INTO fts (fts, rank) VALUES ('merge', -2)")
 	case 1, 2:

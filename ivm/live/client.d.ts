@@ -36,14 +36,15 @@ export type View<Row> = {
     subscribe: (listener: (snapshot: Snapshot<Row>) => void) => () => void;
     getSnapshot: () => Snapshot<Row>;
 };
-export type Params = Record<string, string | number | bigint | boolean | Uint8Array | {
+export type Value = string | number | bigint | boolean | Uint8Array | {
     $blob: string;
-} | null | undefined>;
+} | null;
+export type Params = Record<string, Value | readonly Value[] | undefined>;
 export type Client = {
     /**
      *   Returns the same store for equal names and parameters, so it may be called while rendering.
      *   A Go handler gets each parameter as text, with booleans as 1 and 0, and without those that are null or
-     *   undefined. For `freshet serve` each keeps its type.
+     *   undefined. An array is its parameter once for each item. For `freshet serve` each keeps its type.
      */
     view: <Row = Record<string, any>>(name: string, params?: Params) => View<Row>;
 };

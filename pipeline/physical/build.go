@@ -36,11 +36,12 @@ type builder struct {
 	paramUses int     // times that an estimate has gone by the view's arguments
 	sensitive bool
 
-	scans   []*plan.Scan               // that have been met
-	origins map[expr.ID]*plan.Scan     // by column
-	lists   map[expr.ID]*plan.Values   // likewise
-	found   map[*plan.Subquery]float64 // the chance that an EXISTS is true
-	counted map[expr.ID]float64        // likewise, that a count is not 0
+	scans     []*plan.Scan               // that have been met
+	origins   map[expr.ID]*plan.Scan     // by column
+	lists     map[expr.ID]*plan.Values   // likewise
+	documents map[expr.ID]float64        // in the table of each search, by its rowid
+	found     map[*plan.Subquery]float64 // the chance that an EXISTS is true
+	counted   map[expr.ID]float64        // likewise, that a count is not 0
 	// anticipated is the conditions on several tables of which parts have been tested on each already.
 	anticipated map[*expr.Expr]bool
 	advice      map[Node]string

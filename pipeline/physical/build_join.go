@@ -19,7 +19,7 @@ func (b *builder) join(rel *plan.Join, req request) stream {
 		return b.relation(j.Items[0].Rel, req)
 	}
 	g := b.newJoinGraph(b.withSoleRow(j, req), req)
-	return b.cheapest(req, append([]alternative{func() stream { return g.inOnePiece(j) }}, g.splits()...)...)
+	return b.cheapest(req, slices.Concat([]alternative{func() stream { return g.inOnePiece(j) }}, g.splits(), b.inSearchOrder(j, req))...)
 }
 
 // inOnePiece plans the graph of a join.

@@ -59,7 +59,7 @@ func (b *builder) derive(n Node, layout []expr.ID) (e Estimate) {
 	case *While:
 		return e.first(n.rows).plus(onePartition).eager()
 	case *Window:
-		e = e.plus(holding(2*e.Rows, len(layout))).starting(onePartition)
+		e = e.plus(holding(2*e.Rows, len(layout))).starting(onePartition.times(8))
 		if !n.Lazy {
 			return e.eager()
 		}

@@ -76,7 +76,7 @@ func newBuilder(logical *plan.Plan, args value.Row, store Store) *builder {
 	b := &builder{
 		Plan: logical.Scratch(), store: store, params: args, opens: 1,
 		guessing: true, tables: map[*schema.Table]*known{},
-		origins: map[expr.ID]*plan.Scan{}, lists: map[expr.ID]*plan.Values{}, found: map[*plan.Subquery]float64{},
+		origins: map[expr.ID]*plan.Scan{}, lists: map[expr.ID]*plan.Values{}, documents: map[expr.ID]float64{}, found: map[*plan.Subquery]float64{},
 		counted: map[expr.ID]float64{}, anticipated: map[*expr.Expr]bool{}, advice: map[Node]string{}, operators: map[Node]int{}, measured: map[string]float64{},
 		inners: map[innerID]Inner{}, trials: map[trialID]trial{},
 	}

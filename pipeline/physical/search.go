@@ -45,9 +45,7 @@ func (n *Search) write(f *expr.Fingerprint) {
 	}
 }
 
-// search does not count its matches beforehand, which would cost as much as finding them.
 func (b *builder) search(r plan.Rel, req request) stream {
-	const guessedMatches = 200
 	rel := r.(*plan.Search)
 	n, layout := &Search{Query: fulltext.Query{Table: rel.Table}}, []expr.ID{rel.Rowid.ID}
 	var given []*expr.Expr
@@ -70,8 +68,43 @@ func (b *builder) search(r plan.Rel, req request) stream {
 	byRowid := len(req.order) > 0 && expr.Equal(req.order[0].Expr, rel.Rowid)
 	n.Query.Desc = byRowid && req.order[0].Desc
 	each := remembering(len(layout)).plus(Work{Cost: decodeCost + fetchCost*float64(len(layout)-1), Read: 1})
-	n.Estimate = Estimate{Rows: guessedMatches}.starting(Work{Cost: 10 * seekCost}).plus(each.times(guessedMatches))
+	matches := b.matches(rel, n.Query.Matches)
+	n.Estimate = Estimate{Rows: matches}.starting(Work{Cost: 10 * seekCost}).plus(each.times(matches))
 	return stream{node: b.add(n, req.args, layout), lazy: true, ordered: byRowid}
+}
+
+// matches estimates those of a search from how far apart its first lie.
+func (b *builder) matches(rel *plan.Search, matches []fulltext.Match) float64 {
+	const guessed = 200
+	queries := mapped(matches, func(m fulltext.Match) *expr.Expr { return m.Query })
+	if b.blind || slices.ContainsFunc(queries, func(e *expr.Expr) bool { return !b.evaluable(e, nil) }) {
+		return guessed
+	}
+	name := nameOf(append(queries, rel.Rowid))
+	if _, known := b.measured[name]; !known {
+		reader := fulltext.NewReader(b.store.Session, fulltext.Query{Table: rel.Table, Matches: matches}, b.compiler(nil))
+		b.measured[name], b.documents[rel.Rowid.ID] = reader.Estimate(b.params)
+	}
+	return max(b.measured[name], 0.5)
+}
+
+// inSearchOrder returns the plan that takes the wanted order from a search, if that starts with what its rowid equals.
+func (b *builder) inSearchOrder(j *plan.Join, req request) []alternative {
+	for _, item := range j.Items {
+		search, ok := item.Rel.(*plan.Search)
+		if !ok || item.Left || !req.lazy || len(req.order) == 0 || !req.order[0].Exact() {
+			continue
+		}
+		if slices.ContainsFunc(j.Where, func(e *expr.Expr) bool {
+			c, ok := asComparison(e, expr.Set{search.Rowid.ID})
+			return ok && c.op == expr.Eq && expr.Equal(c.row, search.Rowid) && expr.Equal(c.other, req.order[0].Expr)
+		}) {
+			req.order = slices.Clone(req.order)
+			req.order[0].Expr, req.need = search.Rowid, req.need.Union(expr.Set{search.Rowid.ID})
+			return []alternative{func() stream { return b.newJoinGraph(b.withSoleRow(j, req), req).inOnePiece(j) }}
+		}
+	}
+	return nil
 }
 
 // follow chooses the tables to watch.

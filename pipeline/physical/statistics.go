@@ -201,6 +201,9 @@ func (b *builder) origin(columns expr.Set) *plan.Scan {
 
 // keys estimates how many values some expressions take together, over rows that have the columns own.
 func (b *builder) keys(exprs []*expr.Expr, own expr.Set) float64 {
+	if len(exprs) == 1 && exprs[0].Op == expr.Column && own.Has(exprs[0].ID) && b.documents[exprs[0].ID] > 0 {
+		return b.documents[exprs[0].ID]
+	}
 	terms := map[*plan.Scan][]expr.Term{}
 	for _, e := range exprs {
 		columns := plan.Mentions(e).Intersect(own)

@@ -104,7 +104,7 @@ func (w *windowing) asLimit(e *expr.Expr) *rankLimit {
 		return nil
 	}
 	call := w.calls[at]
-	if !slices.Contains([]string{"row_number", "rank", "dense_rank"}, call.Name) || slices.ContainsFunc(call.Partition, func(t expr.Term) bool {
+	if !slices.Contains(ranks, call.Name) || slices.ContainsFunc(call.Partition, func(t expr.Term) bool {
 		return !w.partitionsBy(t) || w.HasSubquery(t.Expr)
 	}) {
 		return nil
@@ -128,9 +128,12 @@ func (w *windowing) plan(req request) stream {
 		return w.filter(w.stack(limit), req.args, limits)
 	}
 	return w.cheapest(req, func() stream { return w.byPartition(groups, req) }, func() stream {
-		s := w.filter(w.stack(nil), req.args, limits)
-		s.penalty = 2 * cmp.Or(s.penalty, 1) // a row that comes first moves all of its partition
-		return s
+		s := w.stack(nil)
+		const fewRows = 16
+		if w.guessing || estimateOf(s.node).Rows > fewRows*w.keys(plan.Exprs(groups), w.Defines(w.rel)) {
+			s.penalty = 4 * cmp.Or(s.penalty, 1) // a row that comes first moves all of its partition
+		}
+		return w.filter(s, req.args, limits)
 	})
 }
 
@@ -247,16 +250,18 @@ func (w *windowing) leading(order []expr.Term) []expr.Term {
 func (w *windowing) aligned(n *Window, own []expr.Term) (order []expr.Term, served int) {
 	partitions := len(w.varying(n.Partition))
 	seesTies := slices.ContainsFunc(n.Calls, func(c plan.WindowCall) bool {
-		ranks := c.Function == expr.WinRank || c.Function == expr.WinDenseRank
-		return !ranks && (c.Frame.Unit == expr.Rows || c.Function > expr.WinMax)
+		byPeers := c.Function == expr.WinRank || c.Function == expr.WinDenseRank
+		return !byPeers && (c.Frame.Unit == expr.Rows || c.Function > expr.WinMax)
 	})
 	order = slices.Clone(own)
 	next := 0
 	for _, t := range w.req.order {
 		at := slices.IndexFunc(order, func(other expr.Term) bool { return sameTerm(other, t) })
-		switch ranks := w.ranksBy(n, t); {
+		switch rank := rankIn(n, t); {
 		case len(w.varying([]expr.Term{t})) == 0, at >= 0 && at < next:
-		case ranks && next >= partitions && next < len(own):
+		case rank == "row_number" && next >= partitions && next <= len(own):
+			return order, len(w.req.order)
+		case rank != "" && next >= partitions && next <= len(own):
 			next = len(own)
 		case at >= 0 && at < partitions:
 			order[at], order[next] = order[next], t
@@ -273,11 +278,16 @@ func (w *windowing) aligned(n *Window, own []expr.Term) (order []expr.Term, serv
 	return order, served
 }
 
-// ranksBy reports whether a term is a rank that rises with a Window's own order.
-func (*windowing) ranksBy(n *Window, t expr.Term) bool {
-	return t.Expr.Op == expr.Column && !t.Desc && slices.ContainsFunc(n.Calls, func(c plan.WindowCall) bool {
-		return c.ID == t.Expr.ID && (c.Name == "rank" || c.Name == "dense_rank")
-	})
+var ranks = []string{"row_number", "rank", "dense_rank"}
+
+// rankIn returns the name of the rank that a term is, if that rises with a Window's own order.
+func rankIn(n *Window, t expr.Term) string {
+	for _, c := range n.Calls {
+		if t.Expr.Op == expr.Column && !t.Desc && c.ID == t.Expr.ID && slices.Contains(ranks, c.Name) {
+			return c.Name
+		}
+	}
+	return ""
 }
 
 // finish adds the totals to a stream that has the first terms of the wanted order, and sees to the rest of those if it is lazy.
@@ -322,5 +332,9 @@ func (w *windowing) withTotals(s stream, calls []plan.WindowCall) stream {
 	// The union hides the input's columns, which the outer rows have under the same IDs.
 	renamed := &plan.Union{Inputs: []plan.Query{{Rel: total, Outputs: outputs}}, Columns: mapped(calls, windowCallID)}
 	need := expr.SetOf(slices.Concat(s.layout(), renamed.Columns)...)
-	return w.joinItem(s, w.req.args, plan.Item{Rel: renamed}, request{need: need, anyOrder: true}, passed, "")
+	wanted := s.wanted
+	s.wanted = min(s.rowsRead(), w.keys(passed.values, need)) // for that many partitions are opened
+	s = w.joinItem(s, w.req.args, plan.Item{Rel: renamed}, request{need: need, anyOrder: true}, passed, "")
+	s.wanted = wanted
+	return s
 }

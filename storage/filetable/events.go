@@ -22,6 +22,7 @@ var hub struct {
 type events struct {
 	notify  func()
 	joined  bool
+	simulated bool // time is that of testing/synctest
 	paths   []string
 	on      bool
 	working bool // it is on, and every path is watched
@@ -31,6 +32,7 @@ func newEvents(notify func()) *events {
 	e := &events{notify: notify}
 	// Under testing/synctest, which has no monotonic clock, a goroutine that waits for the system stops time.
 	if now := time.Now(); now == now.Round(0) { //nolint:staticcheck // Equal would ignore what is tested for
+		e.simulated = true
 		return e
 	}
 	hub.mu.Lock()

@@ -53,6 +53,8 @@ const (
 	slowPoll = 400 * time.Millisecond
 	// blindPoll is the slowest where there are no file events.
 	blindPoll  = 16 * time.Millisecond
+	// simulatedPoll lets a test sleep through weeks. Commits of this process wake the engine by themselves.
+	simulatedPoll = 10 * time.Second
 	quietAfter = 20 * time.Millisecond
 	restAfter  = time.Second // a quiet file's spare descriptors are closed
 )
@@ -83,6 +85,8 @@ func (w *waker) wait(ctx context.Context) bool {
 	longest := blindPoll
 	if w.events.listen(quiet >= quietAfter) {
 		longest = slowPoll
+	} else if w.events.simulated {
+		longest = simulatedPoll
 	}
 	delay := briskPoll
 	if quiet >= quietAfter {

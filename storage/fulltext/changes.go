@@ -23,8 +23,14 @@ type Changes struct {
 	Table *schema.FullText
 
 	index, sizes, content []table.Delta
-	recent                map[int64][]Span // by leaf
-	remembered            int              // spans, since recent was last emptied
+	doubted               bool       // any document may have changed
+	structure             *structure // nil if it is not known
+	newest                int64      // no document has had a greater rowid
+	// appended is a leaf that has all documents past the rowid appendedAfter, if the last changes were just that.
+	appended      string
+	appendedAfter int64
+	recent        map[int64][]Span // by leaf
+	remembered    int              // spans, since recent was last emptied
 }
 
 const mostRemembered = 4096
@@ -41,6 +47,9 @@ func (c *Changes) Feed(d *table.Delta) {
 	}
 }
 
+// Doubt notes that one of the tables has changed in some way.
+func (c *Changes) Doubt() { c.doubted = true }
+
 // Unfeed forgets the changes that have been noted.
 func (c *Changes) Unfeed() { c.index, c.sizes, c.content = nil, nil, nil }
 
@@ -53,18 +62,53 @@ func (c *Changes) Changed() (changed, gone []Span) {
 	for _, d := range c.sizes {
 		gone = append(gone, spansOf(d, hasTokens)...)
 	}
+	c.appended, c.appendedAfter = "", c.newest
 	for _, d := range c.index {
-		if len(d.Ranges) > 0 || c.Table.Sizes == "" && (c.Table.External || c.Table.Content == "") {
-			changed = append(changed, All)
-		}
-		for _, change := range d.Changes {
-			if id := rowidAt(change.Locator, 0); isLeaf(id) {
-				changed = append(changed, c.changeLeaf(id, change.New)...)
-			}
+		changed = append(changed, c.changeIndex(d)...)
+	}
+	if c.doubted {
+		c.structure, c.recent, changed = nil, nil, append(changed, All)
+	}
+	changed = united(changed)
+	if len(changed) > 0 {
+		c.newest = max(c.newest, changed[len(changed)-1].Last)
+	}
+	if c.newest == All.Last && c.Table.Sizes != "" {
+		c.structure = nil // so that it is looked up again
+	}
+	if c.doubted || len(c.index) > 1 {
+		c.appended = ""
+	}
+	c.doubted = false
+	c.Unfeed()
+	return changed, gone
+}
+
+// changeIndex goes by the structure where it can, since a replaced range has the leaves that have stayed as well.
+func (c *Changes) changeIndex(d table.Delta) (changed []Span) {
+	before := c.structure
+	for _, change := range d.Changes {
+		if rowidAt(change.Locator, 0) == structureID && change.New != nil {
+			c.structure = structureOf(change.New[1].Text())
 		}
 	}
-	c.Unfeed()
-	return united(changed), gone
+	added, onlyAdded := c.structure.addedSince(before)
+	if len(d.Ranges) > 0 && !onlyAdded || c.Table.Sizes == "" && (c.Table.External || c.Table.Content == "") {
+		c.doubted = true
+		return nil
+	}
+	for _, change := range d.Changes {
+		id := rowidAt(change.Locator, 0)
+		isNew := slices.ContainsFunc(added, func(s segment) bool { return s.number == uint64(id>>segmentShift) })
+		if !isLeaf(id) || len(d.Ranges) > 0 && !isNew {
+			continue
+		}
+		changed = append(changed, c.changeLeaf(id, change.New)...)
+		if onlyAdded && isNew && len(added) == 1 && added[0].lastLeaf == 1 && change.New != nil {
+			c.appended = change.New[1].Text()
+		}
+	}
+	return changed
 }
 
 // hasTokens takes a row of sizes, which has a varint for each column.

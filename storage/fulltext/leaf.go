@@ -1,22 +1,20 @@
 package fulltext
 
-import "math"
-
 // The format is in the section "FTS5 Data Structures" of SQLite's documentation.
 
+const segmentShift = 37
+
 // isLeaf reports whether a row of the index's table is a leaf of a segment. Its id has the segment's number above
-// 37 bits, of which the highest six are 0 in a leaf. Pages of tombstones have a number beyond 16 bits.
+// that many bits, of which the highest six are 0 in a leaf. Pages of tombstones have a number beyond 16 bits.
 func isLeaf(id int64) bool {
-	segment := id >> 37
+	segment := id >> segmentShift
 	return segment > 0 && segment < 1<<16 && id>>31&63 == 0
 }
 
 // leaf reads the rowids that a leaf has terms of, as opposed to deletions of those.
 type leaf struct {
-	page      string
-	at        int
+	varints
 	positions bool // a rowid is followed by a list of those, as it is unless detail=none
-	malformed bool
 	rowids    []Span
 }
 
@@ -27,7 +25,7 @@ func rowidsOf(page string, positions bool) ([]Span, bool) {
 		return nil, false
 	}
 	first, footer := int(page[0])<<8|int(page[1]), int(page[2])<<8|int(page[3])
-	l := leaf{page: page, at: footer, positions: positions, malformed: footer > len(page)}
+	l := leaf{varints: varints{page, footer, footer > len(page)}, positions: positions}
 	var terms []int
 	for offset := 0; l.at < len(page) && !l.malformed; {
 		offset += l.size()
@@ -54,8 +52,8 @@ func rowidsOf(page string, positions bool) ([]Span, bool) {
 func (l *leaf) documents(end int) {
 	var rowid int64
 	for l.at < end && !l.malformed {
-		rowid += int64(l.varint())
-		if l.added(min(end, len(l.page))) {
+		rowid += int64(l.next())
+		if l.added(min(end, len(l.data))) {
 			l.rowids = append(l.rowids, Span{rowid, rowid})
 		}
 	}
@@ -72,27 +70,8 @@ func (l *leaf) added(end int) bool {
 		return length > 0
 	}
 	marks := 0 // one is a deletion, and two are a deletion and the term
-	for ; marks < 2 && l.at < end && l.page[l.at] == 0; marks++ {
+	for ; marks < 2 && l.at < end && l.data[l.at] == 0; marks++ {
 		l.at++
 	}
 	return marks != 1
-}
-
-func (l *leaf) size() int { return int(min(l.varint(), math.MaxInt32/2)) }
-
-// varint reads seven bits a byte, the highest first, and all eight of a ninth.
-func (l *leaf) varint() (n uint64) {
-	for i := 1; l.at < len(l.page); i++ {
-		b := l.page[l.at]
-		l.at++
-		if i == 9 {
-			return n<<8 | uint64(b)
-		}
-		n = n<<7 | uint64(b&0x7f)
-		if b < 0x80 {
-			return n
-		}
-	}
-	l.malformed = true
-	return 0
 }
