@@ -102,6 +102,16 @@ func TestTimeCostsTheRowsThatCross(t *testing.T) {
 	}, ivm.Clock(clock.now), ivm.NoReruns())
 }
 
+func TestModifierThatTurnsTimeBack(t *testing.T) {
+	var clock handClock // on Friday, January 15, at 8:00
+	db := inMemory(t, jobSchema, ivm.Clock(clock.now))
+	db.apply(ivm.InsertRow("job", job{1, 1, clock.now().Unix() + 2*86400 - 3600}))
+	view := watch[int](db, "SELECT count(*) FROM job WHERE due < unixepoch('now', 'weekday 0')")
+	assert.Equal(t, []int{1}, rowsOf(t, view))
+	clock.Store(17 * 3600)
+	assert.Equal(t, []int{0}, rowsOf(t, view))
+}
+
 func TestMillisecondsAreShownOnceAnInterval(t *testing.T) {
 	inBubble(t, jobSchema, func(t *testing.T, db *fixture) {
 		view := watch[float64](db, "SELECT unixepoch('subsec')")

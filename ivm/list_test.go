@@ -77,6 +77,7 @@ func TestListItems(t *testing.T) {
 		assert.Equal(t, []int{}, ids("id NOT IN (?)", []any{1, nil}))
 		assert.Equal(t, []int{0, 2, 3}, ids("id IN (0, :a, :b)", sql.Named("a", []int{}), sql.Named("b", []int{2, 3})))
 		assert.Equal(t, []int{3}, ids("id IN (?)", 3))
+		assert.Equal(t, []int{1, 2}, ids("?1 IS NULL OR id IN (?1)", [2]int{1, 2}))
 	})
 }
 

@@ -54,10 +54,21 @@ func TestRecursiveRowsComeLevelByLevel(t *testing.T) {
 	view.check()
 }
 
+func TestChangedColumnThatTheStepIgnoresCostsOneRow(t *testing.T) {
+	db := onFile(t, folderSchema+"; ALTER TABLE folder ADD name", ivm.NoReruns())
+	db.fillFolders(100)
+	view := db.judge(`WITH RECURSIVE below(id, name) AS (SELECT 1, 'root' UNION ALL SELECT f.id, f.name FROM folder f JOIN below ON parent = below.id)
+		SELECT * FROM below`)
+	db.exec("UPDATE folder SET name = 'new' WHERE id = 2")
+	view.check()
+	assert.Less(t, changesTaken(view.Explain().Root), int64(4))
+}
+
 func TestCycleUnderUnionAllFailsUntilItIsCut(t *testing.T) {
 	onBothStores(t, folderSchema, func(t *testing.T, db *fixture) {
 		db.fillFolders(100)
-		view := watch[int](db, fmt.Sprintf(below, "UNION ALL")+"SELECT id FROM below", 1)
+		view := watch[int](db, `WITH RECURSIVE below(id, path) AS (SELECT 1, '' UNION ALL
+			SELECT folder.id, path || '/' || folder.id FROM folder JOIN below ON parent = below.id) SELECT length(path) FROM below`)
 		db.apply(ivm.UpdateRow("folder", folder{1, 90}))
 		_, err := view.Rows(soon(t))
 		require.ErrorContains(t, err, "does not end")

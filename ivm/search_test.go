@@ -1,6 +1,7 @@
 package ivm_test
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/freshet-db/freshet/ivm"
@@ -89,6 +90,33 @@ func TestBadSearchFailsAlone(t *testing.T) {
 	good := watch[int](db, query, "roses")
 	_, err := ivm.Watch[int](t.Context(), db.DB, query, "roses AND")
 	require.ErrorContains(t, err, "fts5: syntax error")
+	assert.False(t, watch[int](db, "SELECT rowid FROM text WHERE ?1 <> '' AND text MATCH ?1", "").Explain().Rerun)
 	db.exec("DELETE FROM note WHERE id = 100")
 	assert.Equal(t, []int{19}, rowsOf(t, good))
+}
+
+// A table of many pages brings replaced ranges, merges of leaves that the view has not seen, and reloads.
+func TestSearchesEqualSQLiteThroughMerges(t *testing.T) {
+	for options, remove := range map[string]string{
+		", prefix = 2": byDelete, external + ", detail = none": byCommand, ", content = '', contentless_delete = 1": byDelete,
+	} {
+		db := onFile(t, notesWithIndex(options, remove)+"; INSERT INTO text (text, rank) VALUES ('pgsz', 200), ('crisismerge', 4)", ivm.NoReruns())
+		views := []judged{
+			db.judge("SELECT rowid, body FROM text('ros*') ORDER BY rowid"),
+			db.judge("SELECT count(*), sum(rowid) FROM text('about NOT taxes')"),
+			db.judge("SELECT id FROM note JOIN text ON text.rowid = id WHERE text MATCH 'taxes' ORDER BY id DESC LIMIT 9"),
+		}
+		random := rand.New(rand.NewPCG(1, uint64(len(options))))
+		for range 120 {
+			body := []string{"about roses", "about taxes", "roses and taxes", "about", ""}[random.IntN(5)]
+			db.exec([]string{
+				"INSERT INTO note (body) SELECT ?1 WHERE ?2",
+				"UPDATE note SET body = ?1 WHERE id = ?2",
+				"DELETE FROM note WHERE id BETWEEN ?2 AND ?2 + length(?1)",
+			}[random.IntN(3)], body, 1+random.IntN(21)*100)
+			for _, view := range views {
+				view.check()
+			}
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
 
 	"github.com/freshet-db/freshet/graph"
@@ -24,13 +25,15 @@ type Recursion struct {
 	steps      *pool[*step]
 	stepMail   mail[*step]
 	emitted    []graph.Change
-	lastShare  int64
+	seed       maphash.Seed
 	partitions map[*outer]*recursing
 }
 
 // RecursionSpec describes a Recursion.
 type RecursionSpec struct {
 	Step Inner
+	// Course is the columns that decide how a row goes on, as a depth or a path that is only carried along does not.
+	Course expr.Evals
 	// Keys, if set, make it a UNION, which recursion_distinct.go describes.
 	Keys    expr.Keyer
 	Ordered bool // a UNION's rows too must come level by level
@@ -52,12 +55,9 @@ const derivedBytes = 48
 
 // NewRecursion returns a Recursion.
 func NewRecursion(g *graph.Graph, base graph.Operator, spec RecursionSpec) *Recursion {
-	r := &Recursion{correlator: newCorrelator(g.Add("Recursion", base, spec.Step.Input), base), spec: spec}
+	r := &Recursion{correlator: newCorrelator(g.Add("Recursion", base, spec.Step.Input), base), spec: spec, seed: maphash.MakeSeed()}
 	r.compact, r.partitions = true, map[*outer]*recursing{}
-	r.steps = newPool(r.node, spec.Step, func() *step {
-		r.lastShare++
-		return &step{recursion: r, serial: r.lastShare}
-	})
+	r.steps = newPool(r.node, spec.Step, func() *step { return &step{recursion: r} })
 	r.node.Run, r.node.Sweep = r.run, r.steps.sweep
 	return r
 }
@@ -68,7 +68,6 @@ type step struct {
 	users
 	inbox
 	recursion *Recursion
-	serial    int64
 	rows      list
 }
 
@@ -86,7 +85,7 @@ type derived struct {
 	key   string // "" for the parent of the base's rows
 	row   value.Row
 	level int64
-	// mark is the step of the ancestor at the last level that is a power of two. A row on a cycle soon meets it again.
+	// mark is a hash of the course of the ancestor at the last level that is a power of two. A row on a cycle soon meets it again.
 	mark int64
 }
 
@@ -174,7 +173,7 @@ func (p *recursing) get(key string) derived {
 }
 
 func (p *recursing) put(d derived) {
-	p.rows.set(&p.recursion.stateful, d.key, withNumbers(d.row, int(d.level), int(d.mark)))
+	p.rows.set(&p.recursion.stateful, d.key, append(slices.Clip(d.row), value.Int(d.level), value.Int(d.mark)))
 }
 
 func (p *recursing) emit(d derived, old, row value.Row) {
@@ -195,10 +194,7 @@ func (p *recursing) add(d derived) bool {
 	g.Pass()
 	s := r.steps.acquire(d.row, p.args)
 	r.addUser(&s.users, user{&p.outer, d.key})
-	cycles := r.spec.Keys == nil && d.mark == s.serial
-	if d.level&(d.level-1) == 0 {
-		d.mark = s.serial
-	}
+	cycles := r.spec.Keys == nil && p.meetsMark(&d)
 	r.node.Pin(derivedBytes)
 	p.put(d)
 	p.emit(d, nil, d.row)
@@ -214,6 +210,21 @@ func (p *recursing) add(d derived) bool {
 		p.link(d, graph.Change{Key: key, New: row})
 	}
 	return !g.Stopped()
+}
+
+// meetsMark reports whether a row repeats an ancestor's course, and gives it the mark for its own offspring.
+func (p *recursing) meetsMark(d *derived) bool {
+	r := p.recursion
+	r.buf = r.buf[:0]
+	for _, column := range r.spec.Course {
+		r.buf = appendContent(r.buf, column.Of(d.row, p.args))
+	}
+	course := int64(maphash.Bytes(r.seed, r.buf))
+	meets := d.level > 0 && course == d.mark
+	if d.level&(d.level-1) == 0 {
+		d.mark = course
+	}
+	return meets
 }
 
 // remove is the inverse of add.

@@ -2,6 +2,7 @@ package operators
 
 import (
 	"github.com/freshet-db/freshet/graph"
+	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/work"
@@ -16,6 +17,7 @@ import (
 type Search struct {
 	stateful
 	index      FullText
+	possible   expr.Test // of the arguments
 	term       key.Term
 	partitions map[*searching]struct{}
 }
@@ -34,14 +36,17 @@ type FullText interface {
 type reading func(args value.Row, within fulltext.Span, visit func(value.Row) bool) error
 
 // NewSearch returns a Search of an index that reads in descending order if desc. Its node must be scheduled when that changes.
-func NewSearch(g *graph.Graph, index FullText, desc bool) *Search {
-	s := &Search{newStateful(g.Add("Search")), index, key.Term{Desc: desc, Identity: true}, map[*searching]struct{}{}}
+func NewSearch(g *graph.Graph, index FullText, possible expr.Test, desc bool) *Search {
+	s := &Search{newStateful(g.Add("Search")), index, possible, key.Term{Desc: desc, Identity: true}, map[*searching]struct{}{}}
 	s.node.Run = s.run
 	return s
 }
 
 // Open implements graph.Operator.
 func (s *Search) Open(args value.Row, out graph.Consumer) graph.Partition {
+	if !s.possible.Passes(value.Row{}, args) {
+		return empty{}
+	}
 	p := &searching{search: s, owner: s.node.Graph().Owner(), args: args, out: out}
 	s.partitions[p] = struct{}{}
 	s.node.Partitions++

@@ -64,7 +64,9 @@ func (p *windowing) openFrames() {
 func (p *windowing) edge(c *WindowCall, declared expr.Edge, which int) edge {
 	e := edge{unit: c.Frame.Unit, side: declared.Side, offset: value.Int(0)}
 	if declared.Offset != nil {
-		e.offset = p.offset(c.Offsets[which].Of(nil, p.args), e.unit == expr.Range)
+		if offset := c.Offsets[which].Of(nil, p.args); c.Function < expr.WinLag || !offset.IsNull() {
+			e.offset = p.offset(offset, e.unit == expr.Range)
+		}
 	}
 	return e
 }

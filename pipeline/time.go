@@ -66,6 +66,9 @@ func (s *Shape) setAlarm() {
 
 // NextTick returns when Tick should next be called, if ever. Values that change all the time may wait for an interval.
 func (p *Pipeline) NextTick(interval time.Duration) (_ time.Time, ever bool) {
+	if len(p.timed) == 0 {
+		return time.Time{}, false
+	}
 	next := int64(graph.Never)
 	for s := range p.timed {
 		next = min(next, s.alarm.Due)
@@ -73,5 +76,5 @@ func (p *Pipeline) NextTick(interval time.Duration) (_ time.Time, ever bool) {
 			next = min(next, max(s.alarm.Restless, s.time+interval.Milliseconds()))
 		}
 	}
-	return time.UnixMilli(next), len(p.timed) > 0
+	return time.UnixMilli(next), true
 }

@@ -124,7 +124,7 @@ func (w *wirer) operator(n physical.Node) graph.Operator {
 		return w.window(n)
 	case *physical.Recursion:
 		base := w.operator(n.Base)
-		spec := operators.RecursionSpec{Step: w.inner(n.Step, w.over(n)), Ordered: n.Ordered}
+		spec := operators.RecursionSpec{Step: w.inner(n.Step, w.over(n)), Course: w.over(n).Evals(n.Course), Ordered: n.Ordered}
 		if n.Keys != nil {
 			spec.Keys = w.over(n).Keyer(n.Keys)
 		}

@@ -57,8 +57,9 @@ func (w *wirer) items(n *physical.Expand) func(value.Row) []value.Row {
 }
 
 func (w *wirer) search(n *physical.Search) graph.Operator {
-	reader := fulltext.NewReader(w.store.Session, n.Query, w.compiler(nil, n.Args))
-	search := operators.NewSearch(w.graph, reader, n.Query.Desc)
+	arguments := w.compiler(nil, n.Args)
+	reader := fulltext.NewReader(w.store.Session, n.Query, arguments)
+	search := operators.NewSearch(w.graph, reader, arguments.Test(n.Possible), n.Query.Desc)
 	for _, want := range n.Wants {
 		w.sources = append(w.sources, wiredSource{want: want, unfeed: reader.Unfeed, feed: func(d *table.Delta) {
 			reader.Feed(d)

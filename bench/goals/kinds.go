@@ -89,7 +89,7 @@ func (b *Bench) kind(ctx context.Context, k kind, rows int) error {
 	if err := e.AwaitBuilds(ctx); err != nil {
 		return err
 	}
-	conn, err := e.File().Connect()
+	conn, err := sqlite.Open(e.File().Path() + "?_pragma=busy_timeout(60000)&_pragma=synchronous(OFF)")
 	if err != nil {
 		return err
 	}

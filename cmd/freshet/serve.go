@@ -130,15 +130,15 @@ func argsFromURL(params []queryfile.Param) func(*http.Request, url.Values) ([]an
 // paramValue returns a parameter's value from its texts in the URL, and from their types if the browser client has sent those.
 func paramValue(p queryfile.Param, texts, types []string) (any, error) {
 	switch listed := len(types) > 0 && types[0] == web.ListType; {
-	case listed && !p.List:
+	case listed && p.List == queryfile.NoList:
 		return nil, errors.New("a list")
 	case listed:
 		return web.ParamList(types[1:], texts)
-	case len(texts) > 1 && !p.List:
+	case len(texts) > 1 && p.List == queryfile.NoList:
 		return nil, errors.New("repeated")
 	case len(types) > 0:
 		return web.ParamValue(types[0], strings.Join(texts, ""))
-	case len(texts) > 1 || p.Slice && len(texts) == 1 && !strings.HasPrefix(texts[0], "["):
+	case len(texts) > 1 || len(texts) == 1 && isOneItem(p, texts[0]):
 		items := make([]any, len(texts))
 		for i, text := range texts {
 			items[i] = parseValue(text)
@@ -150,4 +150,13 @@ func paramValue(p queryfile.Param, texts, types []string) (any, error) {
 		return nil, errors.New("missing")
 	}
 	return nil, nil
+}
+
+// isOneItem reports whether a parameter's only text stands for a list of one.
+func isOneItem(p queryfile.Param, text string) bool {
+	if p.List != queryfile.Array {
+		return p.List == queryfile.Slice && !strings.HasPrefix(text, "[")
+	}
+	_, isText := parseValue(text).(string)
+	return isText && strings.IndexAny(text, `[{'"`) != 0
 }

@@ -66,6 +66,28 @@ func TestServe(t *testing.T) {
 	assert.Equal(t, `{"patch":[{"op":"add","path":"/1","value":{"id":4}}]}`, board.Next())
 }
 
+func TestServeTakesLists(t *testing.T) {
+	database, file, _ := testkit.ServedFiles(t, `-- name: Some :many
+SELECT id FROM issue WHERE id IN (sqlc.slice('ids')) ORDER BY id;
+-- name: Each :many
+SELECT value AS id FROM json_each(:ids);
+-- name: One :many
+SELECT id FROM issue WHERE id = :id`)
+	url := startServer(t, "serve", "--listen", "127.0.0.1:0", database, file)
+	get := func(target string) *testkit.EventStream { return testkit.Get(t, http.DefaultClient, url+target) }
+	const both = `{"rows":[{"id":1},{"id":3}]}`
+	for target, want := range map[string]string{
+		"Some?ids=1&ids=3": both, "Some?ids=[1,3]": both, "Each?ids=1&ids=3": both, "Each?ids=[1,3]": both,
+		"Each?ids=a": `{"rows":[{"id":"a"}]}`, "Some?ids=3": `{"rows":[{"id":3}]}`, "Some?ids=[]": `{"rows":[]}`,
+		// As the browser client sends [1, "3", null] and [].
+		"?view=Some%3Fids%3D1%26ids%3D3%26ids%3D&types.0=ids%3Dlist%26ids%3D%26ids%3Dtext%26ids%3Dnull": `{"0":` + both + `}`,
+		"?view=Some%3F&types.0=ids%3Dlist": `{"0":{"rows":[]}}`,
+	} {
+		assert.Equal(t, want, get(target).Next(), target)
+	}
+	assert.Contains(t, get("?view=One%3Fid%3D1&types.0=id%3Dlist%26id%3D").Rest(), `\"id\" is a list`)
+}
+
 func TestServeWithATokenAndTheInspector(t *testing.T) {
 	database, file, _ := testkit.ServedFiles(t, testkit.ServedQueries)
 	t.Setenv("FRESHET_TOKEN", "secret")

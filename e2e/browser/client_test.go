@@ -114,7 +114,7 @@ func TestAGoHandlerGetsEachJavaScriptValueAsPlainText(t *testing.T) {
 	browser.Open(s.url, 400, 300).Await(`view.getSnapshot().status`, `"live"`)
 	assert.Equal(t, url.Values{
 		"a": {"1.10"}, "b": {"NULL"}, "c": {"'tis'"}, "d": {""}, "e": {"100000000000000000000"}, "f": {"NaN"},
-		"g": {"18446744073709551616"}, "h": {"1"}, "k": {"1,2"}, "l": {"\ufffd"},
+		"g": {"18446744073709551616"}, "h": {"1"}, "k": {"1", "2"}, "l": {"\ufffd"},
 	}, <-given)
 }
 

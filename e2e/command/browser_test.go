@@ -41,7 +41,7 @@ func TestAJavaScriptValueKeepsItsTypeOrIsRefused(t *testing.T) {
 		`"\ud83d"`:           `a string with a lone surrogate`,
 		`{ $blob: "0" }`:     `not a blob`,
 		`new Date(0)`:        `of type "Date"`,
-		`[7]`:                `of type "Array"`,
+		`[7]`:                `a list`,
 		`new ArrayBuffer(1)`: `of type "ArrayBuffer"`,
 	} {
 		tab.Await(`[echo(`+value+`).error].map(({ status, message }) => [status, message.startsWith('parameter "v" is `+fault+`')])`, `[[400, true]]`)

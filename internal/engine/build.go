@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/work"
+	"github.com/freshet-db/freshet/operators"
 	"github.com/freshet-db/freshet/pipeline"
 	"github.com/freshet-db/freshet/pipeline/plan"
 	"github.com/freshet-db/freshet/storage"
@@ -281,6 +282,7 @@ func (r *Result) failBuildLocked(err error) {
 		err = fmt.Errorf("%w: %s", ErrNotIncremental, err.Error())
 	case mayRerun && r.query != nil && !errors.Is(err, pipeline.ErrDamaged):
 		r.fallBackLocked(tentative, "operators met an error that SQLite does not: "+err.Error())
+		r.fallback.endless = errors.Is(err, operators.ErrRunaway)
 		return
 	}
 	r.moveLocked(failed)

@@ -32,6 +32,8 @@ type run struct {
 
 	// Of a recursive query, which may never end:
 	budget, bytes int64
+	allowed       work.Units
+	start         time.Time
 	runaway       error
 }
 
@@ -49,16 +51,21 @@ func (r *Result) newRunLocked() *run {
 	run := &run{result: r, query: r.query, before: r.rows.Freeze(), rival: r.attempt}
 	run.runStamp = runStamp{generation: r.generation, version: r.engine.version}
 	run.standIn = r.demoted == nil && (r.fallback.kind == interim || r.fallback.kind == building)
-	run.budget = r.engine.config.MemoryBudget
+	if r.query.Recursive {
+		const perByte, least, most = 40, 2000 * work.Millisecond, 60_000 * work.Millisecond
+		run.budget, run.allowed, run.start = max(r.engine.config.MemoryBudget, 1<<20), least, time.Now()
+		if !r.fallback.endless {
+			run.allowed = max(work.Units(min(run.budget, int64(most/perByte)))*perByte, least)
+		}
+	}
 	run.meter.Start(run.limit)
 	return run
 }
 
 // limit stops a recursion once its rows have filled the budget, or it has done about the work that it takes to.
 func (run *run) limit(spent work.Units) error {
-	const perByte, least, most = 40, 2000 * work.Millisecond, 60_000 * work.Millisecond
-	allowed := max(work.Units(min(run.budget, int64(most/perByte)))*perByte, least)
-	if run.query.Recursive && (run.bytes > max(run.budget, 1<<20) || spent > allowed) {
+	const slack = 4 // steps on ever longer values count for too little, so the time counts as well
+	if run.query.Recursive && (run.bytes > run.budget || spent > run.allowed || time.Since(run.start) > slack*run.allowed.Duration()) {
 		run.runaway = fmt.Errorf("%w within the memory budget of %s, which ivm.MemoryBudget or --memory raises", operators.ErrRunaway, humanize.IBytes(uint64(run.budget)))
 		return run.runaway
 	}

@@ -76,8 +76,9 @@ func (r *Result) moveLocked(to state) {
 
 // fallback is why SQLite runs a result's query.
 type fallback struct {
-	kind   fallbackKind
-	reason string
+	kind    fallbackKind
+	reason  string
+	endless bool // operators have found that a recursion does not end, unless a LIMIT stops SQLite
 }
 
 type fallbackKind uint8
@@ -103,7 +104,7 @@ func (r *Result) fallBackLocked(kind fallbackKind, reason string) {
 		r.watchLocked(anyChange(r.query))
 	}
 	r.moveLocked(due)
-	r.fallback = fallback{kind, reason}
+	r.fallback = fallback{kind: kind, reason: reason}
 	if r.vouched && kind != tentative && kind != lasting {
 		r.moveLocked(ran)
 	}

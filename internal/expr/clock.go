@@ -176,7 +176,7 @@ func (Time) inOrder(e *Expr, format string) *Expr {
 }
 
 // Pieces returns a witness for each modifier that may turn time back. A month after January 31 is March 3,
-// and a month after February 1 is March 1.
+// and a month after February 1 is March 1. The next Sunday starts over each midnight.
 func (t Time) Pieces(e *Expr) (list []*Expr) {
 	e.Any(func(call *Expr) bool {
 		if !t.isDateCall(call) || call.Name == "timediff" || !t.readBy(call) {
@@ -194,7 +194,7 @@ func (t Time) Pieces(e *Expr) (list []*Expr) {
 }
 
 var (
-	byCalendar = regexp.MustCompile(`(?i)\d\.?\s+(month|year)|^[-+]\d+-`)
+	byCalendar = regexp.MustCompile(`(?i)\d\.?\s+(month|year)|^[-+]\d+-|^weekday`)
 	byZone     = regexp.MustCompile(`(?i)^(localtime|utc)$`)
 )
 

@@ -59,7 +59,7 @@ func (g *generator) seconds() string {
 
 func (g *generator) modifier() string {
 	return g.param(func() value.Value {
-		return value.Text(g.of("+2 seconds", "-3 seconds", "+5 seconds", "start of day", "+1 month", "-1 day", "localtime", "bad"))
+		return value.Text(g.of("+2 seconds", "-3 seconds", "+5 seconds", "start of day", "+1 month", "-1 day", "weekday 3", "localtime", "bad"))
 	})
 }
 

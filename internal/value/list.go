@@ -27,10 +27,10 @@ func (v Value) Items() Row {
 	return items
 }
 
-// OfArgument is Of, but makes a List of a slice that is neither bytes nor a driver.Valuer.
+// OfArgument is Of, but makes a List of a slice or an array that is neither bytes nor a driver.Valuer.
 func OfArgument(x any) (Value, error) {
 	slice := reflect.ValueOf(x)
-	if _, valuer := x.(driver.Valuer); valuer || slice.Kind() != reflect.Slice || slice.Type().Elem().Kind() == reflect.Uint8 {
+	if _, valuer := x.(driver.Valuer); valuer || slice.Kind() != reflect.Slice && slice.Kind() != reflect.Array || slice.Type().Elem().Kind() == reflect.Uint8 {
 		return Of(x)
 	}
 	items := make(Row, slice.Len())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	sqlite3 "modernc.org/sqlite/lib"
@@ -75,6 +76,9 @@ func (h *Handler) authorize(ctx context.Context, r *http.Request, t target) ([]a
 	return query.Args(r.WithContext(web.WithParamTypes(ctx, types)), params)
 }
 
+// badSearch matches what FTS5 says of a query that it cannot parse.
+var badSearch = regexp.MustCompile(`fts5: syntax error|unterminated string`)
+
 // open gives a feed its view, or returns why it has none.
 func (h *Handler) open(ctx context.Context, r *http.Request, f *feed) *refusal {
 	if h.life.Err() != nil {
@@ -90,6 +94,9 @@ func (h *Handler) open(ctx context.Context, r *http.Request, f *feed) *refusal {
 	f.view, err = h.engine.Watch(ctx, h.queries[f.name].SQL, args)
 	if sqlite.Code(err) == sqlite3.SQLITE_MISMATCH { // of a SELECT, only when its LIMIT or OFFSET is no integer
 		return errCount
+	}
+	if err != nil && badSearch.MatchString(err.Error()) {
+		return errSearch
 	}
 	if err != nil {
 		return h.conceal(ctx, f.name, err)

@@ -28,6 +28,7 @@ type refusal struct {
 var (
 	errFailed   = &refusal{http.StatusInternalServerError, "the view has failed; the server's log says why"}
 	errStopping = &refusal{http.StatusServiceUnavailable, "the server is stopping"}
+	errSearch   = &refusal{http.StatusBadRequest, "a search is not in the syntax of FTS5"}
 	errCount    = &refusal{http.StatusBadRequest, "a parameter that counts rows must be an integer"}
 	errMoved    = &refusal{http.StatusConflict, "the view's arguments have changed, and it cannot be opened with the new ones"}
 )

@@ -243,7 +243,7 @@ func TestOwnWritesDoNotSpin(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, store.Create(ctx, records.ID{Owner: "o", Collection: "c", Key: "k"}, json.RawMessage(`1`)))
 	s.exec(`CREATE VIRTUAL TABLE doc USING fts5 (body); INSERT INTO doc VALUES ('tea')`)
-	for name, query := range map[string]string{"records": `SELECT * FROM _freshet_record`, "a": `SELECT body FROM doc`, "b": `SELECT count(*) FROM pragma_table_list`} {
+	for name, query := range map[string]string{"records": `SELECT * FROM _freshet_record`, "a": `SELECT body FROM doc`, "b": `SELECT count(*) FROM pragma_table_info('doc')`} {
 		s.start(View{Name: name, Query: query}, Lifetime(time.Hour))
 		s.settle(View{Name: name, Query: query})
 	}

@@ -160,7 +160,7 @@ func (b *builder) relation(rel plan.Rel, req request) stream {
 	case *plan.Expand:
 		return b.expansion(rel, req)
 	case *plan.Search:
-		return b.restrict(rel, req, nil, b.search)
+		return b.restrict(rel, req, func(e *expr.Expr) bool { return !b.Refs(e).Meets(b.Defines(rel)) && !b.HasSubquery(e) }, b.search)
 	case *plan.Window:
 		return b.window(rel, req)
 	case *plan.Recursive:

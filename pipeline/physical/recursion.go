@@ -12,8 +12,9 @@ type Recursion struct {
 	Rows
 	Base    Node
 	Step    Inner
-	Keys    []expr.Term // under which it keeps one row of each kind; nil for UNION ALL
-	Ordered bool        // a UNION's rows too must come level by level
+	Course  []*expr.Expr // the columns that decide which rows follow from a row, and from those
+	Keys    []expr.Term  // under which it keeps one row of each kind; nil for UNION ALL
+	Ordered bool         // a UNION's rows too must come level by level
 }
 
 func (*Recursion) Name() string     { return "Recursion" }
@@ -22,6 +23,7 @@ func (n *Recursion) Detail() string { return clause("by ", n.Keys, ", ") }
 
 func (n *Recursion) write(f *expr.Fingerprint) {
 	f.Exprs(n.Step.Args...)
+	f.Exprs(n.Course...)
 	f.Terms(n.Keys)
 	f.Flags(n.Ordered)
 }
@@ -42,10 +44,26 @@ func (b *builder) recursion(r plan.Rel, req request) stream {
 	step := b.allColumns(rel.Step, args, req.anyOrder)
 	done()
 	n := &Recursion{Base: base, Step: Inner{step, columnRefs(args)}, Keys: slices.Clone(rel.Keys), Ordered: rel.Keys != nil && !req.anyOrder && len(req.order) == 0}
+	n.Course = columnRefs(b.course(rel))
 	for i := range n.Keys {
 		n.Keys[i].Identity = true
 	}
 	return stream{node: b.add(n, req.args, rel.Base.Columns)}
+}
+
+func (b *builder) course(rel *plan.Recursive) (columns expr.Set) {
+	for size := -1; size < len(columns); {
+		size = len(columns)
+		for _, step := range rel.Step.Inputs {
+			columns = columns.Union(b.Free(step.Rel))
+			for i, id := range rel.Base.Columns {
+				if columns.Has(id) {
+					columns = columns.Union(b.Refs(step.Outputs[i]))
+				}
+			}
+		}
+	}
+	return columns.Intersect(rel.Base.Columns)
 }
 
 // allColumns returns a node whose rows are those of a union, whatever its Layout says.

@@ -14,8 +14,9 @@ import (
 // Search is the matches of a full-text query: each one's rowid, and then the query's columns.
 type Search struct {
 	Rows
-	Query fulltext.Query
-	Wants []Want // the tables whose changes tell which documents have changed
+	Query    fulltext.Query
+	Possible []*expr.Expr // of the arguments: false if it is not to be made at all
+	Wants    []Want       // the tables whose changes tell which documents have changed
 }
 
 func (*Search) Name() string   { return "Search" }
@@ -23,7 +24,7 @@ func (*Search) Inputs() []Node { return nil }
 
 func (n *Search) Detail() string {
 	matches := mapped(n.Query.Matches, func(m fulltext.Match) string { return m.Column + " MATCH " + m.Query.String() })
-	text := n.Query.Table.Name + " where " + strings.Join(matches, " AND ") + " by rowid"
+	text := n.Query.Table.Name + " where " + strings.Join(matches, " AND ") + clause(" AND ", n.Possible, " AND ") + " by rowid"
 	if n.Query.Desc {
 		text += " DESC"
 	}
@@ -33,6 +34,7 @@ func (n *Search) Detail() string {
 func (n *Search) write(f *expr.Fingerprint) {
 	f.Text(n.Query.Table.SQL)
 	f.Flags(n.Query.Desc)
+	f.Exprs(n.Possible...)
 	f.Int(len(n.Query.Matches))
 	for _, m := range n.Query.Matches {
 		f.Text(m.Column)
@@ -47,7 +49,7 @@ func (n *Search) write(f *expr.Fingerprint) {
 
 func (b *builder) search(r plan.Rel, req request) stream {
 	rel := r.(*plan.Search)
-	n, layout := &Search{Query: fulltext.Query{Table: rel.Table}}, []expr.ID{rel.Rowid.ID}
+	n, layout := &Search{Query: fulltext.Query{Table: rel.Table}, Possible: req.filter}, []expr.ID{rel.Rowid.ID}
 	var given []*expr.Expr
 	for _, m := range rel.Matches {
 		n.Query.Matches, given = append(n.Query.Matches, fulltext.Match(m)), append(given, m.Query)

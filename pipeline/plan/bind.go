@@ -25,6 +25,7 @@ type binder struct {
 	bound              map[ast.Expr]*expr.Expr // what each expression came to, the last time that it was bound
 	lists              []bool                  // by parameter; may be nil
 	searched           map[expr.ID]searchColumn
+	unreadable         map[expr.ID]string    // the hidden columns that only SQLite can make sense of, and why
 	optionals          map[Rel]bool          // the nullable sides of outer joins
 	times              map[string]*expr.Expr // what stands for each expression of the time, by its spelling
 	relations, ordinal int
@@ -39,7 +40,7 @@ func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*P
 	b := &binder{
 		Plan: p, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil,
 		lifted: map[*ast.Literal]expr.ID{}, bound: map[ast.Expr]*expr.Expr{}, lists: s.lists,
-		searched: map[expr.ID]searchColumn{}, optionals: map[Rel]bool{}, times: map[string]*expr.Expr{},
+		searched: map[expr.ID]searchColumn{}, unreadable: map[expr.ID]string{}, optionals: map[Rel]bool{}, times: map[string]*expr.Expr{},
 	}
 	for i, constant := range lifted {
 		b.lifted[constant.literal] = expr.ID(len(s.Params) + i)
@@ -103,9 +104,10 @@ func (b *binder) limit(e ast.Expr, outer *scope) *expr.Expr {
 // core binds one SELECT without its LIMIT.
 func (b *binder) core(q *ast.SelectQuery, orderBy []*ast.OrderingTerm, outer *scope) (selection, *scope) {
 	sc := outer.inner()
-	sc.named = q.Windows
+	sc.named, sc.windowed = q.Windows, slices.ContainsFunc(q.Columns, hasWindow)
 	from, pending := b.from(q.From, sc)
 	s := b.columns(q.Columns, sc)
+	sc.windowed = false
 	grouped := len(sc.calls) > 0 || len(q.GroupBy) > 0
 	for _, condition := range append(pending, q.Where) {
 		from.Where = append(from.Where, b.joinCondition(condition, sc, nil)...)

@@ -24,7 +24,7 @@ func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
 		return excerpt
 	}
 	if name == "bm25" && len(sc.searches) > 0 {
-		unsupported("it ranks the matches of %s, which every document moves", sc.searches[0].Table.Name)
+		unsupported("%s", ranksMatches(sc.searches[0]))
 	}
 	f := b.catalog.function(name, len(e.Args))
 	if !f.aggregate {
@@ -56,12 +56,15 @@ func (b *binder) scalar(name string, args []*expr.Expr) *expr.Expr {
 func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 	call := Call{Name: name, Function: aggregates[name]}
 	var order []expr.Term
+	windowed := sc.windowed
+	sc.windowed = false
 	// A call that reads only the columns of an enclosing query aggregates the rows of that one.
 	owner := sc.innermostUsed(func() {
 		call.Args = b.exprs(e.Args, sc)
 		call.Filter = b.condition(e.Filter, sc)
 		order = b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
 	})
+	sc.windowed = windowed
 	traits := expr.New(expr.Call, call.Args...).Traits
 	if e.Distinct && call.Function != expr.AggFirst {
 		call.Distinct = terms(call.Args)
@@ -85,6 +88,7 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 		traits.Tree = true
 	default:
 	}
+	traits.Opaque = owner.windowed && traits.JSON
 	at := slices.IndexFunc(owner.calls, call.Same)
 	if at < 0 {
 		call.ID = b.NewID()

@@ -234,6 +234,9 @@ func (b *binder) common(t *commonTable, outer *scope) selection {
 	}
 	s := b.query(t.Select, outer)
 	s.names = t.names(s.names)
+	if t.Materialized == ast.MaterializedYes {
+		s.Outputs = wrapped(s).Outputs
+	}
 	return s
 }
 
@@ -241,6 +244,7 @@ func (b *binder) common(t *commonTable, outer *scope) selection {
 func derived(name string, s selection) *source {
 	src, outputs := &source{name: name}, wrapped(s).Outputs
 	for i, name := range result.Names(s.names) {
+		outputs[i].Opaque = s.Outputs[i].Opaque || !isItem(s.Rel, s.Outputs[i])
 		src.columns = append(src.columns, column{name: name, own: outputs[i], merged: outputs[i]})
 	}
 	return src

@@ -22,6 +22,9 @@ func (b *binder) function(name string, args []ast.Expr, sc *scope) (*Expand, *so
 	src := b.virtualColumns(table)
 	for i, c := range src.columns {
 		c.own.JSON = c.name == "value"
+		if c.hidden && i != table.Rowid {
+			b.unreadable[c.own.ID] = "it reads the hidden column " + c.name + " of " + name
+		}
 		x.Columns = append(x.Columns, src.columns[i].own)
 	}
 	sc.unbound = append(sc.unbound, call{x, args})
@@ -62,7 +65,7 @@ func (b *binder) bindCalls(j *Join, sc *scope) {
 	for i, c := range calls {
 		for _, later := range calls[i:] {
 			if b.Refs(c.Args...).Meets(b.Defines(later.Expand)) {
-				unsupported("the arguments of its %s read a later function", c.Function)
+				unsupported("an argument of its %s names one of that function's own columns, or of a later one's", c.Function)
 			}
 		}
 		b.attach(j, c.Expand)
@@ -99,6 +102,18 @@ func (b *binder) attach(j *Join, x *Expand) {
 	if b.Free(x.Input).Meets(Mentions(x.Columns...)) {
 		unsupported("its %s and a left join read each other", x.Function)
 	}
+}
+
+// isItem reports whether e is a column of a function in a plain SELECT. SQLite merges that into the query around it, and
+// the column keeps its subtype.
+func isItem(rel Rel, e *expr.Expr) bool {
+	switch rel := rel.(type) {
+	case *Join:
+		return e.Op == expr.Column && slices.ContainsFunc(rel.Items, func(item Item) bool { return isItem(item.Rel, e) })
+	case *Expand:
+		return Mentions(rel.Columns...).Has(e.ID) || isItem(rel.Input, e)
+	}
+	return false
 }
 
 // Arguments returns the call of the function, with its arguments as written by some means.

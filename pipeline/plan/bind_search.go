@@ -5,7 +5,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/schema"
-	"github.com/freshet-db/freshet/internal/value"
 	"github.com/sqlc-dev/meyer/ast"
 )
 
@@ -20,8 +19,13 @@ func (b *binder) search(declared *schema.Table, args []ast.Expr, sc *scope) (*Se
 	s, src := &Search{Table: declared}, b.virtualColumns(&table)
 	for i, c := range src.columns {
 		b.searched[c.own.ID] = searchColumn{s, c.name, c.hidden && i != table.Rowid}
-		if !c.hidden {
+		switch {
+		case !c.hidden:
 			s.Columns = append(s.Columns, Found{ID: c.own.ID, Name: c.name})
+		case sameName(c.name, "rank"):
+			b.unreadable[c.own.ID] = ranksMatches(s)
+		case i != table.Rowid:
+			b.unreadable[c.own.ID] = "it uses " + table.Name + " other than in a MATCH that every row must pass, snippet() or highlight()"
 		}
 	}
 	s.Rowid = src.columns[table.Rowid].own
@@ -33,6 +37,10 @@ func (b *binder) search(declared *schema.Table, args []ast.Expr, sc *scope) (*Se
 	}
 	sc.searches = append(sc.searches, s)
 	return s, src
+}
+
+func ranksMatches(s *Search) string {
+	return "it ranks the matches of " + s.Table.Name + ", which every document moves"
 }
 
 // searchColumn is a column of an FTS5 table.
@@ -105,25 +113,25 @@ func (b *binder) excerpt(name string, args []ast.Expr, sc *scope) *expr.Expr {
 }
 
 // checkSearches refuses the searches of a SELECT that operators cannot keep up.
-func (b *binder) checkSearches(from Rel, sc *scope) {
+func (b *binder) checkSearches(from *Join, sc *scope) {
 	for _, s := range sc.searches {
 		switch {
 		case len(s.Matches) == 0:
 			unsupported("it reads %s without a MATCH that every row must pass", s.Table.Name)
 		case b.Free(s).Meets(b.Defines(from)):
 			unsupported("it searches %s for each row of a join", s.Table.Name)
+		case s.Columns[len(s.Columns)-1].Call && slices.ContainsFunc(from.Where, func(e *expr.Expr) bool {
+			return (e.Name == "like" || e.Name == "glob") && e.Reads(b.Defines(s))
+		}): // with trigrams, FTS5 takes a pattern for one more phrase
+			unsupported("it marks the matches of %s, and tests it with LIKE or GLOB", s.Table.Name)
 		}
 	}
 }
 
-// checkReadable refuses a search's hidden columns, which the rest of the query cannot have.
+// checkReadable refuses the hidden columns that the rest of the query cannot have.
 func (b *binder) checkReadable(e *expr.Expr) *expr.Expr {
-	switch c := b.searched[e.ID]; {
-	case e.Op != expr.Column || !c.hidden:
-	case value.Lower(c.name) == "rank":
-		unsupported("it ranks the matches of %s, which every document moves", c.Table.Name)
-	default:
-		unsupported("it uses %s other than in a MATCH that every row must pass, snippet() or highlight()", c.Table.Name)
+	if why, hidden := b.unreadable[e.ID]; hidden && e.Op == expr.Column {
+		unsupported("%s", why)
 	}
 	return e
 }

@@ -26,6 +26,7 @@ type window struct {
 	*binder
 	scope *scope
 	WindowCall
+	excludes bool // it has an EXCLUDE, be it of no others, so that SQLite adds each frame up anew
 }
 
 func (b *binder) windowCall(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
@@ -34,7 +35,7 @@ func (b *binder) windowCall(name string, e *ast.FuncCall, sc *scope) *expr.Expr 
 	}
 	w := window{binder: b, scope: sc}
 	w.Frame = upToPeers
-	w.define(e.Over, 0)
+	w.define(e.Over, len(sc.named))
 	w.Filter = b.condition(e.Filter, sc)
 	args := b.exprs(e.Args, sc)
 	spelled, traits := w.spell(name, args), expr.New(expr.Call, args...).Traits
@@ -42,20 +43,34 @@ func (b *binder) windowCall(name string, e *ast.FuncCall, sc *scope) *expr.Expr 
 	return spelled.With(traits)
 }
 
-// define takes in a window's definition, after that of the one that it extends.
-func (w *window) define(def *ast.WindowDef, depth int) {
+func hasWindow(column *ast.ResultColumn) (found bool) {
+	ast.Walk(column, func(n ast.Node) bool {
+		call, isCall := n.(*ast.FuncCall)
+		_, isSubquery := n.(*ast.SelectStmt)
+		found = found || isCall && call.Over != nil
+		return !found && !isSubquery
+	})
+	return found
+}
+
+// define takes in a window's definition, after that of the one that it extends: the last of that name before a place.
+func (w *window) define(def *ast.WindowDef, before int) {
 	if def.Base != nil {
-		at := slices.IndexFunc(w.scope.named, func(named *ast.WindowDef) bool { return named != def && sameName(named.Name.Name, def.Base.Name) })
-		if at < 0 || depth > len(w.scope.named) {
+		at := before - 1
+		for at >= 0 && !sameName(w.scope.named[at].Name.Name, def.Base.Name) {
+			at--
+		}
+		if at < 0 {
 			unsupported("its window %s cannot be resolved", def.Base.Name)
 		}
-		w.define(w.scope.named[at], depth+1)
+		w.define(w.scope.named[at], at)
 	}
 	w.Partition = append(w.Partition, terms(w.exprs(def.Partition, w.scope))...)
 	w.Order = append(w.Order, w.order(def.OrderBy, func(e ast.Expr) *expr.Expr { return w.expr(e, w.scope) })...)
 	if def.Frame == ast.FrameNone {
 		return
 	}
+	w.excludes = def.Exclude != ast.ExcludeNone
 	units := map[ast.FrameType]expr.Unit{ast.FrameRows: expr.Rows, ast.FrameGroups: expr.Groups, ast.FrameRange: expr.Range}
 	exclusions := map[ast.FrameExclude]expr.Exclusion{ast.ExcludeCurrentRow: expr.ExcludeCurrent, ast.ExcludeGroup: expr.ExcludeGroup, ast.ExcludeTies: expr.ExcludeTies}
 	w.Frame = expr.Frame{Unit: units[def.Frame], Start: w.edge(def.StartBound), End: w.edge(def.EndBound), Exclude: exclusions[def.Exclude]}
@@ -171,7 +186,7 @@ func (w window) narrowest(name string, args []*expr.Expr) expr.Frame {
 // sum is a real, as in SQLite, from when a value that is no integer has been in the frame.
 func (w window) sum(x *expr.Expr) *expr.Expr {
 	sum := w.call("sum", x)
-	if w.Frame.Start.Side == expr.Unbounded || w.Frame.Exclude != expr.ExcludeNone {
+	if w.Frame.Start.Side == expr.Unbounded || w.excludes {
 		return sum
 	}
 	seen := w.over(expr.Frame{Unit: w.Frame.Unit, End: w.Frame.End}).call("max", expr.Inexact(x))

@@ -16,7 +16,7 @@ type Use uint8
 const (
 	// AsScalar means that it stands somewhere that only one value can.
 	AsScalar Use = iota
-	// AsJSON means that only JSON functions take it, to which a list is a JSON array.
+	// AsJSON means that it is only tested for NULL or given to JSON functions, to which a list is a JSON array.
 	AsJSON
 	// AsItems means that the rest of its uses, at least one, are as an item of an IN.
 	AsItems
@@ -26,8 +26,12 @@ const (
 func (s *Statement) Uses() []Use {
 	uses, apt := make([]Use, len(s.Params)), map[ast.Node]bool{}
 	used := make([]bool, len(uses))
-	note := func(use Use, list []ast.Expr) {
+	var note func(Use, []ast.Expr)
+	note = func(use Use, list []ast.Expr) {
 		for _, e := range list {
+			if call, ok := unparen(e).(*ast.FuncCall); ok && use == AsJSON && (sameName(call.Name.Name, "coalesce") || sameName(call.Name.Name, "ifnull")) {
+				note(use, call.Args)
+			}
 			if param, ok := unparen(e).(*ast.BindParam); ok {
 				uses[param.Number-1], apt[param] = max(uses[param.Number-1], use), true
 			}
@@ -39,6 +43,12 @@ func (s *Statement) Uses() []Use {
 			note(AsItems, n.List)
 		case *ast.TableRef:
 			note(AsJSON, n.Args)
+		case *ast.NullCheckExpr:
+			note(AsJSON, []ast.Expr{n.X})
+		case *ast.IsExpr:
+			if literal, ok := n.Y.(*ast.Literal); ok && literal.Kind == ast.LitNull {
+				note(AsJSON, []ast.Expr{n.X})
+			}
 		case *ast.FuncCall:
 			if strings.HasPrefix(value.Lower(n.Name.Name), "json") {
 				note(AsJSON, n.Args)

@@ -20,6 +20,7 @@ type scope struct {
 	hits    int // names resolved here
 
 	named    []*ast.WindowDef
+	windowed bool // a select list with a window function is being bound, which SQLite computes from a subquery
 	windows  []WindowCall
 	unbound  []call
 	searches []*Search
@@ -110,10 +111,15 @@ func (sc *scope) resolve(table, name string) *expr.Expr {
 			continue
 		}
 		sc.hits++
+		e := c.own
 		if table == "" {
-			return c.merged
+			e = c.merged
 		}
-		return c.own
+		if traits := e.Traits; sc.windowed && e.JSON {
+			traits.Opaque = true
+			return e.With(traits)
+		}
+		return e
 	}
 	return nil
 }

@@ -25,11 +25,15 @@ func (q *Query) respell(text string, body []token.Token) error {
 			if n, err := strconv.Atoi(name); err == nil {
 				highest = max(highest, n)
 			}
-			sql.WriteString(q.use(Param{Name: name, List: opensList(text, body[:i])}))
+			sql.WriteString(q.use(Param{Name: name, List: listAfter(text, body[:i])}))
 		case macro == "":
 			sql.WriteString(t.Text(text))
 		case macro == "arg" || macro == "narg" || macro == "slice":
-			sql.WriteString(q.use(Param{strings.Trim(operand, `'"`), macro == "narg", macro == "slice" || opensList(text, body[:i]), macro == "slice"}))
+			p := Param{strings.Trim(operand, `'"`), macro == "narg", listAfter(text, body[:i])}
+			if macro == "slice" {
+				p.List = Slice
+			}
+			sql.WriteString(q.use(p))
 			i += macroLength - 1
 		case macro == "embed":
 			sql.WriteString(operand + ".*")
@@ -47,18 +51,24 @@ func (q *Query) respell(text string, body []token.Token) error {
 func (q *Query) use(p Param) string {
 	if i := slices.IndexFunc(q.Params, func(known Param) bool { return known.Name == p.Name }); i >= 0 {
 		known := &q.Params[i]
-		known.Optional, known.List, known.Slice = known.Optional || p.Optional, known.List || p.List, known.Slice || p.Slice
+		known.Optional, known.List = known.Optional || p.Optional, max(known.List, p.List)
 	} else {
 		q.Params = append(q.Params, p)
 	}
 	return ":" + p.Name
 }
 
-// opensList reports whether some tokens end in IN or a JSON function, and then a parenthesis.
-func opensList(text string, before []token.Token) bool {
+// listAfter returns what a parameter makes of a list, by the tokens before it.
+func listAfter(text string, before []token.Token) List {
 	n := len(before)
-	return n >= 2 && before[n-1].Kind == token.LP &&
-		(before[n-2].Kind == token.IN || strings.HasPrefix(strings.ToLower(before[n-2].Text(text)), "json"))
+	switch {
+	case n < 2 || before[n-1].Kind != token.LP:
+	case before[n-2].Kind == token.IN:
+		return Items
+	case slices.Contains([]string{"json_each", "json_tree"}, strings.ToLower(before[n-2].Text(text))):
+		return Array
+	}
+	return NoList
 }
 
 const macroLength = 6 // sqlc . arg ( x )

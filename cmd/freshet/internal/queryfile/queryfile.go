@@ -28,9 +28,19 @@ type Query struct {
 type Param struct {
 	Name     string
 	Optional bool // sqlc.narg: it is NULL if it is not given
-	List     bool // it stands where a list can
-	Slice    bool // sqlc.slice: it is a list even with one item
+	List     List
 }
+
+// List says whether a parameter takes a list, and what one value is to it.
+type List uint8
+
+// The ways to take a list.
+const (
+	NoList List = iota
+	Items       // in IN (…), where one value stays as it is
+	Array       // in json_each, where one value is JSON if it can be, and else a list of one
+	Slice       // sqlc.slice, where it is a list of one
+)
 
 var (
 	heading     = regexp.MustCompile(`(?i)^(?:--|/\*)\s*name\s*:\s*(.*?)\s*(?:\*/)?$`)

@@ -29,7 +29,7 @@ WITH new AS (SELECT 1) REPLACE INTO issue SELECT * FROM new RETURNING *`)
 		Name: "Board", Line: 3, Params: []queryfile.Param{{Name: "project"}, {Name: "owner", Optional: true}},
 		SQL: "SELECT '\n-- name: Quoted ?\n' /* :no */ FROM issue WHERE project = :project AND (:owner IS NULL OR owner = :owner)",
 	}, {
-		Name: "Page", Line: 9, Params: []queryfile.Param{{Name: "1"}, {Name: "kind", List: true}, {Name: "2"}},
+		Name: "Page", Line: 9, Params: []queryfile.Param{{Name: "1"}, {Name: "kind", List: queryfile.Items}, {Name: "2"}},
 		SQL: "SELECT issue.*, replace(title, 'a', 'b') FROM issue WHERE id > :1 AND :kind IN (:kind, :1) LIMIT :2",
 	}, {Name: "Close", Line: 11, Writes: true}, {Name: "Add", Line: 13, Writes: true}}, queries)
 }
