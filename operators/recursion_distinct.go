@@ -79,7 +79,7 @@ func (c *closure) settle() {
 // derive reports whether the recursion may go on.
 func (c *closure) derive(key string) bool {
 	held := c.get(key)
-	if held.row != nil && !(c.pushing && c.recursion.spec.Ordered) {
+	if held.row != nil && (!c.pushing || !c.recursion.spec.Ordered) {
 		return true
 	}
 	best := c.shortest(key)

@@ -170,7 +170,8 @@ func (p *windowing) change(changes []graph.Change) {
 	w := p.window
 	var pending []disturbance
 	for _, c := range changes {
-		at, held := w.place(c.Key), value.Row(nil)
+		at := w.place(c.Key)
+		var held value.Row
 		if c.New == nil {
 			held = p.rows.remove(&w.stateful, at)
 		} else {

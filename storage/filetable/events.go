@@ -20,12 +20,12 @@ var hub struct {
 
 // events tells one store of writes to its files.
 type events struct {
-	notify  func()
-	joined  bool
+	notify    func()
+	joined    bool
 	simulated bool // time is that of testing/synctest
-	paths   []string
-	on      bool
-	working bool // it is on, and every path is watched
+	paths     []string
+	on        bool
+	working   bool // it is on, and every path is watched
 }
 
 func newEvents(notify func()) *events {

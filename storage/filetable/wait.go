@@ -52,11 +52,11 @@ const (
 	// A frame is written before its commit shows, so polls go on after an event, ever more rarely.
 	slowPoll = 400 * time.Millisecond
 	// blindPoll is the slowest where there are no file events.
-	blindPoll  = 16 * time.Millisecond
+	blindPoll = 16 * time.Millisecond
 	// simulatedPoll lets a test sleep through weeks. Commits of this process wake the engine by themselves.
 	simulatedPoll = 10 * time.Second
-	quietAfter = 20 * time.Millisecond
-	restAfter  = time.Second // a quiet file's spare descriptors are closed
+	quietAfter    = 20 * time.Millisecond
+	restAfter     = time.Second // a quiet file's spare descriptors are closed
 )
 
 func newWaker() *waker {
