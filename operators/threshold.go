@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"strings"
+
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
@@ -12,7 +14,9 @@ import (
 //
 // Rule:  a changed row is tested against the old value. Then the rows between that and the new one arrive or depart.
 // State: the rows up to the frontier, by their terms. Of a sorted input, those that pass and one more.
-// Cost:  a step for each row that crosses, and one for each partition when the value moves.
+// Those of a lazy input are held by key, and by term only as far as a horizon, since sorting them all is dear.
+// Cost:  a step for each row that crosses, and one for each partition when the value moves. If it passes the horizon,
+// all rows are looked at. The horizon then moves four times as far, so that happens three times at most.
 type Threshold struct {
 	stateful
 	input   graph.Operator
@@ -89,13 +93,19 @@ type limiting struct {
 	cutoff    string // that the consumer's rows are for
 	byPlace   list   // a row's place is its term, then its key
 	byKey     list   // if it is lazy
+	horizon   string // byPlace has the rows up to it
+	sparsity  int    // one row in this many is to lie between the cutoff and the horizon
+	placed    int    // rows that fail, since the horizon last moved
 	pushing   bool
 }
 
 // Open implements graph.Operator.
 func (t *Threshold) Open(args value.Row, out graph.Consumer) graph.Partition {
 	p := &limiting{inbox: inbox{owner: t.node.Graph().Owner()}, threshold: t, args: args, out: out, bound: t.bounds.acquire(nil, args)}
-	p.cutoff = p.bound.cutoff
+	p.cutoff, p.horizon = p.bound.cutoff, key.End
+	if t.spec.Lazy && !t.spec.Sorted {
+		p.sparsity = 64
+	}
 	p.bound.watchers[p] = struct{}{}
 	p.input = t.input.Open(args, p)
 	t.node.Partitions++
@@ -122,11 +132,46 @@ func (p *limiting) hold(key string, row value.Row) bool {
 	if place == "" {
 		return false
 	}
-	p.byPlace.set(&t.stateful, place, row)
 	if t.spec.Lazy {
 		p.byKey.set(&t.stateful, key, row)
 	}
+	p.index(place, row)
 	return place < p.cutoff
+}
+
+// index enters a row by its place, and draws the horizon in when too many rows lie before it.
+func (p *limiting) index(place string, row value.Row) {
+	if place > p.horizon {
+		return
+	}
+	t, cutoff := p.threshold, max(p.cutoff, p.bound.cutoff)
+	p.byPlace.set(&t.stateful, place, row)
+	if p.sparsity <= 1 || place < cutoff {
+		return
+	}
+	margin := p.byKey.len/p.sparsity + 1
+	if p.placed++; p.placed <= margin {
+		return
+	}
+	p.placed = 0
+	for place := range p.byPlace.from(&t.stateful, cutoff) {
+		if margin--; margin < 0 {
+			p.horizon = strings.Clone(place)
+			break
+		}
+	}
+	p.byPlace.cut(&t.stateful, p.horizon, nil)
+}
+
+// widen moves the horizon past the bound.
+func (p *limiting) widen() {
+	old := p.horizon
+	p.horizon, p.sparsity = key.End, p.sparsity/4
+	for key, row := range p.byKey.from(&p.threshold.stateful, "") {
+		if place := p.place(key, row); place > old {
+			p.index(place, row)
+		}
+	}
 }
 
 // forget is the inverse of hold.
@@ -174,6 +219,9 @@ func (p *limiting) change(changes []graph.Change) {
 
 func (p *limiting) moveTo(cutoff string) {
 	t := p.threshold
+	if cutoff > p.horizon {
+		p.widen()
+	}
 	for place, row := range p.byPlace.from(&t.stateful, min(p.cutoff, cutoff)) {
 		if place >= max(p.cutoff, cutoff) {
 			break
