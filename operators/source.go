@@ -196,7 +196,7 @@ func (p *sourcePartition) Read() {
 
 // skip moves the frontier of a partition that has given nothing past at most n rows, without giving them. It
 // returns their number and the frontier. The source's changes must bring their old rows.
-func (p *sourcePartition) skip(n int) (skipped int, frontier string) {
+func (p *sourcePartition) skip(n int, _ *taking) (skipped int, frontier string) {
 	if reader, ok := p.source.spec.Reader.(table.Delegate); ok {
 		skipped, p.frontier = reader.Skip(table.Range{Bucket: p.bucket, From: p.from, To: p.to, Args: p.args}, n)
 		p.frontier = min(p.frontier, p.to)

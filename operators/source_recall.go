@@ -20,6 +20,7 @@ type recall struct {
 	rows list // by locator, then partition
 	buf  []byte
 
+	blocks        *blocks // nil unless rows are skipped
 	lastPartition uint64
 	spares        spares[recalling]
 
@@ -37,17 +38,24 @@ type RecallSpec struct {
 	Whole bool
 	// OldRows is set if the changes do bring their old rows. They need only be narrowed and paired.
 	OldRows bool
+	Blocks  BlockSpec
 }
 
 // NewFileSource returns a source whose changes bring only a locator and the new row.
 func NewFileSource(g *graph.Graph, spec SourceSpec, memory RecallSpec) *Source {
 	s := NewSource(g, spec)
 	s.recall = &recall{stateful: newStateful(s.node), spec: memory}
+	if memory.Blocks.Rows > 0 {
+		s.recall.blocks = &blocks{source: s, spec: memory.Blocks, skippers: map[*recalling]*taking{}}
+	}
 	return s
 }
 
 // complete turns the changes of a table's rows into changes of the source's.
 func (r *recall) complete(changes []table.Change, replaced []table.KeyRange) []table.Change {
+	if r.blocks != nil {
+		r.blocks.change(changes, replaced)
+	}
 	for _, c := range changes {
 		c.New = r.narrow(c.New)
 		if r.spec.OldRows {
@@ -132,6 +140,7 @@ type recalling struct {
 	consumer graph.Consumer
 	id       uint64 // 0 if it shares its rows with all others
 	given    given
+	floor    string // rows up to it are counted in blocks
 }
 
 func (r *recall) open(s *Source, args value.Row, out graph.Consumer) graph.Partition {
@@ -193,6 +202,9 @@ func (p *recalling) Row(key string, row value.Row) bool {
 // Push relies on a row that moves departing before it arrives.
 func (p *recalling) Push(c graph.Change) {
 	r := p.source.recall
+	if r.blocks != nil && c.Key <= p.floor {
+		return
+	}
 	if c.Old != nil && c.New != nil && r.spec.Identity == nil { // it has kept its locator
 		r.rows.set(&r.stateful, strings.Clone(p.place(r.locator(c.New))), c.New)
 		p.consumer.Push(c)
@@ -222,6 +234,9 @@ func (p *recalling) Close() {
 		p.given.cut(&r.stateful, "", p.forget)
 	} else if r.node.Partitions == 1 {
 		r.rows.cut(&r.stateful, "", nil)
+	}
+	if r.blocks != nil {
+		r.blocks.leave(p)
 	}
 	p.source.close(&p.span)
 	r.closed()

@@ -31,7 +31,7 @@ func NewTake(g *graph.Graph, input graph.Operator, window func(args value.Row) (
 }
 
 // NewTakeWithMargin returns a Take that holds at most twice margin of the rows that it skips. It reads its input
-// anew when arrivals before the window have used those up. The input's changes must bring their old rows.
+// anew when arrivals before the window have used those up. The input's changes must bring their old rows, or it must count blocks.
 func NewTakeWithMargin(g *graph.Graph, input *Source, window func(args value.Row) (limit, offset int64), margin int) *Take {
 	t := NewTake(g, input, window)
 	t.margin = margin
@@ -73,10 +73,15 @@ func (p *taking) Read() {
 	p.input.Read()
 }
 
+// skipper is a partition of a source that can pass over rows.
+type skipper interface {
+	skip(n int, by *taking) (skipped int, frontier string)
+}
+
 // skip has the source pass over the rows before the margin.
 func (p *taking) skip() {
-	if source, ok := p.input.(*sourcePartition); ok && p.take.margin > 0 {
-		p.passed, p.floor = source.skip(p.offset - p.take.margin)
+	if source, ok := p.input.(skipper); ok && p.take.margin > 0 {
+		p.passed, p.floor = source.skip(p.offset-p.take.margin, p)
 		p.offset -= p.passed
 	}
 }
@@ -85,6 +90,12 @@ func (p *taking) skip() {
 func (p *taking) pass(rows int) {
 	p.passed += rows
 	p.offset -= rows
+}
+
+// recounted is pass for a source that has counted them again.
+func (p *taking) recounted(more int) {
+	p.pass(more)
+	p.take.mail.wake(p.take.node, p, &p.inbox)
 }
 
 // shed lets go of the skipped rows that are beyond the margin.

@@ -188,6 +188,9 @@ func (w *wirer) source(n *physical.Source) *operators.Source {
 		source = operators.NewSource(w.graph, spec)
 	} else {
 		recall := operators.RecallSpec{Columns: held, Locator: rows.Keyer(n.Recall.Locator), Whole: n.Recall.Whole, OldRows: n.Recall.OldRows}
+		if n.Recall.Block > 0 {
+			recall.Blocks = operators.BlockSpec{Rows: n.Recall.Block, Desc: n.Selection.Order[0].Desc}
+		}
 		if n.Recall.Identity != nil {
 			recall.Identity = rows.Keyer(n.Recall.Identity)
 		}

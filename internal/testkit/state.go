@@ -66,6 +66,7 @@ func (s *subject) holdings() map[string]*ivm.Operator {
 
 // holdsAlike reports whether two operators and their inputs hold the same, but for some slack. A Take has the
 // margin of its offset. A ReadAhead has the rows that it may have read ahead, each of which its source may note twice.
+// A Threshold may hold each row a second time, and a source that counts blocks keeps what has moved out of them.
 func holdsAlike(a, b *ivm.Operator, slack int) bool {
 	if a.Name == "ReadAhead" {
 		ahead, _ := strconv.Atoi(a.Detail) // no number, no slack
@@ -75,7 +76,14 @@ func holdsAlike(a, b *ivm.Operator, slack int) bool {
 		rows, _ := strconv.Atoi(margin)
 		return a.Partitions == b.Partitions && max(a.Held-b.Held, b.Held-a.Held) <= 2*rows*a.Partitions && holdsAlike(a.Inputs[0], b.Inputs[0], 0)
 	}
-	if a.Partitions != b.Partitions || max(a.Held-b.Held, b.Held-a.Held) > slack {
+	if strings.Contains(a.Detail, "counted in blocks") {
+		return a.Partitions == b.Partitions
+	}
+	own := slack
+	if a.Name == "Threshold" {
+		own += min(a.Held, b.Held)
+	}
+	if a.Partitions != b.Partitions || max(a.Held-b.Held, b.Held-a.Held) > own {
 		return false
 	}
 	if a.Name == "ReadAhead" {

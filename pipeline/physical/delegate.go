@@ -49,6 +49,11 @@ func (b *builder) delegate(source, copied *Source, given float64, more Work) {
 	e := source.Estimate
 	reading := Work{Cost: e.Cost - e.setup.Cost - decodeCost*e.Rows - rememberCost*e.Held, Read: e.Read}
 	copied.Estimate = Estimate{Rows: given, Guessed: e.Guessed}.
-		starting(reading.plus(more).plus(Work{Cost: decodeCost * given})).sharing(b.copying(source.Scan))
+		starting(reading.plus(more).plus(Work{Cost: decodeCost * given}))
+	if block := float64(copied.Recall.Block); block > 0 {
+		copied.Estimate = copied.Estimate.starting(Work{Cost: seekCost * e.Read / block})
+	} else {
+		copied.Estimate = copied.Estimate.sharing(b.copying(source.Scan))
+	}
 	b.operators[copied], b.advice[copied] = 1, b.advice[source]
 }

@@ -41,7 +41,7 @@ func handOver(n *Aggregate, can table.Abilities) bool {
 
 // skipInSQLite has SQLite pass over most of the rows before a window that lies directly over a file's table, and
 // reports whether it can. offset is about how many there are. The table's changes must then bring their old
-// rows, at the price of a copy of it.
+// rows, at the price of a copy of it, unless all its rows are skipped by rowid and so can be counted in blocks.
 //
 // The Take holds a margin of rows before its window, and SQLite skips again when arrivals have used that up. So
 // an arrival costs about a hundred of SQLite's steps over a row.
@@ -55,7 +55,20 @@ func skipInSQLite(n *Take, offset int64, can table.Abilities) bool {
 	for int64(n.Margin) <= offset/128 {
 		n.Margin *= 2
 	}
+	if source.isWholeByRowid() {
+		const largestBlock = 512
+		side := min(n.Margin, largestBlock)
+		source.Recall = &Recall{Locator: source.Recall.Locator, Block: min(side*side, largestBlock)}
+	}
 	return true
+}
+
+// isWholeByRowid reports whether a source has all of its table's rows, in the order of their rowids.
+func (n *Source) isWholeByRowid() bool {
+	s := &n.Selection
+	unfiltered := len(s.Bucket)+len(s.Residual)+len(n.Filter)+len(n.Path.Equal) == 0 && s.Bounds == nil
+	return unfiltered && n.Scan.Table.Rowid >= 0 && n.Path.Index == nil && n.Path.Sorted == 0 && n.Recall.Identity == nil &&
+		len(s.Order) == 1 && expr.Equal(s.Order[0].Expr, n.Recall.Locator[0].Expr)
 }
 
 // delegating returns a copy of a source whose changes bring their old rows, so that it need not see each row

@@ -100,6 +100,7 @@ type Recall struct {
 	Whole    bool        // it has no arguments, and each partition is read to its end
 	OldRows  bool        // it has the table's changes bring their old rows, and remembers none
 	Unread   bool        // it leaves most rows to SQLite, and so opens in less time than copying the table takes
+	Block    int         // unless it is 0, it counts the rows that it skips in blocks of so many, and needs no copy
 }
 
 // Want is what is needed of one table's changes.
@@ -154,6 +155,9 @@ func (n *Source) Detail() string {
 	if n.Recall != nil && n.Recall.OldRows && n.Summary == nil {
 		how += "with old rows from a copy "
 	}
+	if n.Recall != nil && n.Recall.Block > 0 {
+		how += "counted in blocks of " + strconv.Itoa(n.Recall.Block) + " "
+	}
 	return n.Scan.Table.Name + " " + how + n.Selection.detail()
 }
 
@@ -175,6 +179,7 @@ func (n *Source) write(f *expr.Fingerprint) {
 		f.Terms(n.Recall.Locator)
 		f.Terms(n.Recall.Identity)
 		f.Flags(n.Recall.Whole, n.Recall.OldRows, n.Recall.Unread)
+		f.Int(n.Recall.Block)
 	}
 }
 
@@ -253,7 +258,7 @@ type Take struct {
 	Rows
 	Input         Node
 	Count, Offset *expr.Expr
-	// Margin, unless it is 0, is about how many of the skipped rows it holds. Input is then a Source with OldRows.
+	// Margin, unless it is 0, is about how many of the skipped rows it holds. Input is then a Source with OldRows or blocks.
 	Margin int
 }
 

@@ -84,3 +84,6 @@ SELECT a.id FROM a, (SELECT avg(x) mean, count(*) k FROM b) t WHERE a.x > t.mean
 SELECT a.id, k FROM (SELECT max(n) most, count(*) k FROM b) t JOIN a ON a.n < most ORDER BY 1;
 SELECT g, n FROM a EXCEPT SELECT n, id FROM c WHERE id > ?1 INTERSECT SELECT g, x FROM b ORDER BY 1, 2;
 SELECT group_concat(DISTINCT lower((SELECT 1 FROM b WHERE b.g = a.g LIMIT 1 OFFSET 1) IS NULL) ORDER BY 1) IS NULL, count(DISTINCT (SELECT 1 FROM b WHERE b.n = a.n) IS NULL) FROM a;
+SELECT * FROM a ORDER BY id LIMIT 2 OFFSET ?1;
+SELECT id, s FROM b ORDER BY id DESC LIMIT 2 OFFSET 4;
+SELECT id, (SELECT s FROM b ORDER BY id LIMIT 1 OFFSET 3) FROM a WHERE g = ?1 ORDER BY id;
