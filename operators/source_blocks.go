@@ -45,10 +45,15 @@ func newBlock(end string, rows int) block {
 // skip passes over as many whole blocks as n rows allow.
 func (p *recalling) skip(n int, by *taking) (skipped int, frontier string) {
 	b := p.source.recall.blocks
-	for i := 0; n > 0 && (i < len(b.list) || skipped+b.spec.Rows <= n && b.extend()) && skipped+b.list[i].rows <= n; i++ {
+	for i := 0; n > 0; i++ {
+		exists := i < len(b.list) || skipped+b.spec.Rows <= n && b.extend()
+		if !exists || skipped+b.list[i].rows > n {
+			break
+		}
 		skipped, frontier = skipped+b.list[i].rows, b.list[i].end
 	}
-	p.floor, p.frontier, b.skippers[p] = frontier, frontier, by
+	p.floor, p.frontier = frontier, frontier
+	b.skippers[p] = by
 	p.refresh()
 	return skipped, frontier
 }
