@@ -14,5 +14,7 @@ func (c *Conn) Optimise(on bool) error {
 		disabled, pragma = 0, "PRAGMA automatic_index = ON"
 	}
 	sqlite3.Xsqlite3_test_control(c.tls, sqlite3.SQLITE_TESTCTRL_OPTIMIZATIONS, libc.VaList(list, c.db, disabled))
+	// With stable plans, no argument is taken for the constant of a partial index, as 1.0 is for 1.
+	sqlite3.Xsqlite3_db_config(c.tls, c.db, sqlite3.SQLITE_DBCONFIG_ENABLE_QPSG, libc.VaList(list, int32(disabled&1), uintptr(0)))
 	return c.Script(pragma) // which also has every statement compiled again
 }

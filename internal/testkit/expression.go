@@ -140,7 +140,9 @@ func (g *generator) condition(s scope) string {
 	case n > 25:
 		return g.roundabout(s)
 	case n == 24:
-		row := func() string { return "(" + g.retyped(g.operand(s)) + ", " + g.retyped(g.operand(s)) + ")" }
+		row := func() string { // a count of no column would be rerun
+			return strings.ReplaceAll("("+g.retyped(g.operand(s))+", "+g.retyped(g.operand(s))+")", "count(*)", "(+1)")
+		}
 		return "(" + g.retyped(a) + ", " + g.retyped(b) + ")" + not + " IN (" + commas(some(g, 1, 3, row)) + ")"
 	case n == 25:
 		return g.discarded(a, b)

@@ -32,6 +32,12 @@ func (b *builder) test(s stream, args []expr.ID, conditions []*expr.Expr) stream
 // subqueries appends to a stream's rows the subqueries in exprs that they do not have yet.
 func (b *builder) subqueries(s stream, args []expr.ID, exprs ...*expr.Expr) stream {
 	list := b.subqueriesIn(exprs, s.layout(), s.rowsRead())
+	for _, sub := range list {
+		if sub.Guard != nil && b.HasSubquery(sub.Guard) { // a column of a view has brought one in
+			s = b.subqueries(s, args, sub.Guard)
+		}
+	}
+	list = slices.DeleteFunc(list, func(sub Subquery) bool { return slices.Contains(s.layout(), sub.Column.ID) })
 	if len(list) > 0 {
 		layout := slices.Concat(s.layout(), mapped(list, func(s Subquery) expr.ID { return s.Column.ID }))
 		s.node = b.add(&Nest{Input: s.node, Subqueries: list}, args, layout)

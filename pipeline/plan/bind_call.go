@@ -65,6 +65,9 @@ func (b *binder) aggregate(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
 		order = b.order(e.OrderBy, func(e ast.Expr) *expr.Expr { return b.expr(e, sc) })
 	})
 	sc.windowed = windowed
+	if sc.inRowList && b.areArguments(slices.Concat(call.Args, call.Filter)) {
+		unsupported("it has an aggregate of no column in a list of row values")
+	}
 	traits := expr.New(expr.Call, call.Args...).Traits
 	if e.Distinct && call.Function != expr.AggFirst {
 		call.Distinct = terms(call.Args)

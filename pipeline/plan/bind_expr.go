@@ -318,9 +318,23 @@ func negated(not bool, e *expr.Expr) *expr.Expr {
 func isNull(e *expr.Expr) *expr.Expr { return expr.New(expr.Is, e, null) }
 
 func compare(op expr.Op, x, y *expr.Expr) *expr.Expr {
+	if x.Affinity == value.TextAffinity && y.Affinity == value.TextAffinity {
+		x, y = unconverted(x), unconverted(y)
+	}
 	e := expr.Compare(op, x, y)
 	usable(e.By)
 	return e
+}
+
+// unconverted marks a side of a comparison that converts nothing. If it may be a number, a seek must not take it for text.
+func unconverted(e *expr.Expr) *expr.Expr {
+	if e.Conforms {
+		return e
+	}
+	traits := e.Traits
+	traits.Affinity = value.BlobAffinity
+	traits.Conforms = true
+	return e.With(traits)
 }
 
 // compareValues is compare for an operator, which leaves two numbers as they are even under TEXT affinity.

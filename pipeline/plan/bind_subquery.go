@@ -236,6 +236,8 @@ func (b *binder) isList(e ast.Expr) bool {
 
 // rowList binds a list of row values. SQLite reads that as a compound, so all compare as the last does.
 func (b *binder) rowList(list []ast.Expr, sc *scope) (rows [][]*expr.Expr, last arm) {
+	defer func(was bool) { sc.inRowList = was }(sc.inRowList)
+	sc.inRowList = true
 	for _, e := range list {
 		rows = append(rows, b.vector(e, sc))
 	}

@@ -30,6 +30,9 @@ type window struct {
 }
 
 func (b *binder) windowCall(name string, e *ast.FuncCall, sc *scope) *expr.Expr {
+	if sc.inRowList {
+		unsupported("it has a window function in a list of row values")
+	}
 	if !b.catalog.BuiltIn(name, len(e.Args)) {
 		unsupported("it calls the window function %s()", name)
 	}

@@ -19,6 +19,8 @@ type scope struct {
 	calls   []Call
 	hits    int // names resolved here
 
+	inRowList bool // a list of row values is being bound, which to SQLite is a subquery
+
 	named    []*ast.WindowDef
 	windowed bool // a select list with a window function is being bound, which SQLite computes from a subquery
 	windows  []WindowCall
