@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -140,8 +141,12 @@ func (g *generator) condition(s scope) string {
 	case n > 25:
 		return g.roundabout(s)
 	case n == 24:
-		row := func() string { // a count of no column would be rerun
-			return strings.ReplaceAll("("+g.retyped(g.operand(s))+", "+g.retyped(g.operand(s))+")", "count(*)", "(+1)")
+		row := func() string {
+			text := "(" + g.retyped(g.operand(s)) + ", " + g.retyped(g.operand(s)) + ")"
+			if aggregateCall.MatchString(text) { // one of no column would be rerun
+				return "(1, 0)"
+			}
+			return text
 		}
 		return "(" + g.retyped(a) + ", " + g.retyped(b) + ")" + not + " IN (" + commas(some(g, 1, 3, row)) + ")"
 	case n == 25:
@@ -301,3 +306,5 @@ func (g *generator) nestedResult(s scope) string {
 	rows := g.alias(relation{sql: "(" + selectList(outputs) + f.String() + order + g.limit() + ")", columns: outputs})
 	return "(SELECT json_group_array(" + object(scope{own: rows.columns, depth: s.depth - 1}) + ") FROM " + rows.sql + ")"
 }
+
+var aggregateCall = regexp.MustCompile(`\b(count|sum|total|avg|min|max|group_concat|string_agg|json_group_\w+)\(`)
