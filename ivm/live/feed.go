@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -59,6 +60,9 @@ func (h *Handler) targets(r *http.Request, name string) ([]target, *refusal) {
 // the parameters anew, since Args may change them.
 func (h *Handler) authorize(ctx context.Context, r *http.Request, t target) ([]any, error) {
 	query, found := h.queries[t.name]
+	if !found && h.options.NotFound != nil {
+		return nil, cmp.Or(h.options.NotFound(t.name), error(errFailed))
+	}
 	if !found {
 		return nil, &refusal{http.StatusNotFound, fmt.Sprintf("no query is named %.100q", t.name)}
 	}

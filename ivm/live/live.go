@@ -53,6 +53,8 @@ type Options struct {
 	Heartbeat      time.Duration // between signs of life on a stream: 15 seconds
 	WriteTimeout   time.Duration // for a client to take 64 KB, or be dropped: 30 seconds
 	Recheck        time.Duration // between runs of an open view's Args: 30 seconds
+	// NotFound returns the error for a name that no query has. The default is status 404, and names no other query.
+	NotFound func(name string) error
 }
 
 // The default limits.
@@ -88,6 +90,7 @@ func New(ctx context.Context, db *ivm.DB, queries Queries, options Options) (*Ha
 		Heartbeat:      cmp.Or(options.Heartbeat, 15*time.Second),
 		WriteTimeout:   cmp.Or(options.WriteTimeout, 30*time.Second),
 		Recheck:        cmp.Or(options.Recheck, 30*time.Second),
+		NotFound:       options.NotFound,
 	}}
 	for _, name := range slices.Sorted(maps.Keys(queries)) {
 		if err := h.check(ctx, name); err != nil {
