@@ -20,12 +20,14 @@ func dependencies(t *testing.T, pattern string) []string {
 
 // layers has every package of the library, lowest first. Each may import only from the lines above its own.
 var layers = []string{
-	"internal/seq internal/web internal/work",
+	"ivm/internal/chat ivm/internal/chat/variant internal/seq internal/web internal/work",
 	"internal/value",
 	"internal/key internal/sqlite",
 	"internal/expr internal/schema internal/result storage/sqlitedb/internal/vfs",
 	"internal/mutation storage",
-	"internal/scan storage/table storage/sqlitedb",
+	"internal/scan storage/table",
+	"internal/intercept",
+	"storage/sqlitedb",
 	"internal/durable internal/stream storage/capture storage/fulltext storage/memtable storage/mirror storage/publication",
 	"storage/upgrade",
 	"storage/filetable storage/records",

@@ -55,7 +55,8 @@ func OpenMemory(ctx context.Context, schema string, options ...Option) (*DB, err
 func (db *DB) Close() error { return db.engine().Close() }
 
 // SQL returns a plain connection pool on the file, for any library that takes one. Writers queue in
-// turn, and readers never wait. Close closes it. On the memory store, every call on it fails with [ErrNoSQL].
+// turn, and readers never wait. Close closes it. On the memory store, it serves only [WatchFunc],
+// and every other call on it fails with [ErrNoSQL].
 func (db *DB) SQL() *sql.DB { return db.engine().SQL() }
 
 // Update runs fn in a transaction. It commits if fn returns nil, and rolls back if fn returns an error
@@ -70,6 +71,10 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context, tx *sql.T
 	}
 	return file.Update(ctx, fn)
 }
+
+// Version returns a version such that every [Update] with at least that one reflects each commit that has
+// finished, whichever pool or process made it. To have a view's loops reach it, use [View.Sync].
+func (db *DB) Version(ctx context.Context) (uint64, error) { return db.engine().Version(ctx) }
 
 // Define runs CREATE statements, all or none, on either store.
 func (db *DB) Define(ctx context.Context, statements string) error {

@@ -2,6 +2,7 @@ package ivm
 
 import (
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/intercept"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -43,6 +44,7 @@ var (
 	ErrNull            = scan.ErrNull             // a field cannot hold a NULL
 	ErrConversion      = scan.ErrConversion       // a field cannot hold a value of that kind
 	ErrRange           = scan.ErrRange            // a field cannot hold a number of that size
+	ErrUnwatchable     = intercept.ErrUnwatchable // the function does more than give the rows of one SELECT
 	ErrViewClosed      = engine.ErrViewClosed
 )
 

@@ -2,6 +2,7 @@ package ivm
 
 import (
 	"context"
+	"errors"
 	"iter"
 
 	"github.com/freshet-db/freshet/internal/engine"
@@ -11,14 +12,14 @@ import (
 type AnyView interface {
 	inner() *engine.View
 	// advance returns the Update that follows last, which is nil or an earlier result of its own.
-	advance(last any, snapshot *engine.Snapshot, version uint64) (any, error)
+	advance(ctx context.Context, last any, step engine.Step, at int) (any, error)
 }
 
 func (v *View[T]) inner() *engine.View { return v.view }
 
-func (v *View[T]) advance(last any, snapshot *engine.Snapshot, version uint64) (any, error) {
+func (v *View[T]) advance(ctx context.Context, last any, step engine.Step, at int) (any, error) {
 	previous, _ := last.(Update[T])
-	return previous.next(snapshot, version)
+	return previous.next(ctx, step, at)
 }
 
 // Step is several views at one version of the database. [View.In] gives each one's part.
@@ -43,14 +44,17 @@ func Together(ctx context.Context, views ...AnyView) iter.Seq2[Step, error] {
 		for read, err := range engine.Steps(ctx, inner...) {
 			step := Step{map[AnyView]any{}}
 			for i := 0; i < len(views) && err == nil; i++ {
-				step.updates[views[i]], err = views[i].advance(last.updates[views[i]], read.Snapshots[i], read.Version)
+				step.updates[views[i]], err = views[i].advance(ctx, last.updates[views[i]], read, i)
+				if errors.Is(inner[i].Engine().OrClosed(err), ErrClosed) {
+					return
+				}
 			}
 			if err == nil {
 				last = step
 			} else {
 				step = Step{}
 			}
-			if !yield(step, err) {
+			if !yield(step, err) || err != nil && errors.Is(err, ctx.Err()) {
 				return
 			}
 		}

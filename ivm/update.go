@@ -1,11 +1,13 @@
 package ivm
 
 import (
+	"context"
 	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/intercept"
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/value"
@@ -15,7 +17,8 @@ import (
 type Update[T any] struct {
 	snapshot, previous *engine.Snapshot
 	version            uint64
-	decoder            *scan.Decoder[T]
+	decoder            *scan.Decoder[T] // nil in a view of a function
+	made               *funcRows[T]     // nil in any other
 	typed              *typed[T]
 	keys               rowKeys
 }
@@ -100,6 +103,8 @@ func (u Update[T]) Rows() []T {
 				t.rows = slices.Insert(t.rows, c.To, c.New)
 			}
 		}
+	case u.made != nil:
+		t.rows = u.made.inOrderOf(u.snapshot)
 	default:
 		t.rows, _ = decodeAll(u.decoder, u.snapshot) // each row was decoded when it entered
 	}
@@ -178,53 +183,71 @@ func decodeAll[T any](decoder *scan.Decoder[T], snapshot *engine.Snapshot) ([]T,
 	return rows, nil
 }
 
-// next returns the update that follows u, which may be the zero Update. It decodes what is new at once,
-// so that an error reaches the loop.
-func (u Update[T]) next(snapshot *engine.Snapshot, version uint64) (next Update[T], err error) {
-	next = Update[T]{snapshot, u.snapshot, version, u.decoder, &typed[T]{}, u.keys}
-	if u.snapshot == nil || !snapshot.Columns.Equal(u.snapshot.Columns) {
-		next.decoder, err = decoderOf[T](snapshot)
-		if err == nil {
-			next.typed.rows, err = decodeAll(next.decoder, snapshot)
-		}
+// next returns the update that follows u, which may be the zero Update, for the view at an index of a step.
+// It decodes what is new at once, so that an error reaches the loop.
+func (u Update[T]) next(ctx context.Context, step engine.Step, at int) (next Update[T], err error) {
+	next = Update[T]{snapshot: step.Snapshots[at], previous: u.snapshot, version: step.Version, typed: &typed[T]{}, keys: u.keys}
+	if query, ok := step.Tags[at].(*intercept.Query[T]); ok {
+		err = next.decodeByFunc(ctx, u, query)
 	} else {
-		u.typed.mu.Lock()
-		next.typed.before = u.typed.rows
-		u.typed.mu.Unlock()
-	}
-	if err == nil && u.snapshot != nil {
-		next.typed.changes, err = decodeChanges(snapshot.Changes(u.snapshot), u.decoder, next.decoder)
-	}
-	if err == nil && u.snapshot != nil && next.decoder != u.decoder {
-		next.typed.changes = withRedecoded(next.typed.changes, u.decoder, snapshot, next.typed.rows)
+		err = next.decodeByFields(u)
 	}
 	if err != nil {
 		return Update[T]{}, err
 	}
 	if u.snapshot != nil {
-		next.keys = u.keys.after(snapshot, u.snapshot)
+		next.keys = u.keys.after(next.snapshot, u.snapshot)
 		giveKeys(next.keys, next.typed.changes)
 	}
 	return next, nil
 }
 
-// withRedecoded adds the rows that store what they did, and yet make another T now that a column has a
-// new name or declared type.
-func withRedecoded[T any](changes []Change[T], before *scan.Decoder[T], snapshot *engine.Snapshot, rows []T) []Change[T] {
-	listed := make(map[string]bool, len(changes))
-	for _, c := range changes {
+// ready returns the rows, if somebody has asked for them.
+func (t *typed[T]) ready() []T {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.rows
+}
+
+// decodeByFields fills in an update that follows last.
+func (u *Update[T]) decodeByFields(last Update[T]) (err error) {
+	if last.snapshot == nil || !u.snapshot.Columns.Equal(last.snapshot.Columns) {
+		u.decoder, err = decoderOf[T](u.snapshot)
+		if err == nil {
+			u.typed.rows, err = decodeAll(u.decoder, u.snapshot)
+		}
+	} else {
+		u.decoder, u.typed.before = last.decoder, last.typed.ready()
+	}
+	if err != nil || last.snapshot == nil {
+		return err
+	}
+	u.typed.changes, err = decodeChanges(u.snapshot.Changes(last.snapshot), last.decoder, u.decoder)
+	if err == nil && u.decoder != last.decoder {
+		u.addRedecoded(func(_ string, row value.Row) T {
+			old, _ := last.decoder.Decode(row) // it was decoded so when it entered
+			return old
+		})
+	}
+	return err
+}
+
+// addRedecoded adds the rows that store what they did, and yet make another T than before: a column has
+// a new name or declared type, or the function has another argument.
+func (u *Update[T]) addRedecoded(before func(identity string, row value.Row) T) {
+	t := u.typed
+	listed := make(map[string]bool, len(t.changes))
+	for _, c := range t.changes {
 		listed[c.Key] = true
 	}
-	for i, c := range snapshot.Changes(nil) {
+	for i, c := range u.snapshot.Changes(nil) {
 		if listed[c.Key] {
 			continue
 		}
-		old, _ := before.Decode(c.New) // it was decoded so when it entered
-		if !reflect.DeepEqual(old, rows[i]) {
-			changes = append(changes, Change[T]{Changed, c.Key, old, rows[i], i, i})
+		if old := before(c.Key, c.New); !reflect.DeepEqual(old, t.rows[i]) {
+			t.changes = append(t.changes, Change[T]{Changed, c.Key, old, t.rows[i], i, i})
 		}
 	}
-	return changes
 }
 
 func decodeChanges[T any](changes []result.Change, before, after *scan.Decoder[T]) (decoded []Change[T], err error) {

@@ -2,9 +2,11 @@ package ivm
 
 import (
 	"context"
+	"errors"
 	"iter"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/internal/intercept"
 )
 
 // Row is an untyped row. Its values are nil, int64, float64, string and []byte, and in nested results
@@ -12,7 +14,10 @@ import (
 type Row map[string]any
 
 // View is a live query whose rows are Ts. It is safe for concurrent use. Equal views share their work.
-type View[T any] struct{ view *engine.View }
+type View[T any] struct {
+	view   *engine.View
+	record func(ctx context.Context, args []any) (engine.Query, error) // nil unless it is of a function
+}
 
 // Watch opens a view of a SELECT, and computes its result as of every commit that has finished. The
 // context bounds only that; the view lasts until it or its database is closed. Arguments are as for
@@ -36,14 +41,18 @@ func Watch[T any](ctx context.Context, db *DB, query string, args ...any) (*View
 		view.Close()
 		return nil, err
 	}
-	return &View[T]{view}, nil
+	return &View[T]{view: view}, nil
 }
 
 // Rows returns the result as of every commit that has finished.
 func (v *View[T]) Rows(ctx context.Context) ([]T, error) {
-	snapshot, _, err := v.view.Read(ctx)
+	snapshot, tag, err := v.view.ReadTagged(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if query, ok := tag.(*intercept.Query[T]); ok {
+		rows, err := query.DecodeAll(ctx, columnsFor(snapshot), &snapshot.Rows)
+		return rows, v.view.Engine().OrClosed(err)
 	}
 	decoder, err := decoderOf[T](snapshot)
 	if err != nil {
@@ -63,12 +72,15 @@ func (v *View[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error] {
 		for step, err := range engine.Steps(ctx, v.view) {
 			var update Update[T]
 			if err == nil {
-				update, err = last.next(step.Snapshots[0], step.Version)
+				update, err = last.next(ctx, step, 0)
+			}
+			if errors.Is(v.view.Engine().OrClosed(err), ErrClosed) {
+				return
 			}
 			if err == nil {
 				last = update
 			}
-			if !yield(update, err) {
+			if !yield(update, err) || err != nil && errors.Is(err, ctx.Err()) {
 				return
 			}
 		}
@@ -77,7 +89,20 @@ func (v *View[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error] {
 
 // SetArgs changes the view's arguments, those of its LIMIT included. Its loops get the difference from
 // their last result. Of calls that overlap, the one that began last wins. After an error, the view is as it was.
-func (v *View[T]) SetArgs(ctx context.Context, args ...any) error { return v.view.SetArgs(ctx, args) }
+//
+// A view from [WatchFunc] takes its function's one argument, with which the statement itself may change.
+// Its loops get an update even if no row differs.
+func (v *View[T]) SetArgs(ctx context.Context, args ...any) error {
+	if v.record == nil {
+		return v.view.SetArgs(ctx, args)
+	}
+	return v.view.SetQuery(ctx, func() (engine.Query, error) { return v.record(ctx, args) })
+}
+
+// Sync returns what [DB.Version] does, and sees to it that each loop on the view gets an update with at
+// least that version: one without changes, if need be. So a write has shown in a loop once the loop has
+// reached the version that Sync returned after it. Sync does not wait for that.
+func (v *View[T]) Sync(ctx context.Context) (version uint64, err error) { return v.view.Sync(ctx) }
 
 // Explain says how the view is kept up.
 func (v *View[T]) Explain() Explanation { return explanationOf(v.view.Explain()) }

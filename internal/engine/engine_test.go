@@ -185,7 +185,7 @@ func TestAViewThatOpensAsTheFileGoesMissingIsRecordedOnceItIsBack(t *testing.T) 
 	r, err := e.acquire(t.Context(), query, nil)
 	require.NoError(t, err)
 	require.NoError(t, os.Rename(path, path+".away"))
-	view := &View{engine: e.Engine, sql: query}
+	view := &View{engine: e.Engine}
 	e.mu.Lock()
 	view.moveLocked(r)
 	e.unlock()

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"log/slog"
 	"time"
@@ -81,7 +80,7 @@ func OpenMemory(config Config) (*Engine, error) {
 		return nil, errors.Join(err, conn.Close())
 	}
 	e.memory.Collations = config.Collations
-	e.pool = sql.OpenDB(noSQL{})
+	e.pool = newNoSQL()
 	e.closers = append(e.closers, e.pool.Close)
 	return e.start(e.memory, stream.Scope{AllTables: true})
 }

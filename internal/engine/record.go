@@ -70,9 +70,9 @@ func (r *recording) watchPendingLocked() {
 		if q := v.result.query; q != nil {
 			args = positional(q.Params, args)
 		}
-		recorded, err := r.recorder.Watch(v.sql, args)
+		recorded, err := r.recorder.Watch(v.result.id.sql, args)
 		if err != nil {
-			r.engine.log.Warn("freshet: a view is left out of the recording", "query", v.sql, "reason", err)
+			r.engine.log.Warn("freshet: a view is left out of the recording", "query", v.result.id.sql, "reason", err)
 		}
 		r.views[v] = recorded
 	}

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"database/sql"
+	"database/sql/driver"
 	"reflect"
 	"strconv"
 	"strings"
@@ -39,6 +40,16 @@ func driverTime(v value.Value) (time.Time, bool) {
 	text, _, _ = strings.Cut(v.Text(), "m=") // Time.String may end with a clock reading
 	t, err := time.Parse("2006-01-02 15:04:05 -0700 MST", strings.TrimSpace(text))
 	return t, err == nil
+}
+
+// AsDriver returns what the driver gives database/sql for a value, in a column that [IsTimeType] holds for or not.
+func AsDriver(v value.Value, isTime bool) driver.Value {
+	if isTime {
+		if t, ok := driverTime(v); ok {
+			return t
+		}
+	}
+	return v.Driver()
 }
 
 // onTimes returns a setter that gives a time column's times to take, and all else to set.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/freshet-db/freshet/internal/intercept"
 	"github.com/freshet-db/freshet/internal/sqlite"
 )
 
@@ -191,6 +192,9 @@ func (*session) CheckNamedValue(arg *driver.NamedValue) (err error) {
 func (s *session) Ping(ctx context.Context) error { return s.call(ctx, s.borrow) }
 
 func (s *session) ExecContext(ctx context.Context, script string, args []driver.NamedValue) (driver.Result, error) {
+	if call := intercept.From(ctx); call != nil {
+		return nil, call.Exec(script)
+	}
 	r := request{args: args, result: driver.RowsAffected(0)}
 	if err := s.call(ctx, func(in scope) error { return s.runScript(in, script, &r) }); err != nil {
 		return nil, err
@@ -199,6 +203,9 @@ func (s *session) ExecContext(ctx context.Context, script string, args []driver.
 }
 
 func (s *session) QueryContext(ctx context.Context, script string, args []driver.NamedValue) (driver.Rows, error) {
+	if call := intercept.From(ctx); call != nil {
+		return call.Query(s.db.sql, script, args)
+	}
 	r := request{args: args, query: true}
 	if err := s.call(ctx, func(in scope) error { return s.runScript(in, script, &r) }); err != nil {
 		return nil, err
@@ -216,7 +223,7 @@ func (s *session) Prepare(script string) (driver.Stmt, error) {
 // PrepareContext only checks the first statement: links keep what they have compiled.
 func (s *session) PrepareContext(ctx context.Context, script string) (driver.Stmt, error) {
 	list, err := split(nil, script)
-	if err == nil {
+	if err == nil && intercept.From(ctx) == nil { // in a transaction, checking would take the write lock
 		err = s.call(ctx, func(in scope) error { return s.check(in, list) })
 	}
 	if err != nil {

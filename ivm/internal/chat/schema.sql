@@ -1,0 +1,11 @@
+CREATE TABLE author (id INTEGER PRIMARY KEY, name TEXT NOT NULL, avatar BLOB);
+CREATE TABLE message (
+  id INTEGER PRIMARY KEY,
+  room TEXT NOT NULL,
+  author_id INTEGER NOT NULL REFERENCES author (id),
+  body TEXT NOT NULL,
+  pinned BOOLEAN NOT NULL DEFAULT FALSE,
+  sent_at DATETIME NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  edited_at DATETIME
+);
+CREATE INDEX message_room ON message (room, id);
