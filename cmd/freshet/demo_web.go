@@ -27,7 +27,7 @@ func serveDemo(cmd *cobra.Command, db *ivm.DB) error {
 	}
 	s.rules.Token = "" // one that is set for another server should not lock a demo
 	views, err := live.New(cmd.Context(), db, live.Queries{
-		"Column": {SQL: demo.Column, Args: argsFromURL([]queryfile.Param{{Name: "status"}})},
+		"Column": {SQL: demo.Column, Args: argsFromURL([]queryfile.Param{{Name: "status", Key: "status"}})},
 		"Totals": {SQL: demo.Totals},
 	}, live.Options{})
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/ivm"
-	"github.com/freshet-db/freshet/ivm/live"
 	"github.com/freshet-db/freshet/ivm/replica"
 )
 
@@ -44,7 +43,7 @@ named queries, serve them as "freshet serve" does. A file carries on where it st
 }
 
 func (f *followFlags) run(cmd *cobra.Command, args []string) (err error) {
-	var queries live.Queries
+	var queries *queryFile
 	switch {
 	case f.report <= 0:
 		return usagef("--report takes a positive duration, such as 10s")

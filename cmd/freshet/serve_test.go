@@ -4,8 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -41,8 +46,9 @@ func TestServe(t *testing.T) {
 		"Board?project=7&code=7":         `{"rows":[{"id":2}]}`,
 		"Board?project=7%20OR%201":       `{"rows":[]}`,
 		"Page?1=1&2=1":                   `{"rows":[{"id":2}]}`,
+		"Page?id=1&limit=1":              `{"rows":[{"id":2}]}`,
 		"Busy?least=2":                   `{"rows":[{"project":7}]}`,
-		"?view=Busy%3Fleast%3D3&view=No": `{"0":{"rows":[]},"1":{"error":"no query is named \"No\"","status":404}}`,
+		"?view=Busy%3Fleast%3D3&view=No": `{"0":{"rows":[]},"1":{"error":"no query is named \"No\"; the queries are [\"Board\" \"Page\" \"Busy\"]","status":404}}`,
 	} {
 		assert.Equal(t, want, get(target).Next(), target)
 	}
@@ -51,7 +57,12 @@ func TestServe(t *testing.T) {
 		"Board?project=7&cod=1":     `\"cod\" is unknown`,
 		"Board?project=7&project=8": `\"project\" is repeated`,
 		"Page?1=0&2=ten":            `"status":400`,
-		"Remove?1=1":                "no query is named",
+		"Remove?1=1":                `query \"Remove\" is left out: it writes`,
+		"Bord":                      `the queries are [\"Board\"`,
+		"Page?1=1&id=1&limit=1":     `\"id\" is also given by its position`,
+		"Page?1=1":                  `\"limit\" is missing; the query takes [\"id\" \"limit\"]`,
+		"":                          "<title>Freshet</title>",
+		"?project=7":                `"status":400`,
 		"inspect/":                  "not found",
 	} {
 		assert.Contains(t, get(target).Rest(), want, target)
@@ -64,6 +75,53 @@ func TestServe(t *testing.T) {
 	_, err := db.SQL().Exec(`INSERT INTO issue VALUES (4, 8, NULL)`)
 	require.NoError(t, err)
 	assert.Equal(t, `{"patch":[{"op":"add","path":"/1","value":{"id":4}}]}`, board.Next())
+}
+
+func TestServeLeavesOutWhatItCannotFollow(t *testing.T) {
+	database, file, _ := testkit.ServedFiles(t, `PRAGMA foreign_keys = ON;
+-- name: Pick :one
+SELECT id FROM issue ORDER BY random() LIMIT 1;
+-- name: Match :many
+SELECT id FROM issue WHERE code REGEXP ?;
+-- name: Create :exec
+CREATE TABLE other (id);
+-- name: a.b
+SELECT 1;
+-- name: Find :many
+SELECT id FROM issue WHERE id = ?;`)
+	url := startServer(t, "serve", "--listen", "127.0.0.1:0", database, file)
+	assert.Equal(t, `{"rows":[{"id":1}]}`, testkit.Get(t, http.DefaultClient, url+"Find?id=1").Next())
+	for name, reason := range map[string]string{"Pick": "random", "Match": "REGEXP", "Create": "returns no rows", "a.b": "only letters"} {
+		response := testkit.Get(t, http.DefaultClient, url+name)
+		assert.Equal(t, http.StatusNotFound, response.StatusCode)
+		assert.Regexp(t, "(?i)is left out: .*"+reason, response.Rest())
+	}
+}
+
+func TestServeSpeaksHTTP2OverTLS(t *testing.T) {
+	lender := httptest.NewUnstartedServer(nil) // of a certificate, and of a client that trusts it
+	lender.EnableHTTP2 = true
+	lender.StartTLS()
+	defer lender.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	both := filepath.Join(t.TempDir(), "both.pem")
+	require.NoError(t, os.WriteFile(both, append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+
+	database, file, db := testkit.ServedFiles(t, testkit.ServedQueries)
+	url := startServer(t, "serve", "--listen", "127.0.0.1:0", "--tls-cert", both, "--tls-key", both, database, file)
+	board := testkit.Get(t, lender.Client(), url+"Board?project=8")
+	assert.Equal(t, "HTTP/2.0", board.Proto)
+	assert.Equal(t, `{"rows":[{"id":3}]}`, board.Next())
+	_, err = db.SQL().Exec(`DELETE FROM issue`)
+	require.NoError(t, err)
+	assert.Equal(t, `{"patch":[{"op":"remove","path":"/0"}]}`, board.Next())
+
+	var stderr bytes.Buffer
+	assert.Equal(t, exitFailure, run(t.Context(), []string{"serve", "--tls-cert", both, "--tls-key", file, database, file}, nil, io.Discard, &stderr))
+	assert.Contains(t, stderr.String(), "--tls-key: tls: failed to find any PEM data in key input")
 }
 
 func TestServeTakesLists(t *testing.T) {
@@ -85,14 +143,14 @@ SELECT id FROM issue WHERE id = :id`)
 	} {
 		assert.Equal(t, want, get(target).Next(), target)
 	}
-	assert.Contains(t, get("?view=One%3Fid%3D1&types.0=id%3Dlist%26id%3D").Rest(), `\"id\" is a list`)
+	assert.Contains(t, get("?view=One%3Fid%3D1&types.0=id%3Dlist%26id%3D").Next(), `\"id\" is a list`)
 }
 
 func TestServeWithATokenAndTheInspector(t *testing.T) {
 	database, file, _ := testkit.ServedFiles(t, testkit.ServedQueries)
 	t.Setenv("FRESHET_TOKEN", "secret")
 	url := startServer(t, "serve", "--listen", "127.0.0.1:0", "--inspect", "--read-only", "--allow-origin", "http://localhost:5173/", database, file)
-	for target, without := range map[string]int{"Busy?least=2": 401, "inspect": 401, "inspect/stats.json": 401, "client.js": 200} {
+	for target, without := range map[string]int{"Busy?least=2": 401, "": 401, "queries.json": 401, "inspect": 401, "inspect/stats.json": 401, "client.js": 200} {
 		assert.Equal(t, without, testkit.Get(t, http.DefaultClient, url+target).StatusCode, target)
 		with := testkit.Get(t, http.DefaultClient, url+target, "Authorization", "Bearer secret", "Origin", "http://localhost:5173")
 		assert.Equal(t, http.StatusOK, with.StatusCode, target)
@@ -112,10 +170,9 @@ func TestServeNeedsATokenBeyondLoopback(t *testing.T) {
 
 func TestServeFailsAtStartUp(t *testing.T) {
 	for queries, want := range map[string]string{
-		"-- name: Fine\nSELECT 1;\n-- name: Typo\nSELECT titel FROM issue": `query "Typo": .*no such column: titel`,
-		"-- name: Two\nSELECT 1; SELECT 2":                                 `query "Two": not one SELECT`,
-		"-- name: Remove\nDELETE FROM issue":                               `has no SELECT to serve`,
-		"SELECT 1;\n-- name: Late\nSELECT 2":                               `queries.sql: line 1: `,
+		"-- name: Typo\nSELECT titel FROM issue": `has no SELECT to serve\n.*queries.sql:1: query "Typo" is left out: .*no such column: titel`,
+		"-- name: Remove\nDELETE FROM issue":     `has no SELECT to serve\n.*it writes`,
+		"\n-- name: Two words\nSELECT 2":         `queries.sql: line 2: `,
 	} {
 		database, file, _ := testkit.ServedFiles(t, queries)
 		var stdout, stderr bytes.Buffer

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,17 +24,20 @@ import (
 // serverHelp ends the help of each command that has a server's flags.
 const serverHelp = `The server listens on loopback, and answers only requests with its own Host and Origin.
 To listen elsewhere it needs a token, which clients send as "Authorization: Bearer TOKEN"
-or as a password. It speaks plain HTTP: beyond a trusted network, put TLS in front of it.`
+or as a password. Beyond a trusted network, give it --tls-cert and --tls-key, or put TLS
+in front of it.`
 
 // server is an HTTP server as its flags describe it. A command calls addFlags, then check before it opens
 // anything, then serve.
 type server struct {
-	listen   string
-	inspect  bool
-	limits   live.Options
-	rules    guard.Rules
-	address  *net.TCPAddr
-	listener *net.TCPListener
+	listen            string
+	inspect           bool
+	limits            live.Options
+	rules             guard.Rules
+	certFile, keyFile string
+	tls               *tls.Config // nil for plain HTTP
+	address           *net.TCPAddr
+	listener          *net.TCPListener
 }
 
 func (s *server) addFlags(cmd *cobra.Command) {
@@ -42,6 +46,9 @@ func (s *server) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.rules.Token, "token", "", "the `SECRET` that clients must send; $FRESHET_TOKEN keeps it out of ps")
 	flags.StringSliceVar(&s.rules.Hosts, "allow-host", nil, "a host `NAME` that the server goes by")
 	flags.StringSliceVar(&s.rules.Origins, "allow-origin", nil, "an `ORIGIN` whose pages may connect, such as http://localhost:5173")
+	flags.StringVar(&s.certFile, "tls-cert", "", "speak HTTPS and HTTP/2, with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&s.keyFile, "tls-key", "", "the PEM `FILE` of the certificate's private key")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.BoolVar(&s.inspect, "inspect", false, "serve the inspector at /inspect/")
 	flags.IntVar(&s.limits.MaxConnections, "max-connections", live.DefaultMaxConnections, "the most event streams at once")
 	flags.IntVar(&s.limits.MaxViews, "max-views", live.DefaultMaxViews, "the most views on one stream")
@@ -67,17 +74,30 @@ func (s *server) check() (err error) {
 			return usagef("--allow-origin: %w", err)
 		}
 	}
+	if s.certFile != "" || s.keyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(s.certFile, s.keyFile)
+		if err != nil {
+			return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	}
 	return nil
 }
 
 // serve serves queries at the root until the command's context ends, and then returns nil.
-func (s *server) serve(cmd *cobra.Command, db *ivm.DB, queries live.Queries) error {
-	views, err := live.New(cmd.Context(), db, queries, s.limits)
+func (s *server) serve(cmd *cobra.Command, db *ivm.DB, file *queryFile) error {
+	file, err := file.check(cmd.Context(), db)
+	if err != nil {
+		return err
+	}
+	file.reportLeftOut(cmd)
+	s.limits.NotFound = file.notFound
+	views, err := live.New(cmd.Context(), db, file.served(), s.limits)
 	if err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/{$}", views)
+	s.mountPage(mux, db, file, views)
 	mux.Handle("/{name}", views)
 	if s.inspect {
 		mux.Handle("/inspect/", inspect.Handler(db))
@@ -106,9 +126,6 @@ func (s *server) run(ctx context.Context, cmd *cobra.Command, handler http.Handl
 	}
 	listener := s.listener
 	defer listener.Close()
-	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "Serving on http://%s/\n", listener.Addr()); err != nil {
-		return err
-	}
 	server := &http.Server{
 		Handler:           s.rules.Wrap(handler),
 		BaseContext:       func(net.Listener) context.Context { return ctx }, // which ends the streams
@@ -116,11 +133,18 @@ func (s *server) run(ctx context.Context, cmd *cobra.Command, handler http.Handl
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      time.Minute, // streams set their own deadlines
 		IdleTimeout:       time.Minute,
-		MaxHeaderBytes:    64 << 10,
+		TLSConfig:         s.tls,
 		ErrorLog:          slog.NewLogLogger(newLogger(cmd).Handler(), slog.LevelError),
 	}
+	scheme, serve := "http", server.Serve
+	if s.tls != nil {
+		scheme, serve = "https", func(l net.Listener) error { return server.ServeTLS(l, "", "") }
+	}
+	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "Serving on %s://%s/\n", scheme, listener.Addr()); err != nil {
+		return err
+	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

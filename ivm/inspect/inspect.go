@@ -6,7 +6,6 @@ package inspect
 
 import (
 	"embed"
-	"encoding/json"
 	"io/fs"
 	"net/http"
 
@@ -29,9 +28,6 @@ func Handler(db *ivm.DB) http.Handler {
 			web.ServeFile(w, r, page, name)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(summarize(db.Stats()))
+		web.ServeJSON(w, summarize(db.Stats()))
 	})
 }

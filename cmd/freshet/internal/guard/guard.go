@@ -41,6 +41,7 @@ func (rules Rules) Wrap(next http.Handler) http.Handler {
 		header.Add("Vary", "Origin")
 		if invited {
 			header.Set("Access-Control-Allow-Origin", origin)
+			header.Set("Access-Control-Allow-Credentials", "true")
 		}
 		switch {
 		case !rules.knows(r.Host):
@@ -48,12 +49,14 @@ func (rules Rules) Wrap(next http.Handler) http.Handler {
 		case !invited && crossSite(r):
 			refuse(w, http.StatusForbidden, "pages of that origin may not use this server; see --allow-origin")
 		case invited && r.Method == http.MethodOptions:
-			header.Set("Access-Control-Allow-Headers", "Authorization, Last-Event-ID")
+			// With credentials, a browser takes "*" for a header's name.
+			header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+			header.Add("Vary", "Access-Control-Request-Headers")
 			header.Set("Access-Control-Max-Age", "600")
 			w.WriteHeader(http.StatusNoContent)
 		case rules.Token != "" && r.URL.Path != rules.Public && !rules.borne(r):
 			header.Set("WWW-Authenticate", "Bearer")
-			if navigates(r) {
+			if loadsPage(r) {
 				header.Set("WWW-Authenticate", `Basic realm="freshet"`) // the browser then asks for it
 			}
 			refuse(w, http.StatusUnauthorized, "send the token as a bearer token, or as a password")
@@ -77,16 +80,22 @@ func hostname(hostPort string) string {
 
 // crossSite reports whether another site's page made a request. A link that is followed does not count.
 func crossSite(r *http.Request) bool {
-	if origin := r.Header.Get("Origin"); origin != "" {
-		_, host, _ := strings.Cut(origin, "://")
-		return !strings.EqualFold(host, r.Host)
+	// The browser knows the address that it asked for, which a proxy may have rewritten since.
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
+		return site != "same-origin" && site != "none" && (r.Header.Get("Sec-Fetch-Dest") != "document" || r.Header.Get("Origin") != "")
 	}
-	site := r.Header.Get("Sec-Fetch-Site") // images and scripts are fetched with no Origin
-	return (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document"
+	// Over plain HTTP it does not say. There a page's own GET has no Origin unless it is for a module, and modules hold no data.
+	origin := r.Header.Get("Origin")
+	_, host, _ := strings.Cut(origin, "://")
+	return origin != "" && !strings.EqualFold(host, r.Host) && !strings.HasSuffix(r.URL.Path, ".js")
 }
 
-// navigates reports whether a browser is loading a page. Sec-Fetch headers are not sent over plain HTTP.
-func navigates(r *http.Request) bool { return strings.Contains(r.Header.Get("Accept"), "text/html") }
+// loadsPage reports whether a browser is loading a page, or a style sheet, for which it sends a password in the page's
+// address only if asked. Sec-Fetch headers are not sent over plain HTTP.
+func loadsPage(r *http.Request) bool {
+	accept := r.Header.Get("Accept")
+	return strings.Contains(accept, "text/html") || strings.Contains(accept, "text/css")
+}
 
 func (rules Rules) borne(r *http.Request) bool {
 	_, given, _ := r.BasicAuth()

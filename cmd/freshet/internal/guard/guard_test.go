@@ -43,10 +43,31 @@ func TestOrigin(t *testing.T) {
 	assert.Equal(t, 200, answer(rules, "GET", url, "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document").Code)
 
 	rules.Token = "secret"
-	preflight := answer(rules, "OPTIONS", url, "Origin", friend)
+	preflight := answer(rules, "OPTIONS", url, "Origin", friend, "Access-Control-Request-Headers", "authorization,x-trace")
 	assert.Equal(t, 204, preflight.Code)
-	assert.Contains(t, preflight.Header().Get("Access-Control-Allow-Headers"), "Authorization")
+	assert.Equal(t, "authorization,x-trace", preflight.Header().Get("Access-Control-Allow-Headers"))
+	assert.Equal(t, "true", preflight.Header().Get("Access-Control-Allow-Credentials"))
 	assert.Equal(t, 401, answer(rules, "GET", url, "Origin", friend).Code)
+}
+
+func TestBehindAProxyThatRewritesHost(t *testing.T) {
+	for _, c := range []struct {
+		url, site string
+		want      int
+	}{
+		{"http://127.0.0.1:8080/client.js", "same-origin", 200},
+		{"http://127.0.0.1:8080/Board", "same-origin", 200},
+		{"http://127.0.0.1:8080/client.js", "", 200},
+		{"http://127.0.0.1:8080/Board", "", 403},
+		{"http://127.0.0.1:8080/client.js", "same-site", 403},
+		{"http://127.0.0.1:8080/Board", "cross-site", 403},
+		{"http://app.example/Board", "same-origin", 403}, // a name that was rebound
+		{"http://app.example/client.js", "", 403},
+	} {
+		response := answer(guard.Rules{}, "GET", c.url, "Origin", "http://app.example", "Sec-Fetch-Site", c.site)
+		assert.Equal(t, c.want, response.Code, c)
+		assert.Empty(t, response.Header().Get("Access-Control-Allow-Origin"), c)
+	}
 }
 
 func TestOriginsAsPeopleTypeThem(t *testing.T) {

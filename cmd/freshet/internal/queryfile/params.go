@@ -2,12 +2,15 @@ package queryfile
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sqlc-dev/meyer/token"
 )
+
+var word = regexp.MustCompile(`^[\pL\pN_]+$`)
 
 // respell sets the query's text and parameters from its tokens.
 func (q *Query) respell(text string, body []token.Token) error {
@@ -25,11 +28,14 @@ func (q *Query) respell(text string, body []token.Token) error {
 			if n, err := strconv.Atoi(name); err == nil {
 				highest = max(highest, n)
 			}
-			sql.WriteString(q.use(Param{Name: name, List: listAfter(text, body[:i])}))
+			sql.WriteString(q.use(Param{Key: name, List: listAfter(text, body[:i])}))
 		case macro == "":
 			sql.WriteString(t.Text(text))
 		case macro == "arg" || macro == "narg" || macro == "slice":
-			p := Param{strings.Trim(operand, `'"`), macro == "narg", listAfter(text, body[:i])}
+			p := Param{Key: strings.Trim(operand, "'\"`"), Optional: macro == "narg", List: listAfter(text, body[:i])}
+			if !word.MatchString(p.Key) {
+				return fmt.Errorf("the name in sqlc.%s(%s) is not one word", macro, operand)
+			}
 			if macro == "slice" {
 				p.List = Slice
 			}
@@ -49,13 +55,14 @@ func (q *Query) respell(text string, body []token.Token) error {
 
 // use notes a parameter, and returns its spelling.
 func (q *Query) use(p Param) string {
-	if i := slices.IndexFunc(q.Params, func(known Param) bool { return known.Name == p.Name }); i >= 0 {
+	if i := slices.IndexFunc(q.Params, func(known Param) bool { return known.Key == p.Key }); i >= 0 {
 		known := &q.Params[i]
 		known.Optional, known.List = known.Optional || p.Optional, max(known.List, p.List)
 	} else {
+		p.Name = p.Key
 		q.Params = append(q.Params, p)
 	}
-	return ":" + p.Name
+	return ":" + p.Key
 }
 
 // listAfter returns what a parameter makes of a list, by the tokens before it.

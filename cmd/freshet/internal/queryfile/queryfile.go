@@ -7,27 +7,27 @@ package queryfile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/sqlc-dev/meyer/lexer"
 	"github.com/sqlc-dev/meyer/token"
 )
 
-// Query is one named statement.
+// Query is one statement of a file.
 type Query struct {
-	Name   string
-	Line   int     // of its name
-	SQL    string  // with every parameter spelled :name
-	Params []Param // in the order of their first use
-	Writes bool    // it is an INSERT, UPDATE or the like, of which sqlc's files are full
+	Name    string  // empty if it has no name line, and then it is left out
+	Line    int     // of its name
+	Written string  // as the file has it
+	SQL     string  // with every parameter spelled :key
+	Params  []Param // in the order of their first use
+	LeftOut error   // why it cannot be followed, if it cannot
 }
 
-// Param is a parameter. One that has only a position is named by that: "1", "2" and so on.
+// Param is a parameter.
 type Param struct {
-	Name     string
-	Optional bool // sqlc.narg: it is NULL if it is not given
+	Name     string // a question mark has the name that sqlc gives it, or else its key
+	Key      string // the name that it was written with, or a question mark's position: "1", "2" and so on
+	Optional bool   // sqlc.narg: it is NULL if it is not given
 	List     List
 }
 
@@ -42,71 +42,63 @@ const (
 	Slice       // sqlc.slice, where it is a list of one
 )
 
-var (
-	heading     = regexp.MustCompile(`(?i)^(?:--|/\*)\s*name\s*:\s*(.*?)\s*(?:\*/)?$`)
-	nameAndKind = regexp.MustCompile(`^([^\s:]+)\s*(?::(\w+))?$`)
-)
+// returnsRows has sqlc's commands.
+var returnsRows = map[string]bool{
+	"one": true, "many": true, "batchone": true, "batchmany": true,
+	"exec": false, "execresult": false, "execrows": false, "execlastid": false, "batchexec": false, "copyfrom": false,
+}
 
-// Parse returns the queries of a file's decoded text, in their order. An error names its line.
+// Parse returns the statements of a file's decoded text, in their order. An error names its line.
 func Parse(text string) ([]Query, error) {
-	tokens, trivia := lexer.LexFile(text)
-	headings := slices.DeleteFunc(trivia, func(t token.Token) bool { return !heading.MatchString(t.Text(text)) })
-	if len(headings) == 0 {
+	var queries []Query
+	line, counted, lines := 1, 0, map[string]int{}
+	for _, s := range split(text) {
+		line, counted = line+strings.Count(text[counted:s.pos], "\n"), s.pos
+		q := Query{Name: s.name, Line: line}
+		if len(s.body) > 0 {
+			q.Written = text[s.body[0].Pos:s.body[len(s.body)-1].End]
+		}
+		switch {
+		case s.rank == noName:
+			q.LeftOut = errors.New(`it has no "-- name:" line before it`)
+		case s.rank == malformed:
+			return nil, fmt.Errorf(`line %d: a name is one word, as in "-- name: Board" or "-- name: Board :many"`, line)
+		case lines[q.Name] != 0:
+			return nil, fmt.Errorf("line %d: query %q is also on line %d", line, q.Name, lines[q.Name])
+		default:
+			lines[q.Name] = line
+			q.LeftOut = q.read(text, s)
+		}
+		queries = append(queries, q)
+	}
+	if len(lines) == 0 {
 		return nil, errors.New(`there are no queries: put a line such as "-- name: Board" before each`)
-	}
-	line, counted := 1, 0
-	lineAt := func(pos int) int {
-		line, counted = line+strings.Count(text[counted:pos], "\n"), pos
-		return line
-	}
-	if tokens[0].Pos < headings[0].Pos {
-		return nil, fmt.Errorf(`line %d: a statement has no "-- name:" line before it`, lineAt(tokens[0].Pos))
-	}
-	queries, lines := make([]Query, len(headings)), map[string]int{}
-	for i, h := range headings {
-		q, end := &queries[i], len(text)
-		if i+1 < len(headings) {
-			end = headings[i+1].Pos
-		}
-		q.Line = lineAt(h.Pos)
-		parts := nameAndKind.FindStringSubmatch(heading.FindStringSubmatch(h.Text(text))[1])
-		if parts == nil {
-			return nil, fmt.Errorf(`line %d: a name is one word, as in "-- name: Board" or "-- name: Board :many"`, q.Line)
-		}
-		q.Name = parts[1]
-		if lines[q.Name] != 0 {
-			return nil, fmt.Errorf("line %d: query %q is also on line %d", q.Line, q.Name, lines[q.Name])
-		}
-		lines[q.Name] = q.Line
-		n := slices.IndexFunc(tokens, func(t token.Token) bool { return t.Pos >= end || t.Kind == token.EOF })
-		body := tokens[:n]
-		tokens = tokens[n:]
-		for len(body) > 0 && body[len(body)-1].Kind == token.SEMI {
-			body = body[:len(body)-1]
-		}
-		if len(body) == 0 {
-			return nil, fmt.Errorf("line %d: query %q is empty", q.Line, q.Name)
-		}
-		q.Writes = strings.HasPrefix(parts[2], "exec") || writes(body)
-		if q.Writes {
-			continue
-		}
-		if err := q.respell(text, body); err != nil {
-			return nil, fmt.Errorf("line %d: query %q: %w", q.Line, q.Name, err)
-		}
 	}
 	return queries, nil
 }
 
+// read sets the query's text and parameters, or returns why it is to be left out.
+func (q *Query) read(text string, s statement) error {
+	switch rows, known := returnsRows[s.command]; {
+	case len(s.body) == 0:
+		return errors.New("it is empty")
+	case writes(s.body):
+		return errors.New("it writes")
+	case s.command != "" && !known:
+		return fmt.Errorf("sqlc has no command :%s", s.command)
+	case s.command != "" && !rows:
+		return fmt.Errorf("the command :%s returns no rows", s.command)
+	}
+	if err := q.respell(text, s.body); err != nil {
+		return err
+	}
+	q.nameQuestionMarks()
+	return nil
+}
+
 // writes reports whether a statement changes rows, perhaps after a WITH clause.
 func writes(body []token.Token) bool {
-	for i, t := range body {
-		if t.Kind == token.SEMI {
-			break
-		}
-		if t.Kind == token.INSERT || t.Kind == token.UPDATE || t.Kind == token.DELETE || t.Kind == token.INTO && i > 0 && body[i-1].Kind == token.REPLACE {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(body, func(t token.Token) bool {
+		return t.Kind == token.INSERT || t.Kind == token.UPDATE || t.Kind == token.DELETE || t.Kind == token.INTO
+	})
 }
