@@ -65,7 +65,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{1, "takes 1, and got 0", []string{"watch", path, "SELECT ?"}},
 		{1, "takes 0, and got 2", []string{"watch", path, "SELECT 1", "--json", "-1", "--read-only=false", "-2.5"}},
 		{2, `"-1" for "-n`, []string{"tail", path, "s", "-n", "-1"}},
-		{1, `query "A": no such column`, []string{"serve", "--listen", "127.0.0.1:0", path, testkit.Saved(t, "q.sql", "-- name: A\nSELECT nope FROM t")}},
+		{1, `query "A" is left out: no such column`, []string{"serve", "--listen", "127.0.0.1:0", path, testkit.Saved(t, "q.sql", "-- name: A\nSELECT nope FROM t")}},
 		{1, "random() is not deterministic", []string{"watch", path, "SELECT random()"}},
 		{0, "", []string{"uninstall", path}},
 		{1, "not a SQLite database", []string{"uninstall", text}},
