@@ -145,7 +145,7 @@ func (e *Engine) openPipeline() error {
 // the last ones. They are filled aside, while views go on; open views then take one step to them.
 // From then on, Apply takes changes to those tables only through the feeds that fill was given.
 func (e *Engine) ReplaceCopies(ctx context.Context, definitions []schema.Definition,
-	fill func(feeds map[string]*mutation.Feed, apply func([]mutation.Change) error) error,
+	fill func(staged *memtable.Store, feeds map[string]*mutation.Feed) error,
 ) error {
 	conn, err := e.openPrivate()
 	if err != nil {
@@ -156,9 +156,17 @@ func (e *Engine) ReplaceCopies(ctx context.Context, definitions []schema.Definit
 	if err != nil {
 		return err
 	}
-	err = fill(feeds, func(changes []mutation.Change) error { return staged.Apply(ctx, changes) })
-	if err != nil {
+	if err := fill(staged, feeds); err != nil {
 		return err
 	}
 	return e.alter(ctx, func() error { return e.memory.Replace(staged) })
+}
+
+// CopiedRow returns the row that has a key in one of the memory store's copies, or nil.
+func (e *Engine) CopiedRow(ctx context.Context, feed *mutation.Feed, key value.Row) (value.Row, error) {
+	if err := e.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer e.unlock()
+	return e.memory.CopiedRow(feed, key)
 }

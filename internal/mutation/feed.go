@@ -31,8 +31,5 @@ func FeedOf(t *schema.Table) *Feed {
 	return feed
 }
 
-// Target returns a further target of the feed, for changes to some columns.
-func (f *Feed) Target(columns []string) *Target { return &Target{f.Row.Table, columns, f} }
-
 // Has reports whether a target is one of the feed's.
 func (f *Feed) Has(target *Target) bool { return target.feed == f }

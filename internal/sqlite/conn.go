@@ -70,6 +70,7 @@ func Wrap(conn driver.Conn) (*Conn, error) {
 		return nil, unsupportedDriver(err)
 	}
 	c.guardCollations()
+	c.offerDescribedCollations()
 	return c, nil
 }
 

@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 )
@@ -14,5 +15,5 @@ var (
 	ErrUnpublishable = primary.ErrUnpublishable // a table's changes cannot be captured
 	ErrNotPinned     = errors.New("the file is not published to the stream")
 	ErrBehind        = errors.New("the file may be behind its stream") // see PublishOptions.StartOver
-	ErrStopped       = errors.New("the follower has been closed")
+	ErrStopped       = replication.ErrStopped
 )

@@ -1,11 +1,9 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/storage/mirror"
 )
 
@@ -30,9 +29,7 @@ type FollowOptions struct {
 // Follower keeps a database equal to the published part of the primary. It is safe for concurrent use.
 type Follower struct {
 	worker
-	db     *ivm.DB
-	store  mirror.Store
-	unlock func()
+	copy *replication.Copy
 
 	// These are the worker's.
 	snapshotID string // of the newest snapshot that it has heard of
@@ -43,7 +40,6 @@ type Follower struct {
 	goal      time.Time  // of the stream's last batch when an empty follower began
 	heartbeat time.Duration
 	status    Status
-	moved     chan struct{} // closed when at changes
 }
 
 // Status is how a follower is doing.
@@ -63,50 +59,21 @@ type Status struct {
 // followed before, and otherwise when it has caught up with the stream as it found it. The context
 // bounds only that. Close the follower before nc.
 func Follow(ctx context.Context, nc *nats.Conn, options FollowOptions) (*Follower, error) {
-	f := &Follower{moved: make(chan struct{}), unlock: func() {}}
-	if err := f.init(nc, options.Stream); err != nil {
+	f := &Follower{}
+	err := f.init(nc, options.Stream)
+	if err != nil {
 		return nil, err
 	}
-	if err := f.open(ctx, options); err != nil {
+	f.copy, err = replication.OpenCopy(ctx, options.Path, options.Options, f.at.decode)
+	if err != nil {
 		return nil, err
 	}
-	f.start(f.db, f.attempt, f.unlock)
+	f.start(f.copy.DB, f.attempt, f.copy.Finish)
 	if err := f.await(ctx, func() (bool, error) { return f.at.Seq > 0 && !f.at.Time.Before(f.goal), nil }); err != nil {
 		_ = f.Close() // it would repeat err
 		return nil, err
 	}
 	return f, nil
-}
-
-func (f *Follower) open(ctx context.Context, options FollowOptions) (err error) {
-	if options.Path == "" {
-		f.db, err = ivm.OpenMemory(ctx, "", options.Options...)
-		if err != nil {
-			return err
-		}
-		f.store = mirror.NewMemory(engine.Of(f.db))
-		return nil
-	}
-	guarded := engine.OptionOf[ivm.Option](func(c *engine.Config) error {
-		c.CheckDDL = mirror.CheckDDL
-		return nil
-	})
-	f.db, err = ivm.Open(ctx, options.Path, append(slices.Clone(options.Options), guarded)...)
-	if err != nil {
-		return err
-	}
-	var stored mirror.Position
-	f.store, stored, err = mirror.OpenFile(ctx, engine.Of(f.db).File())
-	if err == nil {
-		err = f.at.decode(stored)
-	}
-	if err == nil {
-		f.unlock, err = mirror.Lock(engine.Of(f.db).File().Path())
-	}
-	if err != nil {
-		return errors.Join(err, f.db.Close())
-	}
-	return nil
 }
 
 // Unfollow makes the file of a closed follower an ordinary database: its tables keep their rows and take
@@ -121,14 +88,14 @@ func Unfollow(ctx context.Context, db *ivm.DB) error {
 
 // DB returns the follower's database, to watch and to serve. It refuses writes to followed tables, and
 // may have local tables besides.
-func (f *Follower) DB() *ivm.DB { return f.db }
+func (f *Follower) DB() *ivm.DB { return f.copy.DB }
 
 // Done is closed when the follower has stopped. Close then tells why. Until then, its views keep their last state.
-func (f *Follower) Done() <-chan struct{} { return f.done }
+func (f *Follower) Done() <-chan struct{} { return f.loop.Done() }
 
 // Close stops the follower and closes its database. It returns the error that had stopped the follower,
 // if any, and may be called twice.
-func (f *Follower) Close() error { return errors.Join(f.halt(), f.db.Close()) }
+func (f *Follower) Close() error { return errors.Join(f.loop.Halt(), f.copy.DB.Close()) }
 
 // Status reports the follower's position and lag.
 func (f *Follower) Status() Status {
@@ -137,14 +104,7 @@ func (f *Follower) Status() Status {
 	status := f.status
 	status.Position = positionAt(f.at.Position)
 	status.Lag = max(0, status.Lag, time.Since(f.at.Time)-f.heartbeat)
-	select {
-	case <-f.done:
-		status.Err = cmp.Or(f.err, ErrStopped)
-	default:
-		if trouble := f.trouble.Load(); trouble != nil {
-			status.Err = *trouble
-		}
-	}
+	status.Err = f.loop.Err()
 	return status
 }
 
@@ -166,36 +126,21 @@ func (f *Follower) WaitFor(ctx context.Context, position Position) error {
 
 // await calls reached, with mu held, until it says yes.
 func (f *Follower) await(ctx context.Context, reached func() (bool, error)) error {
-	for {
+	return f.loop.Await(ctx, func() (bool, error) {
 		f.mu.Lock()
-		ok, err := reached()
-		moved := f.moved
-		f.mu.Unlock()
-		if ok || err != nil {
-			return err
-		}
-		select {
-		case <-moved:
-		case <-f.done:
-			return cmp.Or(f.err, ErrStopped)
-		case <-ctx.Done():
-			if trouble := f.trouble.Load(); trouble != nil {
-				return fmt.Errorf("%w: stream %q: %s", ctx.Err(), f.stream, (*trouble).Error())
-			}
-			return ctx.Err()
-		}
-	}
+		defer f.mu.Unlock()
+		return reached()
+	})
 }
 
 // advance records that the store has reached a checkpoint.
 func (f *Follower) advance(to checkpoint, heartbeat time.Duration, rows, snapshots int) {
-	f.trouble.Store(nil)
+	f.loop.Recover()
+	defer f.loop.Notify()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.at, f.heartbeat = to, heartbeat
 	f.status.Lag = time.Since(to.Time)
 	f.status.Rows += int64(rows)
 	f.status.Snapshots += int64(snapshots)
-	close(f.moved)
-	f.moved = make(chan struct{})
 }

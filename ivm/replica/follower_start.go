@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 	"github.com/freshet-db/freshet/storage/mirror"
 )
 
 var (
-	errNoSnapshot = remote{errors.New("waiting for a publisher to make a snapshot")}
-	errBehind     = remote{errors.New("the server has less of the stream than this follower")}
+	errNoSnapshot = replication.Transient(errors.New("waiting for a publisher to make a snapshot"))
+	errBehind     = replication.Transient(errors.New("the server has less of the stream than this follower"))
 )
 
 // attempt finds how the stream stands to the store, and either follows it or loads a snapshot. A nil
@@ -74,24 +75,24 @@ func (f *Follower) load(ctx context.Context, in *broker.Stream, last *broker.Mes
 	if err != nil {
 		return err
 	}
-	rows := func(each func(mirror.Change) error) error {
-		for i := 1; i < s.Pieces; i++ {
-			piece, err := objects.Piece(ctx, s, i)
-			if err != nil {
-				return network(err)
-			}
-			if err := record.Decode(piece, each); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
 	to := checkpoint{Source: last.Source, Epoch: s.Epoch, Seq: s.Seq, Position: s.At, Time: s.Time}
 	position, err := to.encode()
 	if err != nil {
 		return err
 	}
-	if err := f.store.Load(ctx, definitions, rows, position); err != nil {
+	rows := func(tx mirror.Tx) (mirror.Position, error) {
+		for i := 1; i < s.Pieces; i++ {
+			piece, err := objects.Piece(ctx, s, i)
+			if err != nil {
+				return "", network(err)
+			}
+			if err := record.Decode(piece, tx.Write); err != nil {
+				return "", err
+			}
+		}
+		return position, nil
+	}
+	if err := f.copy.Store.Load(ctx, definitions, rows); err != nil {
 		return err
 	}
 	f.log.Info("freshet: loaded a snapshot", "bytes", s.Bytes)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/record"
 	"github.com/freshet-db/freshet/storage/mirror"
@@ -51,7 +52,7 @@ func (f *Follower) tail(ctx context.Context, in *broker.Stream, lease time.Durat
 	switch {
 	case errors.Is(failed, mirror.ErrAltered):
 		f.reload = true
-		return remote{failed}
+		return replication.Transient(failed)
 	case failed != nil:
 		return failed
 	case errors.Is(ended, errGap):
@@ -94,7 +95,7 @@ func (t *tail) apply(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := t.store.Apply(ctx, counted(t.records[:t.whole], &rows), position); err != nil {
+		if err := t.copy.Store.Apply(ctx, counted(t.records[:t.whole], position, &rows)); err != nil {
 			return err
 		}
 	}
@@ -109,12 +110,12 @@ func (t *tail) apply(ctx context.Context) error {
 	return nil
 }
 
-// counted decodes records as a store asks for them, and adds their number to n.
-func counted(records []byte, n *int) mirror.Changes {
-	return func(each func(mirror.Change) error) error {
-		return record.Decode(records, func(c mirror.Change) error {
+// counted returns a step that decodes records, and adds their number to n.
+func counted(records []byte, to mirror.Position, n *int) mirror.Step {
+	return func(tx mirror.Tx) (mirror.Position, error) {
+		return to, record.Decode(records, func(c mirror.Change) error {
 			*n++
-			return each(c)
+			return tx.Write(c)
 		})
 	}
 }

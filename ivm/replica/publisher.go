@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/storage/publication"
@@ -70,8 +71,8 @@ func Publish(ctx context.Context, db *ivm.DB, nc *nats.Conn, options PublishOpti
 	}
 	options.Tables = slices.Clone(options.Tables)
 	options.Retain, options.Lease = cmp.Or(options.Retain, DefaultRetain), cmp.Or(options.Lease, 5*time.Second)
-	if options.Lease < retryAfter {
-		return nil, fmt.Errorf("a lease of %v is too short: the least is %v", options.Lease, retryAfter)
+	if options.Lease < replication.RetryAfter {
+		return nil, fmt.Errorf("a lease of %v is too short: the least is %v", options.Lease, replication.RetryAfter)
 	}
 	p := &Publisher{options: options, id: rand.Text()}
 	err := p.init(nc, options.Stream)
@@ -176,12 +177,12 @@ func unpin(ctx context.Context, file *sqlitedb.DB, stream string) error {
 func (p *Publisher) Active() bool { return p.active.Load() }
 
 // Done is closed when the publisher has stopped. Close then tells why.
-func (p *Publisher) Done() <-chan struct{} { return p.done }
+func (p *Publisher) Done() <-chan struct{} { return p.loop.Done() }
 
 // Close stops the publisher and lets another take over at once. It saves a copy of the published tables
 // beside the file, so that the next one needs no snapshot. It returns the error that had stopped the publisher,
 // if any, and may be called twice.
-func (p *Publisher) Close() error { return p.halt() }
+func (p *Publisher) Close() error { return p.loop.Halt() }
 
 // attempt waits for its turn, and publishes until something fails.
 func (p *Publisher) attempt(ctx context.Context) error {
@@ -224,13 +225,14 @@ func (p *Publisher) closeSource() {
 }
 
 // finish undoes what a stopped publisher no longer needs.
-func (p *Publisher) finish() {
+func (p *Publisher) finish(cause error) error {
 	defer p.closeSource()
 	switch {
 	case p.latest != nil:
 		p.latest.leave()
-	case !p.resumed && (errors.Is(p.err, ErrOtherDatabase) || errors.Is(p.err, broker.ErrRefused)):
+	case !p.resumed && (errors.Is(cause, ErrOtherDatabase) || errors.Is(cause, broker.ErrRefused)):
 		// An older mark stays: it may serve a stream of this name on another server.
-		p.err = errors.Join(p.err, unpin(context.Background(), p.file, p.stream))
+		return unpin(context.Background(), p.file, p.stream)
 	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/ivm/replica/internal/primary"
 	"github.com/freshet-db/freshet/storage/publication"
@@ -42,10 +43,10 @@ func (t *term) await(ctx context.Context) error {
 			return err
 		}
 		// Publishers that have no room take turns, so another's turn is no sign of recovery.
-		if last := t.trouble.Load(); last != nil && !isFull(*last) {
-			t.trouble.Store(nil)
+		if last := t.loop.Trouble(); last != nil && !isFull(last) {
+			t.loop.Recover()
 		}
-		if err := sleep(ctx, min(retryAfter, last.Lease)); err != nil {
+		if err := replication.Sleep(ctx, min(replication.RetryAfter, last.Lease)); err != nil {
 			return err
 		}
 	}
@@ -86,7 +87,7 @@ func (t *term) claim(ctx context.Context) error {
 func (t *term) openSource(ctx context.Context) error {
 	err := upgradePinned(ctx, t.file)
 	if errors.Is(err, upgrade.ErrInUse) { // the positions that it hands out could not be kept
-		return remote{err}
+		return replication.Transient(err)
 	}
 	if err != nil {
 		return err
@@ -177,7 +178,7 @@ func (t *term) retry(step func(context.Context) error) bool {
 		if step(ctx) == nil {
 			return true
 		}
-		if sleep(ctx, retryAfter) != nil {
+		if replication.Sleep(ctx, replication.RetryAfter) != nil {
 			return false
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/ivm/replica/internal/broker"
 	"github.com/freshet-db/freshet/storage/table"
 )
@@ -34,7 +35,7 @@ func (t *term) run(ctx context.Context) error {
 	for {
 		err := t.step(ctx)
 		if errors.Is(err, errUnclaimed) {
-			return sleep(ctx, retryAfter)
+			return replication.Sleep(ctx, replication.RetryAfter)
 		}
 		if err != nil {
 			return err

@@ -140,7 +140,7 @@ func (t *term) conclude(ctx context.Context, done outcome) error {
 func (t *term) markHealthy() {
 	if !t.healthy {
 		t.healthy = true
-		t.trouble.Store(nil)
+		t.loop.Recover()
 		t.log.Info("freshet: publishing")
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"sync"
@@ -56,7 +57,7 @@ func (c *Catalog) BuiltIn(name string, args int) bool { return c.function(name, 
 func (c *Catalog) collation(name string) *value.Collation {
 	name = strings.ToUpper(name)
 	if _, ok := c.collations[name]; !ok {
-		c.collations[name] = &value.Collation{Name: name}
+		c.collations[name] = cmp.Or(value.DescribedCollation(name), &value.Collation{Name: name})
 	}
 	return c.collations[name]
 }

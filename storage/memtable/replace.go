@@ -69,6 +69,27 @@ func (s *Store) loadCopy(name string) error {
 	return nil
 }
 
+// CopiedRow returns the row of a copy that has a key, with the columns of its feed's Row, or nil.
+func (s *Store) CopiedRow(feed *mutation.Feed, key value.Row) (_ value.Row, err error) {
+	defer sqlite.Recover(&err, "a collation")
+	l, err := s.layout(&feed.Key)
+	if err != nil {
+		return nil, err
+	}
+	t := l.table
+	at, present := t.find(l.spread(l.scratch, key))
+	if !present {
+		return nil, nil
+	}
+	row := make(value.Row, 0, len(feed.Row.Columns))
+	for i, column := range t.Schema.Columns {
+		if !column.Virtual {
+			row = append(row, t.slots[at].row[i])
+		}
+	}
+	return row, nil
+}
+
 // Replace takes over the tables and views of a staged store, in place of those that it took last
 // time. It does all of that or none. Nothing may be reading the tables that go.
 func (s *Store) Replace(staged *Store) error {

@@ -61,13 +61,15 @@ func storedPosition(conn *sqlite.Conn) (Position, error) {
 }
 
 // step runs work in a transaction that ends at a new position.
-func (f *File) step(ctx context.Context, to Position, work func(*sqlite.Conn) error) error {
-	if to == "" {
-		return errors.New("the position is empty")
-	}
-	err := f.db.Write(ctx, func(conn *sqlite.Conn) error {
-		if err := work(conn); err != nil {
+func (f *File) step(ctx context.Context, work func(*sqlite.Conn) (Position, error)) error {
+	var to Position
+	err := f.db.Write(ctx, func(conn *sqlite.Conn) (err error) {
+		to, err = work(conn)
+		if err != nil {
 			return err
+		}
+		if to == "" {
+			return errors.New("the position is empty")
 		}
 		return conn.Exec(`UPDATE main._freshet_follower SET mark = ?, applying = 0`, value.Text(string(to)))
 	})
@@ -80,31 +82,35 @@ func (f *File) step(ctx context.Context, to Position, work func(*sqlite.Conn) er
 }
 
 // Load implements Store.
-func (f *File) Load(ctx context.Context, definitions []schema.Definition, rows Changes, to Position) error {
+func (f *File) Load(ctx context.Context, definitions []schema.Definition, step Step) error {
 	f.writer = nil
-	return f.step(ctx, to, func(conn *sqlite.Conn) error {
+	return f.step(ctx, func(conn *sqlite.Conn) (Position, error) {
 		stored, err := storedPosition(conn)
 		if err != nil {
-			return err
+			return "", err
 		}
 		if stored != f.position && stored != "" {
-			return ErrShared
+			return "", ErrShared
 		}
 		if err := redefine(conn, definitions); err != nil {
-			return err
+			return "", err
 		}
 		w, err := newWriter(conn)
 		if err != nil {
-			return err
+			return "", err
 		}
-		if err := w.apply(conn, rows); err != nil {
-			return err
+		to, err := w.apply(conn, step)
+		if err != nil {
+			return "", err
 		}
-		return guard(conn, slices.Sorted(maps.Keys(w.tables)))
+		if err := addIndexes(conn, definitions); err != nil {
+			return "", err
+		}
+		return to, guard(conn, slices.Sorted(maps.Keys(w.tables)))
 	})
 }
 
-// redefine replaces the followed tables with empty ones. A local table of the same name is an error.
+// redefine replaces the followed tables with empty ones, which have no indexes yet. A local table of the same name is an error.
 func redefine(conn *sqlite.Conn, definitions []schema.Definition) error {
 	if err := conn.Script(layout); err != nil {
 		return err
@@ -122,6 +128,7 @@ func redefine(conn *sqlite.Conn, definitions []schema.Definition) error {
 		}
 	}
 	for _, d := range definitions {
+		d.Statements = d.Statements[:min(1, len(d.Statements))]
 		if err := d.Create(conn); err != nil {
 			return err
 		}
@@ -136,19 +143,40 @@ func redefine(conn *sqlite.Conn, definitions []schema.Definition) error {
 }
 
 // Apply implements Store.
-func (f *File) Apply(ctx context.Context, changes Changes, to Position) error {
-	return f.step(ctx, to, func(conn *sqlite.Conn) error {
-		if err := f.refresh(conn); err != nil {
-			return err
+func (f *File) Apply(ctx context.Context, step Step) error {
+	return f.step(ctx, func(conn *sqlite.Conn) (Position, error) {
+		if err := f.begin(conn); err != nil {
+			return "", err
 		}
-		if err := conn.Exec(`UPDATE main._freshet_follower SET applying = 1 WHERE mark = ?`, value.Text(string(f.position))); err != nil {
-			return err
-		}
-		if conn.Counters().Changes == 0 {
-			return ErrShared
-		}
-		return f.writer.apply(conn, changes)
+		return f.writer.apply(conn, step)
 	})
+}
+
+// Reindex implements Store.
+func (f *File) Reindex(ctx context.Context, definitions []schema.Definition) error {
+	return f.step(ctx, func(conn *sqlite.Conn) (Position, error) {
+		if err := f.begin(conn); err != nil {
+			return "", err
+		}
+		if err := reindex(conn, definitions); err != nil {
+			return "", err
+		}
+		return f.position, noteOutline(conn)
+	})
+}
+
+// begin lets this transaction write to the followed tables, if they are as this follower left them.
+func (f *File) begin(conn *sqlite.Conn) error {
+	if err := f.refresh(conn); err != nil {
+		return err
+	}
+	if err := conn.Exec(`UPDATE main._freshet_follower SET applying = 1 WHERE mark = ?`, value.Text(string(f.position))); err != nil {
+		return err
+	}
+	if conn.Counters().Changes == 0 {
+		return ErrShared
+	}
+	return nil
 }
 
 // refresh checks, whenever the schema has changed, that the followed tables are as Load left them.

@@ -30,7 +30,7 @@ func openAt(t *testing.T, db *sqlitedb.DB, want Position) *File {
 func loaded(t *testing.T) (*sqlitedb.DB, *File) {
 	db := openDB(t)
 	f := openAt(t, db, "")
-	require.NoError(t, f.Load(t.Context(), definitions, list(put("note", 1, "a", nil)), "first"))
+	require.NoError(t, f.Load(t.Context(), definitions, to("first", put("note", 1, "a", nil))))
 	return db, f
 }
 
@@ -49,27 +49,29 @@ func rowsOf(t *testing.T, db *sqlitedb.DB, table string) []string {
 
 func TestThePositionCommitsWithTheRows(t *testing.T) {
 	db, f := loaded(t)
-	require.Error(t, f.Apply(t.Context(), list(put("missing")), "second"))
-	require.ErrorContains(t, f.Apply(t.Context(), list(), ""), "position is empty")
-	require.NoError(t, openAt(t, db, "first").Apply(t.Context(), list(), "0/16B3748"))
+	require.Error(t, f.Apply(t.Context(), to("second", put("missing"))))
+	require.ErrorContains(t, f.Apply(t.Context(), to("")), "position is empty")
+	require.NoError(t, openAt(t, db, "first").Apply(t.Context(), to("0/16B3748")))
 	openAt(t, db, "0/16B3748")
 
-	require.ErrorIs(t, f.Apply(t.Context(), list(), "third"), ErrShared)
-	require.ErrorIs(t, f.Load(t.Context(), definitions, list(), "third"), ErrShared)
+	require.ErrorIs(t, f.Apply(t.Context(), to("third")), ErrShared)
+	require.ErrorIs(t, f.Load(t.Context(), definitions, to("third")), ErrShared)
 }
 
 func TestAFileWritesWhileChangesArrive(t *testing.T) {
 	_, f := loaded(t)
 	// Only SQLite can find the fault of the first change, so the count shows when that was written.
-	changes := append([]Change{patch("note", []string{"id"}, -1)}, notes(3*chunkSize)...)
 	taken := 0
-	err := f.Apply(t.Context(), func(each func(Change) error) error {
-		return list(changes...)(func(c Change) error {
+	err := f.Apply(t.Context(), func(tx Tx) (Position, error) {
+		for _, c := range append([]Change{put("note", "no integer", "", nil)}, notes(3*chunkSize)...) {
 			taken++
-			return each(c)
-		})
-	}, "second")
-	require.ErrorIs(t, err, mutation.ErrMissingRow)
+			if err := tx.Write(c); err != nil {
+				return "", err
+			}
+		}
+		return "second", nil
+	})
+	require.ErrorContains(t, err, "datatype mismatch")
 	require.Equal(t, chunkSize, taken)
 }
 
@@ -77,14 +79,28 @@ func TestAlteredTablesNeedALoad(t *testing.T) {
 	db, f := loaded(t)
 	require.NoError(t, script(t, db, `CREATE TABLE own (n)`))
 	require.NoError(t, db.Write(t.Context(), CheckDDL))
-	require.NoError(t, f.Apply(t.Context(), list(), "second"))
+	require.NoError(t, f.Apply(t.Context(), to("second")))
 
 	require.NoError(t, script(t, db, `ALTER TABLE note ADD COLUMN extra`))
 	require.ErrorIs(t, db.Write(t.Context(), CheckDDL), mutation.ErrFollowed)
-	require.ErrorIs(t, f.Apply(t.Context(), list(), "third"), ErrAltered)
-	require.NoError(t, f.Load(t.Context(), definitions, list(), "third"))
-	require.NoError(t, f.Apply(t.Context(), list(put("note", 2, "b", nil)), "fourth"))
+	require.ErrorIs(t, f.Apply(t.Context(), to("third")), ErrAltered)
+	require.NoError(t, f.Load(t.Context(), definitions, to("third")))
+	require.NoError(t, f.Apply(t.Context(), to("fourth", put("note", 2, "b", nil))))
 	require.Equal(t, []string{"[2 'b' NULL]"}, rowsOf(t, db, "note"))
+}
+
+func TestReindex(t *testing.T) {
+	db, f := loaded(t)
+	indexed := func(statements ...string) []schema.Definition {
+		return []schema.Definition{{Name: "note", Statements: append([]string{definitions[0].Statements[0]}, statements...)}}
+	}
+	const indexes = "(SELECT name FROM sqlite_schema WHERE type = 'index' AND sql NOT NULL)"
+	require.NoError(t, script(t, db, `CREATE TABLE own (n); CREATE INDEX own_n ON own (n)`))
+	require.NoError(t, f.Load(t.Context(), indexed(`CREATE INDEX a ON note (body)`, `CREATE INDEX b ON note (title)`), to("second")))
+	require.Equal(t, []string{"['a']", "['b']", "['own_n']"}, rowsOf(t, db, indexes))
+	require.NoError(t, f.Reindex(t.Context(), indexed(`CREATE INDEX b ON note (title)`, `CREATE INDEX c ON note (body, title)`)))
+	require.Equal(t, []string{"['b']", "['c']", "['own_n']"}, rowsOf(t, db, indexes))
+	require.NoError(t, openAt(t, db, "second").Apply(t.Context(), to("third", put("note", 2, "b", nil))))
 }
 
 func TestRelease(t *testing.T) {
@@ -111,6 +127,6 @@ func TestAFileOfFormat1CarriesOn(t *testing.T) {
 	f, at, err := OpenFile(t.Context(), db)
 	require.NoError(t, err)
 	require.Contains(t, at, `"epoch":`)
-	require.NoError(t, f.Apply(t.Context(), list(put("note", 2, "note 2", nil)), "next"))
+	require.NoError(t, f.Apply(t.Context(), to("next", put("note", 2, "note 2", nil))))
 	require.Equal(t, []string{"[1 'note 1' 'text']", "[2 'note 2' NULL]"}, rowsOf(t, db, "note"))
 }

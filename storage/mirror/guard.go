@@ -28,6 +28,10 @@ func guard(conn *sqlite.Conn, tables []string) error {
 			}
 		}
 	}
+	return noteOutline(conn)
+}
+
+func noteOutline(conn *sqlite.Conn) error {
 	return conn.Exec(`UPDATE main._freshet_follower SET outline = (` + outlineSQL + `)`)
 }
 

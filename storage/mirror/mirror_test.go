@@ -36,18 +36,15 @@ func remove(table string, key ...any) Change {
 	return Change{Op: Delete, Table: table, Values: rowOf(key)}
 }
 
-func patch(table string, columns []string, values ...any) Change {
-	return Change{Patch, table, columns, rowOf(values)}
-}
-
-func list(changes ...Change) Changes {
-	return func(each func(Change) error) error {
+// to returns a step that makes changes and ends at a position.
+func to(position Position, changes ...Change) Step {
+	return func(tx Tx) (Position, error) {
 		for _, c := range changes {
-			if err := each(c); err != nil {
-				return err
+			if err := tx.Write(c); err != nil {
+				return "", err
 			}
 		}
-		return nil
+		return position, nil
 	}
 }
 
@@ -70,7 +67,7 @@ func sorted(rows []value.Row) (texts []string) {
 type bareEngine struct {
 	t      *testing.T
 	store  *memtable.Store
-	chunks []int // the sizes that ReplaceCopies has been given
+	staged *memtable.Store // by the last ReplaceCopies
 }
 
 func connect(t *testing.T) *sqlite.Conn {
@@ -87,18 +84,19 @@ func newEngine(t *testing.T) *bareEngine {
 }
 
 func (e *bareEngine) ReplaceCopies(_ context.Context, definitions []schema.Definition,
-	fill func(map[string]*mutation.Feed, func([]mutation.Change) error) error,
+	fill func(*memtable.Store, map[string]*mutation.Feed) error,
 ) error {
 	staged, feeds, err := memtable.Stage(connect(e.t), definitions, nil)
 	require.NoError(e.t, err)
-	err = fill(feeds, func(changes []mutation.Change) error {
-		e.chunks = append(e.chunks, len(changes))
-		return staged.Apply(e.t.Context(), changes)
-	})
-	if err != nil {
+	e.staged = staged
+	if err := fill(staged, feeds); err != nil {
 		return err
 	}
 	return e.store.Replace(staged)
+}
+
+func (e *bareEngine) CopiedRow(_ context.Context, feed *mutation.Feed, key value.Row) (value.Row, error) {
+	return e.store.CopiedRow(feed, key)
 }
 
 func (e *bareEngine) Apply(ctx context.Context, changes []mutation.Change) (uint64, error) {
@@ -115,7 +113,7 @@ type subject struct {
 
 func onBothStores(t *testing.T, test func(*testing.T, subject)) {
 	run := func(t *testing.T, s subject) {
-		require.NoError(t, s.Load(t.Context(), definitions, list(put("note", 1, "a", "long"), put("note", 2, "b", nil), put("Tag", "x", 1, 5)), "1"))
+		require.NoError(t, s.Load(t.Context(), definitions, to("1", put("note", 1, "a", "long"), put("note", 2, "b", nil), put("Tag", "x", 1, 5))))
 		test(t, s)
 	}
 	t.Run("memory", func(t *testing.T) {
@@ -146,27 +144,43 @@ func onBothStores(t *testing.T, test func(*testing.T, subject)) {
 func TestWholeRows(t *testing.T) {
 	onBothStores(t, func(t *testing.T, s subject) {
 		// The two rows swap a unique value.
-		require.NoError(t, s.Apply(t.Context(), list(put("note", 1, "b", 1), put("note", 2, "a", 2), put("TAG", "X", 2, 6), remove("note", 9)), "2"))
+		require.NoError(t, s.Apply(t.Context(), to("2", put("note", 1, "b", 1), put("note", 2, "a", 2), put("TAG", "X", 2, 6), remove("note", 9))))
 		require.Equal(t, []string{"[1 'b' 1]", "[2 'a' 2]"}, s.rows("note"))
 		require.Equal(t, []string{"['X' 2 6 4]"}, s.rows("Tag"))
 
-		require.NoError(t, s.Apply(t.Context(), list(remove("Tag", "x"), Change{Op: Clear, Table: "note"}, put("note", 3, "c", nil)), "3"))
+		require.NoError(t, s.Apply(t.Context(), to("3", remove("Tag", "x"), Change{Op: Clear, Table: "note"}, put("note", 3, "c", nil))))
 		require.Equal(t, []string{"[3 'c' NULL]"}, s.rows("note"))
 		require.Empty(t, s.rows("Tag"))
 	})
 }
 
-func TestPartialRows(t *testing.T) {
+func TestAStepReadsWhatItHasWritten(t *testing.T) {
 	onBothStores(t, func(t *testing.T, s subject) {
-		require.NoError(t, s.Apply(t.Context(), list(
-			patch("note", []string{"title", "ID"}, "new", 1),
-			put("note", 3, "c", 3),
-			patch("note", []string{"id", "body"}, 3, 4),
-			patch("note", []string{"id"}, 2),
-			patch("Tag", []string{"n", "name"}, 7, "X"),
-		), "2"))
-		require.Equal(t, []string{"[1 'new' 'long']", "[2 'b' NULL]", "[3 'c' 4]"}, s.rows("note"))
-		require.Equal(t, []string{"['X' 7 5 14]"}, s.rows("Tag"))
+		step := func(tx Tx) (Position, error) {
+			after := func(c Change, id int, want string) {
+				require.NoError(t, tx.Write(c))
+				row, err := tx.Row("note", rowOf([]any{id}))
+				require.NoError(t, err)
+				require.Equal(t, want, fmt.Sprint([]value.Value(row)))
+			}
+			after(put("note", 3, "c", 3), 3, "[3 'c' 3]")
+			after(put("note", 3, "d", 4), 3, "[3 'd' 4]")
+			after(remove("note", 3), 3, "[]")
+			after(put("note", 3, "e", 5), 9, "[]")
+			after(Change{Op: Clear, Table: "Tag"}, 3, "[3 'e' 5]")
+			after(Change{Op: Clear, Table: "note"}, 3, "[]")
+			after(put("note", 4, "f", 6), 1, "[]")
+			after(put("note", 1, "g", 7), 4, "[4 'f' 6]")
+			return "2", nil
+		}
+		require.NoError(t, s.Apply(t.Context(), func(tx Tx) (Position, error) {
+			row, err := tx.Row("tag", rowOf([]any{"x"}))
+			require.NoError(t, err)
+			require.Equal(t, "['x' 1 5]", fmt.Sprint([]value.Value(row)))
+			return step(tx)
+		}))
+		require.NoError(t, s.Load(t.Context(), definitions, step))
+		require.Equal(t, []string{"[1 'g' 7]", "[4 'f' 6]"}, s.rows("note"))
 	})
 }
 
@@ -174,34 +188,33 @@ func TestAFailedCallChangesNothing(t *testing.T) {
 	onBothStores(t, func(t *testing.T, s subject) {
 		before, first := s.rows("note"), notes(chunkSize+1)
 		for want, bad := range map[string]Change{
-			"unknown table":              put("titles", "a"),
-			"2 values for 3 columns":     put("note", 1, "a"),
-			"2 values for 1 columns":     remove("note", 1, 2),
-			"no such row":                patch("note", []string{"id", "body"}, -1, 0),
-			"the primary key is missing": patch("note", []string{"body"}, 0),
-			`unknown column "twice"`:     patch("Tag", []string{"name", "twice"}, "x", 0),
-			`"ID" is given twice`:        patch("note", []string{"id", "ID"}, 1, 1),
-			"unknown operation":          {Op: Clear + 1, Table: "note"},
+			"unknown table":          put("titles", "a"),
+			"2 values for 3 columns": put("note", 1, "a"),
+			"2 values for 1 columns": remove("note", 1, 2),
+			"unknown operation":      {Op: Clear + 1, Table: "note"},
 		} {
-			require.ErrorContains(t, s.Apply(t.Context(), list(append(first, bad)...), "2"), want)
+			require.ErrorContains(t, s.Apply(t.Context(), to("2", append(first, bad)...)), want)
 			require.Equal(t, before, s.rows("note"), want)
 		}
 		lost := errors.New("the source is gone")
-		cutShort := func(each func(Change) error) error { return errors.Join(list(first...)(each), lost) }
-		require.ErrorIs(t, s.Apply(t.Context(), cutShort, "2"), lost)
-		require.ErrorIs(t, s.Load(t.Context(), definitions[:1], cutShort, "2"), lost)
+		cutShort := func(tx Tx) (Position, error) {
+			position, err := to("2", first...)(tx)
+			return position, errors.Join(err, lost)
+		}
+		require.ErrorIs(t, s.Apply(t.Context(), cutShort), lost)
+		require.ErrorIs(t, s.Load(t.Context(), definitions[:1], cutShort), lost)
 		require.Equal(t, before, s.rows("note"))
-		require.NoError(t, s.Apply(t.Context(), list(remove("Tag", "x")), "2"))
+		require.NoError(t, s.Apply(t.Context(), to("2", remove("Tag", "x"))))
 		require.Empty(t, s.rows("Tag"))
 	})
 }
 
 func TestLoadReplacesTheTables(t *testing.T) {
 	onBothStores(t, func(t *testing.T, s subject) {
-		require.NoError(t, s.Load(t.Context(), definitions[:1], list(notes(2*groupSize+1)...), "2"))
+		require.NoError(t, s.Load(t.Context(), definitions[:1], to("2", notes(2*groupSize+1)...)))
 		require.Len(t, s.rows("note"), 2*groupSize+1)
 		require.Contains(t, s.rows("note"), "[1 'title 1' NULL]")
-		require.ErrorIs(t, s.Apply(t.Context(), list(remove("Tag", "x")), "3"), mutation.ErrUnknownTable)
+		require.ErrorIs(t, s.Apply(t.Context(), to("3", remove("Tag", "x"))), mutation.ErrUnknownTable)
 	})
 }
 
@@ -215,6 +228,10 @@ func TestOtherWritesAreRefused(t *testing.T) {
 
 func TestMemoryLoadsInChunks(t *testing.T) {
 	e := newEngine(t)
-	require.NoError(t, NewMemory(e).Load(t.Context(), definitions, list(notes(2*chunkSize+1)...), "1"))
-	require.Equal(t, []int{chunkSize, chunkSize, 1}, e.chunks)
+	require.NoError(t, NewMemory(e).Load(t.Context(), definitions, func(tx Tx) (Position, error) {
+		position, err := to("1", notes(2*chunkSize+1)...)(tx)
+		require.Equal(t, 2*chunkSize, e.staged.Named("note").Len())
+		return position, err
+	}))
+	require.Equal(t, 2*chunkSize+1, e.store.Named("note").Len())
 }

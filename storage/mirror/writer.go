@@ -20,6 +20,7 @@ type writer struct {
 	tables map[string]*schema.Table    // by name as declared
 	sql    map[*mutation.Target]string // for one change
 	group  map[*mutation.Target]string // for groupSize rows
+	find   map[*mutation.Feed]string   // selects a row by its key
 	args   value.Row
 }
 
@@ -33,8 +34,8 @@ func newWriter(conn *sqlite.Conn) (*writer, error) {
 		return nil, err
 	}
 	w := &writer{
-		resolver: newResolver(map[string]*mutation.Feed{}), tables: map[string]*schema.Table{},
-		sql: map[*mutation.Target]string{}, group: map[*mutation.Target]string{},
+		resolver: &resolver{feeds: map[string]*mutation.Feed{}}, tables: map[string]*schema.Table{},
+		sql: map[*mutation.Target]string{}, group: map[*mutation.Target]string{}, find: map[*mutation.Feed]string{},
 	}
 	for _, name := range names {
 		t, err := schema.Load(conn, name[0].Text())
@@ -49,7 +50,8 @@ func newWriter(conn *sqlite.Conn) (*writer, error) {
 		row := "(?" + strings.Repeat(", ?", len(feed.Row.Columns)-1) + ")"
 		w.sql[&feed.Row] = fmt.Sprintf("REPLACE INTO main.%s (%s) VALUES %s", sqlite.Quote(t.Name), columnList(&feed.Row), row)
 		w.group[&feed.Row] = w.sql[&feed.Row] + strings.Repeat(", "+row, groupSize-1)
-		w.sql[&feed.Key] = fmt.Sprintf("DELETE FROM main.%s WHERE %s", sqlite.Quote(t.Name), byKey(t, &feed.Key))
+		w.sql[&feed.Key] = fmt.Sprintf("DELETE FROM main.%s WHERE %s", sqlite.Quote(t.Name), byKey(t))
+		w.find[feed] = fmt.Sprintf("SELECT %s FROM main.%s WHERE %s", columnList(&feed.Row), sqlite.Quote(t.Name), byKey(t))
 	}
 	return w, nil
 }
@@ -62,18 +64,17 @@ func columnList(target *mutation.Target) string {
 	return strings.Join(quoted, ", ")
 }
 
-// byKey returns the condition that finds a row, with a target's values as the parameters.
-func byKey(t *schema.Table, target *mutation.Target) string {
+// byKey returns the condition that finds a row, with its key as the parameters.
+func byKey(t *schema.Table) string {
 	var terms []string
-	for _, term := range t.Locator() {
-		at := slices.Index(target.Columns, t.Columns[term.Column].Name)
+	for at, term := range t.Locator() {
 		terms = append(terms, fmt.Sprintf("%s COLLATE %s = ?%d", term.SQL, sqlite.Quote(term.Collation), at+1))
 	}
 	return strings.Join(terms, " AND ")
 }
 
-func (w *writer) apply(conn *sqlite.Conn, changes Changes) error {
-	return w.chunks(changes, chunkSize, func(chunk []mutation.Change) error {
+func (w *writer) apply(conn *sqlite.Conn, step Step) (Position, error) {
+	write := func(chunk []mutation.Change) error {
 		for len(chunk) > 0 {
 			used, err := w.write(conn, chunk)
 			if err != nil {
@@ -82,7 +83,15 @@ func (w *writer) apply(conn *sqlite.Conn, changes Changes) error {
 			chunk = chunk[used:]
 		}
 		return nil
-	})
+	}
+	read := func(feed *mutation.Feed, key value.Row) (value.Row, error) {
+		rows, err := conn.Rows(w.find[feed], key...)
+		if len(rows) == 0 {
+			return nil, err
+		}
+		return rows[0], err
+	}
+	return (&tx{resolver: w.resolver, write: write, read: read}).run(step)
 }
 
 // write runs one statement, and returns how many of the changes it has made.
@@ -91,8 +100,6 @@ func (w *writer) write(conn *sqlite.Conn, changes []mutation.Change) (int, error
 	switch {
 	case first.Op == mutation.Clear:
 		return 1, conn.Exec("DELETE FROM main." + sqlite.Quote(first.Target.Table))
-	case first.Op == mutation.Update:
-		return 1, w.update(conn, first)
 	case first.Op != mutation.Upsert, len(changes) < groupSize,
 		slices.ContainsFunc(changes[:groupSize], func(c mutation.Change) bool { return c.Target != first.Target }):
 		return 1, conn.Exec(w.sql[first.Target], first.Values...)
@@ -103,19 +110,4 @@ func (w *writer) write(conn *sqlite.Conn, changes []mutation.Change) (int, error
 	}
 	defer clear(w.args)
 	return groupSize, conn.Exec(w.group[first.Target], w.args...)
-}
-
-func (w *writer) update(conn *sqlite.Conn, c mutation.Change) error {
-	if w.sql[c.Target] == "" {
-		t := w.tables[c.Target.Table]
-		w.sql[c.Target] = fmt.Sprintf("UPDATE OR REPLACE main.%s SET (%s) = (?%s) WHERE %s",
-			sqlite.Quote(t.Name), columnList(c.Target), strings.Repeat(", ?", len(c.Values)-1), byKey(t, c.Target))
-	}
-	if err := conn.Exec(w.sql[c.Target], c.Values...); err != nil {
-		return err
-	}
-	if conn.Counters().Changes == 0 {
-		return mutation.ErrMissingRow
-	}
-	return nil
 }
