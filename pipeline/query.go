@@ -89,6 +89,15 @@ func (p *Pipeline) PrepareFor(sql string, args value.Row) (*Query, error) {
 	return p.keep(&Query{Statement: q.WithLists(args), Reads: q.Reads}, sql, lists)
 }
 
+// Signature infers the types of a query, whose optional parameters may be NULL.
+func (p *Pipeline) Signature(sql string, optional []string) (plan.Signature, error) {
+	q, err := p.Prepare(sql)
+	if err != nil {
+		return plan.Signature{}, err
+	}
+	return q.Signature(p.catalog, q.Nested, optional)
+}
+
 // keep binds a query, and caches it.
 func (p *Pipeline) keep(q *Query, sql, lists string) (*Query, error) {
 	var unsupported *plan.Unsupported

@@ -36,6 +36,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newDemoCommand())
 	root.AddCommand(newUninstallCommand())
 	root.AddCommand(newServeCommand())
+	root.AddCommand(newTypesCommand())
 	root.AddCommand(newPublishCommand())
 	root.AddCommand(newFollowCommand())
 	root.AddCommand(newViewsCommand())

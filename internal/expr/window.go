@@ -96,6 +96,9 @@ const (
 // Tile returns the value of ntile(tiles) for the row with a number, among so many rows.
 func Tile(number, rows, tiles *Expr) *Expr { return builtinCall(tileOf, number, rows, tiles) }
 
+// IsTile reports whether Tile has made e.
+func (e *Expr) IsTile() bool { return e.Op == Builtin && e.Name == tileOf }
+
 // tile leaves it to SQLite to refuse a bad number of tiles.
 func tile(a value.Row) (value.Value, bool) {
 	before, rows, tiles := a[0].Int()-1, a[1].Int(), a[2].Int()

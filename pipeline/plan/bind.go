@@ -30,15 +30,20 @@ type binder struct {
 	times              map[string]*expr.Expr // what stands for each expression of the time, by its spelling
 	relations, ordinal int
 	unchecked          bool // SQLite has not seen the statement yet, so none of its functions may run
+	forTypes           bool // the plan will not be run, so it may rank matches, and order or limit a recursion
 }
 
 // Bind resolves the statement. The lifted constants become parameters after the statement's own, and
 // nested is that of its Reads. The error is an *Unsupported if the statement can only be rerun.
 func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*Plan, error) {
+	return s.bind(catalog, lifted, nested, false)
+}
+
+func (s *Statement) bind(catalog *Catalog, lifted []Constant, nested []bool, forTypes bool) (*Plan, error) {
 	params := len(s.Params) + len(lifted)
 	p := (&Plan{SQL: s.SQL, Params: params, catalog: catalog, nextID: expr.ID(params), Subqueries: map[expr.ID]*Subquery{}}).Scratch()
 	b := &binder{
-		Plan: p, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil,
+		Plan: p, text: s.SQL, firstWith: s.firstWith, unchecked: s.Columns == nil, forTypes: forTypes,
 		lifted: map[*ast.Literal]expr.ID{}, bound: map[ast.Expr]*expr.Expr{}, lists: s.lists,
 		searched: map[expr.ID]searchColumn{}, unreadable: map[expr.ID]string{}, optionals: map[Rel]bool{}, times: map[string]*expr.Expr{},
 	}
@@ -53,7 +58,7 @@ func (s *Statement) Bind(catalog *Catalog, lifted []Constant, nested []bool) (*P
 		for i, output := range p.Outputs {
 			p.Outputs[i] = expr.AsResult(output, nested[i])
 		}
-		if !b.unchecked {
+		if !b.unchecked && !forTypes {
 			p.rewrite()
 		}
 	})

@@ -23,7 +23,7 @@ func (b *binder) call(e *ast.FuncCall, sc *scope) *expr.Expr {
 	if excerpt := b.excerpt(name, e.Args, sc); excerpt != nil {
 		return excerpt
 	}
-	if name == "bm25" && len(sc.searches) > 0 {
+	if name == "bm25" && len(sc.searches) > 0 && !b.forTypes {
 		unsupported("%s", ranksMatches(sc.searches[0]))
 	}
 	f := b.catalog.function(name, len(e.Args))

@@ -26,7 +26,7 @@ func (t *commonTable) firstRecursive() int {
 // they are a subquery with that row as its argument.
 func (b *binder) recursive(t *commonTable, first int, outer *scope) selection {
 	stmt := t.Select
-	if last := stmt.Cores[len(stmt.Cores)-1].(*ast.SelectQuery); last.Limit != nil || len(last.OrderBy) > 0 {
+	if last := stmt.Cores[len(stmt.Cores)-1].(*ast.SelectQuery); (last.Limit != nil || len(last.OrderBy) > 0) && !b.forTypes {
 		unsupported("its recursive table %s has an ORDER BY or a LIMIT, so that its rows depend on the order of their making", t.Name.Name)
 	}
 	if stmt.With != nil {

@@ -130,7 +130,7 @@ func (b *binder) checkSearches(from *Join, sc *scope) {
 
 // checkReadable refuses the hidden columns that the rest of the query cannot have.
 func (b *binder) checkReadable(e *expr.Expr) *expr.Expr {
-	if why, hidden := b.unreadable[e.ID]; hidden && e.Op == expr.Column {
+	if why, hidden := b.unreadable[e.ID]; hidden && e.Op == expr.Column && !b.forTypes {
 		unsupported("%s", why)
 	}
 	return e
