@@ -24,12 +24,13 @@ import (
 	_ "github.com/freshet-db/freshet/ivm/inspect"
 	_ "github.com/freshet-db/freshet/ivm/live"
 	_ "github.com/freshet-db/freshet/ivm/persist"
+	_ "github.com/freshet-db/freshet/ivm/postgres"
 	_ "github.com/freshet-db/freshet/ivm/replica"
 	_ "github.com/freshet-db/freshet/storage/records"
 )
 
 // documented are the packages that are the user's API.
-var documented = []string{"ivm", "ivm/events", "ivm/inspect", "ivm/live", "ivm/persist", "ivm/replica", "storage/records"}
+var documented = []string{"ivm", "ivm/events", "ivm/inspect", "ivm/live", "ivm/persist", "ivm/postgres", "ivm/replica", "storage/records"}
 
 // compiled returns an importer of the documented packages.
 func compiled(t *testing.T) types.Importer {

@@ -38,9 +38,10 @@ var layers = []string{
 	"internal/engine",
 	"internal/stream/replay ivm",
 	"internal/testkit ivm/internal/jobs ivm/internal/replication ivm/replica/internal/record",
-	"ivm/replica/internal/primary",
-	"ivm/replica/internal/broker",
-	"ivm/events ivm/inspect ivm/live ivm/persist ivm/replica",
+	"ivm/postgres/internal/mapping ivm/replica/internal/primary",
+	"ivm/postgres/internal/catalog ivm/replica/internal/broker",
+	"ivm/postgres/internal/rows ivm/postgres/internal/server ivm/postgres/internal/wal",
+	"ivm/events ivm/inspect ivm/live ivm/persist ivm/postgres ivm/replica",
 }
 
 func TestImportsPointDown(t *testing.T) {
@@ -69,7 +70,7 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func TestTheFrontDoorLinksNoOptionalPart(t *testing.T) {
-	optional := []string{"net/http", "cobra", "pflag", "x/term", "uniseg", "nats", "cron", "google/btree", module + "ivm/", "records"}
+	optional := []string{"net/http", "cobra", "pflag", "x/term", "uniseg", "nats", "jackc", "cron", "google/btree", module + "ivm/", "records"}
 	for _, dependency := range dependencies(t, "ivm") {
 		require.False(t, slices.ContainsFunc(optional, func(part string) bool { return strings.Contains(dependency, part) }), dependency)
 	}

@@ -13,6 +13,9 @@ import (
 
 // withDatabase runs fn on a SQLite file that exists, and closes it.
 func withDatabase(cmd *cobra.Command, path string, options []ivm.Option, fn func(*ivm.DB) error) error {
+	if postgresURL.MatchString(path) {
+		return usagef("%s takes a SQLite file: only watch, explain and serve follow Postgres", cmd.Name())
+	}
 	db, err := ivm.Open(cmd.Context(), path, append([]ivm.Option{ivm.MustExist(), ivm.Logger(newLogger(cmd))}, options...)...)
 	if err != nil {
 		return err
@@ -63,23 +66,29 @@ func (f *viewFlags) add(cmd *cobra.Command) {
 func (f viewFlags) withView(cmd *cobra.Command, path string, options []ivm.Option, query string, args []any, fn func(*engine.View) error) error {
 	options = append(options, f.memory.options()...)
 	follow := func(db *ivm.DB) error {
-		e := engine.Of(db)
-		progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
-		view, err := e.Watch(cmd.Context(), query, args)
-		progress.Stop()
-		if err != nil {
-			return err
-		}
-		if !f.readOnly && !f.wal && !e.File().InWALMode() {
-			cmd.PrintErrln(notInWALMode)
-		}
-		return fn(view)
+		return withFirstResult(cmd, db, query, args, func(view *engine.View) error {
+			if !f.readOnly && !f.wal && !engine.Of(db).File().InWALMode() {
+				cmd.PrintErrln(notInWALMode)
+			}
+			return fn(view)
+		})
 	}
 	if !f.wal {
 		return withDatabase(cmd, path, append(options, ivm.ReadOnly()), follow)
 	}
 	check := func(db *ivm.DB) error { return engine.Of(db).CheckArgs(cmd.Context(), query, args) }
 	return withWAL(cmd, path, options, check, follow)
+}
+
+// withFirstResult opens a view, with a progress bar if that is slow, and runs fn on it.
+func withFirstResult(cmd *cobra.Command, db *ivm.DB, query string, args []any, fn func(*engine.View) error) error {
+	progress := terminal.StartProgress(cmd.ErrOrStderr(), "first result")
+	view, err := engine.Of(db).Watch(cmd.Context(), query, args)
+	progress.Stop()
+	if err != nil {
+		return err
+	}
+	return fn(view)
 }
 
 const notInWALMode = "freshet: the file is not in WAL mode, so the query is rerun after each commit; --wal switches it and makes this incremental"

@@ -45,7 +45,7 @@ func exit(ctx context.Context, cmd *cobra.Command, err error) int {
 
 // printError writes an error, which may quote users' text, to standard error.
 func printError(cmd *cobra.Command, err error) {
-	cmd.PrintErrln("freshet:", terminal.EscapeLines(strings.TrimSpace(err.Error())))
+	cmd.PrintErrln("freshet:", terminal.EscapeLines(hidePasswords(strings.TrimSpace(err.Error()))))
 }
 
 // untilStopped is for a command that runs until Ctrl-C, which is then no failure.

@@ -41,6 +41,8 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newFollowCommand())
 	root.AddCommand(newViewsCommand())
 	root.AddCommand(newTailCommand())
+	root.AddCommand(newSlotsCommand())
+	root.AddCommand(newDropSlotCommand())
 	return root
 }
 

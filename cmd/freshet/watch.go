@@ -10,41 +10,55 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/internal/engine"
+	"github.com/freshet-db/freshet/ivm"
 )
 
 func newWatchCommand() *cobra.Command {
 	var (
 		asJSON bool
 		flags  viewFlags
+		pg     postgresFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "watch [flags] DATABASE QUERY [ARG...]",
 		Short: "Show a query's result, and keep it up to date",
-		Long: `Show a query's result, and follow it as any program writes to the file, until Ctrl-C.
+		Long: `Show a query's result, and follow it as any program writes to the database, until Ctrl-C.
 Rows are marked as they enter (+), leave (-), change (~) and move (↑ ↓).
 
-` + argumentsHelp,
+` + postgresHelp + argumentsHelp,
 		Example: `  freshet watch app.db 'SELECT status, count(*) FROM issue GROUP BY status'
   freshet watch app.db 'SELECT * FROM issue WHERE project_id = ? ORDER BY id DESC LIMIT 10' 7
-  freshet watch --json app.db board.sql :project=7`,
+  freshet watch --json app.db board.sql :project=7
+  freshet watch postgres://localhost/app 'SELECT status, count(*) FROM issue GROUP BY status'`,
 		Args: needs(true, "DATABASE", "QUERY"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			isPostgres, err := pg.applies(cmd, args[0])
+			if err != nil {
+				return err
+			}
 			query, err := readQuery(cmd, args[1])
 			if err != nil {
 				return err
 			}
-			return flags.withView(cmd, args[0], nil, query, parseArgs(args[2:]), func(view *engine.View) error {
+			show := func(view *engine.View) error {
 				return whileRead(cmd, func(ctx context.Context) error {
 					if asJSON {
 						return follow(ctx, cmd, view, patchPrinter(cmd.OutOrStdout()))
 					}
 					return newBoard(nil, view).show(ctx, cmd, " · "+view.Explain().Mode()+" · Ctrl-C stops")
 				})
+			}
+			if !isPostgres {
+				return flags.withView(cmd, args[0], nil, query, parseArgs(args[2:]), show)
+			}
+			return pg.withQuery(cmd, args[0], query, flags.memory.options(), func(db *ivm.DB, query string) error {
+				return withFirstResult(cmd, db, query, parseArgs(args[2:]), show)
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"rows": [...]}, then a {"patch": [...]} line for each change`)
 	flags.add(cmd)
+	pg.add(cmd)
 	return cmd
 }
 

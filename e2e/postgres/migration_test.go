@@ -1,0 +1,159 @@
+//go:build linux
+
+package postgres_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/ivm/postgres"
+)
+
+func TestMigrationsThatSendNoRows(t *testing.T) {
+	const script = `CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TYPE pair AS (a int, m mood);
+		CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL, mood mood, moods mood[]); INSERT INTO t VALUES (1, 5, 'sad', '{sad}'), (2, 6, 'glad', '{}');
+		CREATE TABLE u (id int PRIMARY KEY, p pair); INSERT INTO u VALUES (1, (1, 'sad'))`
+	onBothStores(t, script, []string{"t", "u"}, func(t *testing.T, f *follower) {
+		f.through("SELECT id, CAST(p AS text) AS p FROM u", "ALTER TYPE pair ADD ATTRIBUTE b int", "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'")
+		f.shows("SELECT moods ->> 0 AS first FROM t WHERE id = 1", `[{"first": "blue"}]`)
+		f.through("SELECT * FROM t WHERE false", "ALTER TABLE t DROP moods")
+		f.through("SELECT * FROM t ORDER BY mood, id",
+			"ALTER TABLE t ADD kind text NOT NULL DEFAULT 'plain'",
+			"ALTER TABLE t ALTER n TYPE int USING n * 100",
+			"ALTER TABLE t ALTER n TYPE bigint USING n + 1; UPDATE t SET kind = 'odd' WHERE id = 1",
+			"ALTER TABLE t DROP kind; ALTER TABLE t ADD kind text NOT NULL DEFAULT 'other'",
+			"ALTER TABLE t ADD serial serial",
+			"ALTER TABLE t RENAME n TO m",
+			"ALTER TABLE t ALTER m DROP NOT NULL; INSERT INTO t (id, mood) VALUES (3, 'glad')",
+			"ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad'",
+			"UPDATE t SET mood = 'calm' WHERE id = 3",
+			"ALTER TYPE mood RENAME VALUE 'glad' TO 'tmp'; ALTER TYPE mood RENAME VALUE 'blue' TO 'glad'; ALTER TYPE mood RENAME VALUE 'tmp' TO 'blue'",
+			"ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (serial); UPDATE t SET id = 1 WHERE id = 2",
+			"CREATE TABLE fresh (id int PRIMARY KEY, mood mood); INSERT INTO fresh VALUES (9, 'calm'); ALTER TABLE t RENAME TO old; ALTER TABLE fresh RENAME TO t",
+			"UPDATE old SET id = 7; INSERT INTO t VALUES (10, 'glad')",
+		)
+		require.Equal(t, "{t,u}", f.value("SELECT array_agg(tablename ORDER BY tablename) FROM pg_publication_tables"))
+	})
+}
+
+func TestUpkeepCostsNoCopy(t *testing.T) {
+	onBothStores(t, "CREATE TABLE t (id int PRIMARY KEY, name varchar(5)); INSERT INTO t VALUES (1, 'a')", justT, func(t *testing.T, f *follower) {
+		f.through("SELECT * FROM t ORDER BY id",
+			"VACUUM ANALYZE t", "VACUUM FULL t", "CLUSTER t USING t_pkey", "REINDEX TABLE t", "CREATE INDEX CONCURRENTLY ON t (name)",
+			"ALTER TABLE t ALTER name SET DEFAULT 'x'", "ALTER TABLE t ALTER name TYPE varchar(9)", "GRANT SELECT ON t TO PUBLIC",
+			"CREATE TABLE other (n int); ALTER TABLE other ADD m int", "TRUNCATE t", "INSERT INTO t VALUES (2, 'longer')",
+		)
+		f.copied(1)
+	})
+}
+
+// After a rewrite of one table, a write to another must not show beside the first one's old rows.
+func TestNoStateMixesTheTimesBeforeAndAfterAMigration(t *testing.T) {
+	const script = "CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO t VALUES (1, 0); INSERT INTO u VALUES (1, 0)"
+	onBothStores(t, script, []string{"t", "u"}, func(t *testing.T, f *follower) {
+		type state struct{ T, U int }
+		view, err := ivm.Watch[state](t.Context(), f.DB(), "SELECT t.n AS t, u.n AS u FROM t, u")
+		require.NoError(t, err)
+		for update, err := range view.Updates(t.Context()) {
+			require.NoError(t, err)
+			now := update.Rows()[0]
+			require.Equal(t, now.T, now.U)
+			if now.T == 3 {
+				break
+			}
+			f.exec("ALTER TABLE t ALTER n TYPE int USING n + 1; UPDATE u SET n = n + 1")
+		}
+	})
+}
+
+func TestACopyGivesViewsTheDifference(t *testing.T) {
+	const script = `CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT i, i FROM generate_series(1, 500) i;
+		CREATE TABLE bag AS TABLE t; ALTER TABLE bag REPLICA IDENTITY FULL`
+	onBothStores(t, script, []string{"t", "bag"}, func(t *testing.T, f *follower) {
+		for table, changes := range map[string]int{"t": 1, "bag": 2} {
+			view, err := ivm.Watch[ivm.Row](t.Context(), f.DB(), "SELECT * FROM "+table+" ORDER BY id")
+			require.NoError(t, err)
+			migrated := false
+			for update, err := range view.Updates(t.Context()) {
+				require.NoError(t, err)
+				if migrated {
+					require.LessOrEqual(t, len(update.Changes()), changes)
+					require.EqualValues(t, -7, update.Rows()[6]["n"])
+					break
+				}
+				f.exec("ALTER TABLE " + table + " ALTER n TYPE int USING CASE id WHEN 7 THEN -7 ELSE n END")
+				migrated = true
+			}
+		}
+	})
+}
+
+func TestATableIsDroppedAndComesBack(t *testing.T) {
+	onBothStores(t, "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (id int PRIMARY KEY)", []string{"t", "u"}, func(t *testing.T, f *follower) {
+		f.through("SELECT * FROM t", "INSERT INTO t VALUES (1)")
+		f.through("SELECT * FROM u", "DROP TABLE t", "INSERT INTO u VALUES (1)")
+		_, err := f.shown("SELECT * FROM t")
+		require.ErrorContains(t, err, "no such table")
+		require.ErrorIs(t, f.Status().Err, ivm.ErrUnknownTable)
+		f.exec("CREATE TABLE t (id text PRIMARY KEY); INSERT INTO t VALUES ('a')")
+		f.through("SELECT * FROM t ORDER BY id", "INSERT INTO t VALUES ('b')")
+		require.NoError(t, f.Status().Err)
+	})
+}
+
+func TestMigrationsInTheCourseOfACopy(t *testing.T) {
+	d := newDatabase(t, partitioned+"CREATE TABLE next (LIKE t); INSERT INTO next VALUES (7, 25, 'old')")
+	options, calls := only("t"), 0
+	options.Progress = func(int64, int64) {
+		calls++
+		if calls == 1 {
+			d.exec("ALTER TABLE t ATTACH PARTITION next FOR VALUES FROM (20) TO (30)")
+		}
+	}
+	f := d.followWith(options)
+	f.copied(1)
+	f.through("SELECT * FROM t ORDER BY id", "UPDATE t SET note = 'new'")
+}
+
+// To a snapshot from before it, a table that has been truncated or rewritten looks empty.
+func TestARewriteBetweenTheSnapshotAndTheCopy(t *testing.T) {
+	d := databaseOn(t, newServer(t), "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1); CREATE TABLE other (n int)")
+	open := d.session()
+	open.exec("BEGIN; INSERT INTO other VALUES (1)")
+	followed := make(chan error)
+	var f *follower
+	go func() {
+		var err error
+		f, err = d.try(only("t"))
+		followed <- err
+	}()
+	d.await("EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND wait_event = 'transactionid')")
+	open.exec("ALTER TABLE t ALTER n TYPE int USING n + 1; COMMIT")
+	require.NoError(t, <-followed)
+	f.agrees("SELECT * FROM t")
+}
+
+func TestIndexesComeAlong(t *testing.T) {
+	d := newDatabase(t, `CREATE TABLE t (id int PRIMARY KEY, project int, at timestamptz, name text UNIQUE, doc jsonb);
+		CREATE INDEX recent ON t (project, at DESC) INCLUDE (name); CREATE INDEX part ON t (at, lower(name), id) WHERE project > 0;
+		CREATE INDEX ON t (lower(name)); CREATE INDEX ON t USING gin (doc)`)
+	f := d.followWith(postgres.Options{Tables: justT, Path: t.TempDir() + "/copy.db"})
+	indexes := func() (all string) {
+		f.sync()
+		const query = "SELECT group_concat(substr(sql, instr(sql, '(')), ' ' ORDER BY name) FROM sqlite_schema WHERE type = 'index' AND tbl_name = 't'"
+		require.NoError(t, f.DB().SQL().QueryRowContext(context.Background(), query).Scan(&all))
+		return all
+	}
+	require.Equal(t, `("at") ("project", "at" DESC) ("name")`, indexes())
+	explanation, err := f.DB().Explain(t.Context(), "SELECT id FROM t WHERE project = ? ORDER BY at DESC LIMIT 5", 1)
+	require.NoError(t, err)
+	require.Contains(t, fmt.Sprint(explanation), "recent")
+	d.exec("DROP INDEX part; CREATE INDEX another ON t USING hash (project)")
+	require.Equal(t, `("project") ("project", "at" DESC) ("name")`, indexes())
+	f.through("SELECT id FROM t", "INSERT INTO t VALUES (1)")
+	f.copied(1)
+}
