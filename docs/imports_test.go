@@ -41,7 +41,7 @@ var layers = []string{
 	"ivm/postgres/internal/mapping ivm/replica/internal/primary",
 	"ivm/postgres/internal/catalog ivm/replica/internal/broker",
 	"ivm/postgres/internal/rows ivm/postgres/internal/server ivm/postgres/internal/wal",
-	"ivm/events ivm/inspect ivm/live ivm/persist ivm/postgres ivm/replica",
+	"ivm/events ivm/inspect ivm/live ivm/metrics ivm/persist ivm/postgres ivm/replica",
 }
 
 func TestImportsPointDown(t *testing.T) {
@@ -70,7 +70,7 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func TestTheFrontDoorLinksNoOptionalPart(t *testing.T) {
-	optional := []string{"net/http", "cobra", "pflag", "x/term", "uniseg", "nats", "jackc", "cron", "google/btree", module + "ivm/", "records"}
+	optional := []string{"net/http", "cobra", "pflag", "x/term", "uniseg", "nats", "prometheus", "jackc", "cron", "google/btree", module + "ivm/", "records"}
 	for _, dependency := range dependencies(t, "ivm") {
 		require.False(t, slices.ContainsFunc(optional, func(part string) bool { return strings.Contains(dependency, part) }), dependency)
 	}

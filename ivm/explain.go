@@ -24,7 +24,7 @@ type Explanation struct {
 	// Pushes counts the transactions that reached the operators. Like the operators' own counts, it
 	// covers every view that shares them.
 	Pushes   int64
-	PushTime time.Duration // the mean time of a sample of those
+	PushTime time.Duration // their mean time: of one in 64, or of all once the database has an inspector or metrics
 }
 
 // Estimate is what a view is expected to take, going by samples of its tables.

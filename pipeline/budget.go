@@ -10,8 +10,11 @@ func (p *Pipeline) Spending() graph.Spending {
 	for _, s := range p.shapes {
 		s.graph.Measure()
 	}
-	return p.slots.Budget().Spending()
+	return p.ReportedSpending()
 }
+
+// ReportedSpending looks at no shape. Each counts as it last reported, which is to within an eighth, or 4 KiB.
+func (p *Pipeline) ReportedSpending() graph.Spending { return p.slots.Budget().Spending() }
 
 // LendOverdrawn returns a loan of the shape whose state should move to disk, or nil if there is none or it is
 // lent already. The caller must call Shed, and then Return or Abandon.

@@ -18,8 +18,8 @@ type Explanation struct {
 	Root     *Operator // nil if it is rerun
 	Advice   []string  // CREATE INDEX statements that would help
 	Estimate *Estimate // nil if the plan was chosen without a look at the tables
-	// Pushes counts the transactions that reached the operators, and PushTime is the mean time of a
-	// sample of them. Like the operators' counts, they cover every view that shares those.
+	// Pushes counts the transactions that reached the operators, and PushTime is the mean time of those
+	// that were timed. Like the operators' counts, they cover every view that shares those.
 	Pushes   int64
 	PushTime time.Duration
 }
@@ -76,9 +76,7 @@ func (s *Shape) Explain() Explanation {
 	s.graph.Measure()
 	e := explainPlan(s.plan, s.root.Node())
 	e.Pushes = s.pushes
-	if s.pushes > 0 {
-		e.PushTime = s.pushTime / time.Duration((s.pushes+timedEvery-1)/timedEvery)
-	}
+	e.PushTime = s.timed.Time / time.Duration(max(s.timed.Count, 1))
 	return e
 }
 

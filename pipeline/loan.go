@@ -27,6 +27,7 @@ type Loan struct {
 	// Of a loan to push:
 	taken  map[string][]table.Delta
 	pushed pushed
+	took   time.Duration
 	round  int // how many such loans came straight before it
 
 	recalled context.Context // ends if the shape is dropped, or with the pipeline's life
@@ -53,7 +54,7 @@ func (p *Pipeline) Lend(chosen *Plan, q *Query, args value.Row, listener Listene
 	}
 	l := s.lend()
 	s.setTime()
-	l.result, l.args, l.shared = &Result{shape: s, listener: listener}, q.arguments(args), len(s.results) > 0
+	l.result, l.args, l.shared = &Result{shape: s, variant: q.variant, listener: listener}, q.arguments(args), len(s.results) > 0
 	return l, nil
 }
 
@@ -130,8 +131,10 @@ func (l *Loan) Push(conn *sqlite.Conn) {
 	s := l.shape
 	defer l.readThrough(conn)()
 	defer s.graph.Until(l.recalled)()
+	start := Uptime()
 	s.feedNet(l.taken)
 	l.pushed = s.runPush(func(spent work.Units) error { return cmp.Or(l.recalled.Err(), s.limitPush(spent)) })
+	l.took = Uptime() - start
 }
 
 func (s *Shape) feedNet(queued map[string][]table.Delta) {
@@ -203,7 +206,9 @@ func (l *Loan) Return() (*Result, error) {
 		return l.admit()
 	case l.taken != nil:
 		s.noteForkedPush(l.pushed.spent)
+		start := Uptime()
 		s.finishPush(l.pushed)
+		s.notePush(l.took + Uptime() - start)
 	case l.err != nil:
 		s.drop(l.err)
 	}

@@ -31,6 +31,9 @@ type Pipeline struct {
 	Supervisor Supervisor
 	Clock      func() time.Time
 
+	// TimesPushes has every push timed, and not just a sample. It may be set at any time.
+	TimesPushes bool
+
 	store   table.Store
 	feed    *table.Feed
 	catalog *plan.Catalog
@@ -48,6 +51,7 @@ type Pipeline struct {
 
 	samples    physical.Samples
 	statistics statistics
+	times      Times
 }
 
 // Supervisor does, later, what a push has found to be needed. It must not call the pipeline back.
@@ -144,7 +148,7 @@ func (p *Pipeline) Open(ctx context.Context, chosen *Plan, q *Query, args value.
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{shape: s, listener: listener}
+	r := &Result{shape: s, variant: q.variant, listener: listener}
 	s.setTime()
 	return s.admit(r, r.open(ctx, q.arguments(args), limit))
 }

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"errors"
-	"time"
 
 	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/storage/table"
@@ -64,9 +63,9 @@ func (*DearError) Error() string { return "keeping it up cost more than running 
 type account struct {
 	pushes   int64
 	pushWork work.Units
-	pushTime time.Duration // of the pushes that were timed
-	changes  int64         // that those were fed
-	opened   work.Units    // the work of opening the results that it has
+	changes  int64      // that those were fed
+	timed    Span       // of the pushes
+	opened   work.Units // the work of opening the results that it has
 
 	// Of the push under way:
 	fed      int
@@ -104,36 +103,28 @@ func (s *Shape) feed(source *wiredSource, d *table.Delta) {
 	s.fed += len(d.Changes) + len(d.Ranges)
 }
 
-// timedEvery keeps the clock, which costs as much as a small push, off most pushes.
-const timedEvery = 64
-
 // push runs the changes that the sources have been fed, and publishes the outcome.
 func (s *Shape) push(mayStall bool) {
 	s.ceiling, s.stalling = rebuildsPerPush*s.rebuildWork(), !mayStall && s.pipeline.forks
 	s.setTime()
+	start := s.startPush()
 	s.finishPush(s.runPush(s.pushLimit))
+	if start > 0 {
+		s.notePush(Uptime() - start)
+	}
 }
 
 // pushed is how a push went.
 type pushed struct {
 	spent work.Units
-	took  time.Duration // if it was timed
 	err   error
 }
 
 // runPush touches nothing of the shape but its graph and its results' pending changes.
 func (s *Shape) runPush(limit work.Limit) (p pushed) {
-	var start time.Time
-	timed := s.pushes%timedEvery == 0
-	if timed {
-		start = time.Now()
-	}
 	s.startWork(limit)
 	p.err = s.graph.Push()
 	p.spent = s.endWork()
-	if timed {
-		p.took = time.Since(start)
-	}
 	return p
 }
 
@@ -153,7 +144,6 @@ func (s *Shape) finishPush(p pushed) {
 	s.pushes++
 	s.changes += int64(fed)
 	s.pushWork += p.spent
-	s.pushTime += p.took
 	if p.err != nil {
 		if errors.Is(p.err, errStalled) {
 			s.variant.wary = p.spent + s.ceiling/rebuildsPerPush

@@ -30,6 +30,7 @@ type variant struct {
 	logical *plan.Plan
 	latest  *Plan      // the last to be opened
 	wary    work.Units // while it is above 0, pushes run on a fork
+	times   Times
 }
 
 // Timed reports whether the query's operators read the time.

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/seq"
@@ -30,13 +31,15 @@ type Result struct {
 	Rows seq.Tree[value.Row]
 
 	shape     *Shape
-	gone      bool // it is closed or lost
+	variant   *variant // of its query
+	gone      bool     // it is closed or lost
 	partition graph.Partition
 	listener  Listener
 	pending   []graph.Change
 	rejection error // the error in the data that has reached it
 	opened    work.Units
-	held      int // what opening it added to the shape's rows
+	took      time.Duration // to open
+	held      int           // what opening it added to the shape's rows
 }
 
 // Shape returns the result's operators.
@@ -45,7 +48,7 @@ func (r *Result) Shape() *Shape { return r.shape }
 // open reads the result's partition to its end. It touches nothing of the shape but its graph.
 func (r *Result) open(ctx context.Context, args value.Row, limit work.Limit) error {
 	s := r.shape
-	before := s.graph.Held()
+	before, start := s.graph.Held(), Uptime()
 	s.startWork(func(spent work.Units) error {
 		if limit == nil || ctx.Err() != nil { // SQLite asks too, in the middle of a step
 			return ctx.Err()
@@ -57,7 +60,7 @@ func (r *Result) open(ctx context.Context, args value.Row, limit work.Limit) err
 		r.partition = s.root.Open(args, r)
 		r.partition.Read()
 	})
-	r.opened = s.endWork()
+	r.opened, r.took = s.endWork(), Uptime()-start
 	r.held = s.graph.Held() - before
 	return err
 }
@@ -156,6 +159,7 @@ func (r *Result) Close() {
 	}
 	r.gone = true
 	delete(s.results, r)
+	s.countUser(r.variant, -1)
 	if s.loan != nil {
 		s.loan.closing = append(s.loan.closing, r)
 	} else {

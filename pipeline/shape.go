@@ -24,6 +24,7 @@ type Shape struct {
 	pushLimit work.Limit
 
 	results      map[*Result]struct{}
+	users        []user
 	changed      []*Result // by this push
 	rejected     []*Result // likewise
 	due, dropped bool
@@ -38,6 +39,8 @@ var ErrDamaged = errors.New("the view's state was lost")
 
 // admit keeps up a result that has been opened, unless that has failed with err.
 func (s *Shape) admit(r *Result, err error) (*Result, error) {
+	s.pipeline.times.Openings.add(r.took)
+	r.variant.times.Openings.add(r.took)
 	if s.graph.Damaged() {
 		s.drop(err)
 		if errors.Is(err, storage.ErrTooLarge) || errors.Is(err, storage.ErrDisplaced) { // the engine knows when to try again
@@ -46,6 +49,7 @@ func (s *Shape) admit(r *Result, err error) (*Result, error) {
 		return nil, errors.Join(ErrDamaged, err)
 	}
 	s.results[r] = struct{}{}
+	s.countUser(r.variant, +1)
 	s.setAlarm()
 	s.opened += r.opened
 	s.nextHeld += 2 * r.held

@@ -63,6 +63,7 @@ func TestServe(t *testing.T) {
 		"Page?1=1":                  `\"limit\" is missing; the query takes [\"id\" \"limit\"]`,
 		"":                          "<title>Freshet</title>",
 		"?project=7":                `"status":400`,
+		"metrics":                   "no query is named",
 		"inspect/":                  "not found",
 	} {
 		assert.Contains(t, get(target).Rest(), want, target)
@@ -149,12 +150,13 @@ SELECT id FROM issue WHERE id = :id`)
 func TestServeWithATokenAndTheInspector(t *testing.T) {
 	database, file, _ := testkit.ServedFiles(t, testkit.ServedQueries)
 	t.Setenv("FRESHET_TOKEN", "secret")
-	url := startServer(t, "serve", "--listen", "127.0.0.1:0", "--inspect", "--read-only", "--allow-origin", "http://localhost:5173/", database, file)
-	for target, without := range map[string]int{"Busy?least=2": 401, "": 401, "queries.json": 401, "inspect": 401, "inspect/stats.json": 401, "client.js": 200} {
+	url := startServer(t, "serve", "--listen", "127.0.0.1:0", "--inspect", "--metrics", "--read-only", "--allow-origin", "http://localhost:5173/", database, file)
+	for target, without := range map[string]int{"Busy?least=2": 401, "": 401, "queries.json": 401, "metrics": 401, "inspect": 401, "inspect/stats.json": 401, "client.js": 200} {
 		assert.Equal(t, without, testkit.Get(t, http.DefaultClient, url+target).StatusCode, target)
 		with := testkit.Get(t, http.DefaultClient, url+target, "Authorization", "Bearer secret", "Origin", "http://localhost:5173")
 		assert.Equal(t, http.StatusOK, with.StatusCode, target)
 	}
+	assert.Contains(t, testkit.Get(t, http.DefaultClient, url+"metrics", "Authorization", "Bearer secret").Rest(), "\nfreshet_views 1\n")
 }
 
 func TestServeNeedsATokenBeyondLoopback(t *testing.T) {

@@ -8,8 +8,6 @@ import (
 
 	"github.com/freshet-db/freshet/cmd/freshet/internal/queryfile"
 	"github.com/freshet-db/freshet/internal/web"
-	"github.com/freshet-db/freshet/ivm"
-	"github.com/freshet-db/freshet/ivm/inspect"
 )
 
 //go:embed serve_web
@@ -30,7 +28,7 @@ type listedQuery struct {
 
 // mountPage serves the page at the root, which it shares with the stream of several views. Its files have a dot in
 // their names, which no query has.
-func (s *server) mountPage(mux *http.ServeMux, db *ivm.DB, file *queryFile, views http.Handler) {
+func (s *server) mountPage(mux *http.ServeMux, file *queryFile, views http.Handler) {
 	list := listing{File: filepath.Base(file.path), Token: s.rules.Token != "", Inspect: s.inspect}
 	for _, q := range file.queries {
 		listed := listedQuery{Name: q.Name, SQL: q.Written, Line: q.Line, Params: q.Params}
@@ -43,11 +41,8 @@ func (s *server) mountPage(mux *http.ServeMux, db *ivm.DB, file *queryFile, view
 
 	files, _ := fs.Sub(servePage, "serve_web") // the name is valid
 	page := func(w http.ResponseWriter, r *http.Request) { web.ServeFile(w, r, files, web.LastSegment(r)) }
-	for _, name := range []string{"serve.css", "serve.js", "rows.js", "values.js"} {
+	for _, name := range []string{"serve.css", "serve.js", "rows.js", "values.js", "base.css", "dom.js"} {
 		mux.HandleFunc("GET /"+name, page)
-	}
-	for _, name := range []string{"inspector.css", "dom.js"} { // the pages look alike
-		mux.Handle("GET /"+name, inspect.Handler(db))
 	}
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.RawQuery != "" || r.Header.Get("Freshet-Stream") != "" {

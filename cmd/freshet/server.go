@@ -13,12 +13,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 
 	"github.com/freshet-db/freshet/cmd/freshet/internal/guard"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/inspect"
 	"github.com/freshet-db/freshet/ivm/live"
+	"github.com/freshet-db/freshet/ivm/metrics"
 )
 
 // serverHelp ends the help of each command that has a server's flags.
@@ -31,6 +35,7 @@ in front of it.`
 // anything, then serve.
 type server struct {
 	listen            string
+	metrics           bool
 	inspect           bool
 	limits            live.Options
 	rules             guard.Rules
@@ -50,6 +55,7 @@ func (s *server) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.keyFile, "tls-key", "", "the PEM `FILE` of the certificate's private key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.BoolVar(&s.inspect, "inspect", false, "serve the inspector at /inspect/")
+	flags.BoolVar(&s.metrics, "metrics", false, "serve metrics for Prometheus at /metrics")
 	flags.IntVar(&s.limits.MaxConnections, "max-connections", live.DefaultMaxConnections, "the most event streams at once")
 	flags.IntVar(&s.limits.MaxViews, "max-views", live.DefaultMaxViews, "the most views on one stream")
 }
@@ -97,11 +103,16 @@ func (s *server) serve(cmd *cobra.Command, db *ivm.DB, file *queryFile) error {
 		return err
 	}
 	mux := http.NewServeMux()
-	s.mountPage(mux, db, file, views)
+	s.mountPage(mux, file, views)
 	mux.Handle("/{name}", views)
 	if s.inspect {
 		mux.Handle("/inspect/", inspect.Handler(db))
 		mux.Handle("/inspect", http.RedirectHandler("/inspect/", http.StatusFound))
+	}
+	if s.metrics {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(metrics.Collector(db), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	}
 	s.rules.Public = "/client.js" // an import statement cannot send a token
 	return s.run(cmd.Context(), cmd, mux)

@@ -54,13 +54,13 @@ func TestAJavaScriptValueKeepsItsTypeOrIsRefused(t *testing.T) {
 func TestDemoInChromium(t *testing.T) {
 	browser, texts := browsertest.Start(t), browsertest.Texts
 	url := startServer(t, process(t, "demo", "--web"))
-	tab := browser.Open(url, 1440, 750)
+	tab := browser.Open(url, 1440, 830)
 	tab.Await(`(window.first = document.querySelector("#board").textContent).includes("user-")`, `true`)
 	tab.Await(`document.querySelector("#board").textContent !== first`, `true`)
 	tab.Await(`frames[0].document.querySelectorAll(".box.busy").length > 3`, `true`)
 	tab.Screenshot("demo.png")
 
-	inspector := browser.Open(url+"inspect/", 1000, 750)
+	inspector := browser.Open(url+"inspect/", 1000, 830)
 	inspector.Await(texts(".badge"), `["incremental", "incremental"]`)
 	inspector.Await(texts(".box.busy")+`.length > 3`, `true`)
 	inspector.Screenshot("inspector.png")

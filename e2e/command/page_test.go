@@ -18,7 +18,7 @@ import (
 )
 
 const pageQueries = `-- name: Board :many
-SELECT id, code, project FROM issue
+SELECT id, title, code FROM issue
 WHERE project = ? AND (sqlc.narg(code) IS NULL OR code = @code)
 ORDER BY code, id;
 -- name: Some :many
@@ -33,30 +33,32 @@ DELETE FROM issue WHERE id = ?;`
 func TestThePageOfServe(t *testing.T) {
 	browser, texts := browsertest.Start(t), browsertest.Texts
 	database, file, db := testkit.ServedFiles(t, pageQueries)
+	_, err := db.SQL().Exec(`ALTER TABLE issue ADD title TEXT; UPDATE issue SET title = iif(id = 1, 'Sync drops accents', 'Export is slow')`)
+	require.NoError(t, err)
 	address := startServer(t, process(t, "serve", "--listen", "127.0.0.1:0", "--token", "secret", "--inspect", database, file))
-	tab := browser.Open(strings.Replace(address, "://", "://:secret@", 1), 1000, 720)
+	tab := browser.Open(strings.Replace(address, "://", "://:secret@", 1), 1000, 740)
 	tab.Await(texts("#left small")+`.map((reason) => /random\(\)|it writes/.exec(reason)[0])`, `["random()", "it writes"]`)
 	tab.Await(texts("#note"), `["Fill in project to see the rows."]`)
 
 	tab.Type("[name=project]", "7")
 	tab.Await(texts("#rows td:first-child"), `["1", "2"]`)
+	tab.Screenshot("serve.png")
 	tab.Await(`void (window.first = document.querySelector("#rows tr"))`, `null`)
-	_, err := db.SQL().Exec(`UPDATE issue SET code = 'A' WHERE id = 1; INSERT INTO issue VALUES (9007199254740993, 7, '<img src=x>')`)
+	_, err = db.SQL().Exec(`UPDATE issue SET code = 'A' WHERE id = 1; INSERT INTO issue VALUES (9007199254740993, 7, '<img src=x>', NULL)`)
 	require.NoError(t, err)
 	tab.Await(texts("#rows td:first-child"), `["2", "9007199254740993", "1"]`)
 	tab.Await(`[first.sectionRowIndex, document.activeElement.name, location.hash]`, `[2, "project", "#Board?project=7"]`)
-	tab.Await(`[getComputedStyle(document.body).display, document.getAnimations().length]`, `["grid", 0]`)
-	tab.Screenshot("serve.png")
+	tab.Await(`getComputedStyle(document.body).display`, `"grid"`)
 
 	// Both lines to paste give what the page shows.
 	tab.Type("[name=code]", "'7'")
 	tab.Await(texts("#rows td:first-child"), `["2"]`)
 	const target = "Board?project=7&code=%277%27"
 	tab.Await(texts("#curl"), fmt.Sprintf("[%q]", `curl -N -H "Authorization: Bearer $FRESHET_TOKEN" '`+address+target+`'`))
-	require.Equal(t, `{"rows":[{"id":2,"code":"7","project":7}]}`, testkit.Get(t, http.DefaultClient, address+target, "Authorization", "Bearer secret").Next())
+	require.Equal(t, `{"rows":[{"id":2,"title":"Export is slow","code":"7"}]}`, testkit.Get(t, http.DefaultClient, address+target, "Authorization", "Bearer secret").Next())
 	tab.Await(`void (window.token = "secret", console.log = (rows) => (window.logged = rows), eval(
 		document.querySelector("#script").textContent.replace(/import (.*) from (.*);([^]*)/, "import($2).then(($1) => { $3 })")))`, `null`)
-	tab.Await(`logged`, `[{"id": 2, "code": "7", "project": 7}]`)
+	tab.Await(`logged`, `[{"id": 2, "title": "Export is slow", "code": "7"}]`)
 
 	tab.Click(`[href="#Some"]`)
 	tab.Type("[name=ids]", "[3,9007199254740993]")

@@ -41,7 +41,9 @@ func (e *Engine) releaseSnapshotLocked() {
 // takeBatchLocked has the feed advance. The views get the next version if anything was committed or time has
 // changed one, or if that is owed. While it fails, every reader is made to try it, and so meets the error.
 func (e *Engine) takeBatchLocked(next uint64, owed bool) error {
+	e.committed = e.commitTimeLocked()
 	committed, err := e.feed.Advance(e.rebuildCost)
+	e.committed = 0
 	if err == nil && !committed {
 		committed = e.pipeline.Tick()
 	}

@@ -45,6 +45,7 @@ type Engine struct {
 	forks    chan struct{} // an item for each fork that is open
 	isolated bool          // the store's trait, which never changes
 	promises promises
+	lags     lags
 
 	mu          mutex // covers the rest
 	store       table.Store
@@ -72,6 +73,10 @@ type Engine struct {
 	rebuilds    int64
 	reruns      int64
 	replans     int64
+
+	watched, subscribers int                  // results that have views, and those views
+	noticed              func() time.Duration // how long ago a file first gave a sign of the next batch; nil on the memory store
+	committed            time.Duration        // while a batch is taken and timed: the Uptime of that sign
 }
 
 // Errors of the engine's own.

@@ -1,9 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
+
+	"github.com/freshet-db/freshet/pipeline"
 )
 
 // Follower reads some views of one engine together, and waits for them to change. One goroutine may use it
@@ -14,14 +18,16 @@ type Follower struct {
 	results   []*Result
 	snapshots []*Snapshot
 	wake      chan struct{}
+	committed time.Duration // the Uptime of the oldest commit that has woken it since its last read, or 0; the engine's mutex covers it
 }
 
 // place is a view's place in a follower.
 type place struct {
 	follower *Follower
 	view     *View
-	on       *Result // that it waits for; nil once woken
-	at       int     // its index among that result's waiting
+	on       *Result       // that it waits for; nil once woken
+	at       int           // its index among that result's waiting
+	seen     time.Duration // the result's committed, at the last read
 }
 
 // ErrMixedViews means that views of different databases were to be followed together.
@@ -33,7 +39,7 @@ func Follow(views ...*View) (*Follower, error) {
 		return nil, ErrMixedViews
 	}
 	n := len(views)
-	f := &Follower{views[0].engine, make([]place, n), make([]*Result, n), make([]*Snapshot, n), make(chan struct{}, 1)}
+	f := &Follower{views[0].engine, make([]place, n), make([]*Result, n), make([]*Snapshot, n), make(chan struct{}, 1), 0}
 	f.engine.mu.Lock()
 	defer f.engine.mu.Unlock()
 	for i, v := range views {
@@ -65,8 +71,10 @@ func (p *place) leaveLocked() {
 
 // wakeLocked signals each waiting follower once. One that does not read again is never signalled again.
 func (r *Result) wakeLocked() {
+	r.committed = cmp.Or(r.engine.committed, r.committed)
 	for i, p := range r.waiting {
 		p.on, r.waiting[i] = nil, nil
+		p.follower.committed = cmp.Or(p.follower.committed, r.engine.committed)
 		signal(p.follower.wake)
 	}
 	r.waiting = r.waiting[:0]
@@ -106,6 +114,7 @@ func (f *Follower) Read(ctx context.Context, fresh bool) (snapshots []*Snapshot,
 	for i := range f.places {
 		p := &f.places[i]
 		r := p.view.result
+		p.noteLagLocked(f.results[i])
 		f.results[i] = r
 		if r == nil {
 			err = ErrViewClosed
@@ -118,10 +127,15 @@ func (f *Follower) Read(ctx context.Context, fresh bool) (snapshots []*Snapshot,
 		return f.snapshots, 0, err
 	}
 	version, rd := e.snapshotsLocked(f.results, f.snapshots, fresh)
+	committed := f.committed
+	f.committed = 0
 	e.unlock()
 	if rd != nil {
 		err = rd.finish(ctx)
 		version = rd.version
+	}
+	if committed != 0 && err == nil {
+		e.lags.add(pipeline.Uptime() - committed)
 	}
 	return f.snapshots, version, err
 }

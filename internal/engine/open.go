@@ -66,6 +66,7 @@ func Open(ctx context.Context, path string, config Config) (*Engine, error) {
 		return nil, err
 	}
 	e.file, e.pool = store.DB(), store.DB().SQL()
+	e.noticed = store.Noticed
 	return e.start(store, stream.Scope{Strict: true})
 }
 

@@ -209,6 +209,9 @@ func (rd *reading) rerunLocked(ctx context.Context, first *Result, fork *table.F
 		}
 	}
 	commitLocked := func(valid bool) {
+		for _, run := range runs {
+			e.pipeline.NoteRun(run.query, run.took)
+		}
 		valid = valid && !slices.ContainsFunc(runs, (*run).beaten)
 		rd.done = valid
 		for i := 0; valid && i < len(runs); i++ {

@@ -29,6 +29,7 @@ type run struct {
 	rows  seq.Tree[value.Row]
 	err   error
 	meter work.Meter
+	took  time.Duration
 
 	// Of a recursive query, which may never end:
 	budget, bytes int64
@@ -90,6 +91,7 @@ func (run *run) execute(conn *sqlite.Conn) {
 	}
 	conn.CountOn(&run.meter)
 	defer conn.CountOn(nil)
+	start := time.Now()
 	var rows []value.Row
 	run.err = stmt.Each(args, func(stmt *sqlite.Stmt) bool {
 		row := stmt.Row()
@@ -113,6 +115,7 @@ func (run *run) execute(conn *sqlite.Conn) {
 	if run.err == nil {
 		run.rows = result.Rekey(&run.before, rows)
 	}
+	run.took = time.Since(start)
 }
 
 // finishLocked publishes what the run gave, unless its result has moved on, and returns it for its own reader.

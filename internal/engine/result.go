@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/sqlite"
@@ -62,9 +63,10 @@ type Result struct {
 	keying, planKeying keying // of the rows that it shows, and of its operators'
 	bridge             *bridge
 
-	edition  uint64    // counts the changes that a reader could see
-	snapshot *Snapshot // nil when there is a newer version
-	waiting  []*place  // the followers to wake at its next change
+	edition   uint64        // counts the changes that a reader could see
+	snapshot  *Snapshot     // nil when there is a newer version
+	committed time.Duration // the Uptime of the last timed commit that may have changed it
+	waiting   []*place      // the followers to wake at its next change
 }
 
 // resultLocked returns the result that equal views have, or a new one with no user.

@@ -135,14 +135,14 @@ func (v *View) moveLocked(to *Result) {
 	from := v.result
 	v.result = to
 	if to != nil {
-		to.views++
+		to.countViewLocked(+1)
 	}
 	for _, p := range v.places {
 		p.leaveLocked()
 		signal(p.follower.wake)
 	}
 	if from != nil {
-		from.views--
+		from.countViewLocked(-1)
 		from.releaseLocked()
 	}
 	v.engine.recording.movedLocked(v, from)

@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"crypto/sha256"
+	"embed"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -23,13 +24,19 @@ func LastSegment(r *http.Request) string {
 	return r.URL.Path[strings.LastIndexByte(r.URL.Path, '/')+1:]
 }
 
-// ServeFile answers with the named file, or with index.html if the name is empty. A browser may keep the
-// file, but asks each time whether it has changed.
+//go:embed shared
+var shared embed.FS
+
+// ServeFile answers with the named file, or with index.html if the name is empty. Every page also has the files of
+// the folder shared. A browser may keep a file, but asks each time whether it has changed.
 func ServeFile(w http.ResponseWriter, r *http.Request, files fs.FS, name string) {
 	if name == "" {
 		name = "index.html"
 	}
 	content, err := fs.ReadFile(files, name)
+	if err != nil {
+		content, err = shared.ReadFile("shared/" + name)
+	}
 	if err != nil {
 		http.NotFound(w, r)
 		return

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/web"
 	"github.com/freshet-db/freshet/ivm"
 )
@@ -17,8 +18,10 @@ import (
 var embedded embed.FS
 
 // Handler returns the page of a database. Mount it on any path that ends in a slash. Its figures are those
-// of [ivm.DB.Stats], read once a second while the page is in sight.
+// of [ivm.DB.Stats], read once a second while the page is in sight. Every push is timed from this call on.
 func Handler(db *ivm.DB) http.Handler {
+	e := engine.Of(db)
+	e.StartTiming()
 	page, _ := fs.Sub(embedded, "page") // the name is valid
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !web.AllowOnlyReads(w, r) {
@@ -28,6 +31,6 @@ func Handler(db *ivm.DB) http.Handler {
 			web.ServeFile(w, r, page, name)
 			return
 		}
-		web.ServeJSON(w, summarize(db.Stats()))
+		web.ServeJSON(w, summarize(db.Stats(), e.Times()))
 	})
 }

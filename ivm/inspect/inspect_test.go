@@ -10,8 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/ivm/inspect"
+	"github.com/freshet-db/freshet/pipeline"
 )
 
 func open(t *testing.T) *ivm.DB {
@@ -65,6 +67,44 @@ func TestFiguresAreThoseOfStats(t *testing.T) {
 	assert.Equal(t, []int{31, 32, 2, stats.Views[0].Root.TotalHeld()}, []int{q.Open, q.Subscribers, q.Rows, q.State})
 	assert.Len(t, q.Views, 20)
 	assert.JSONEq(t, `{"Args": ["'a'"], "Subscribers": 2, "Rows": 2}`, string(q.Views[0]))
+}
+
+func TestEveryPushOpeningAndRerunIsTimed(t *testing.T) {
+	const writes, rerun = 70, `WITH RECURSIVE r(i) AS (SELECT id FROM issue UNION SELECT i FROM r LIMIT 9) SELECT i FROM r`
+	const respelled = byLabel + " -- which shares its operators"
+	db := open(t)
+	times := func() map[string]pipeline.Times {
+		require.NoError(t, engine.Of(db).Sync(t.Context()))
+		var report struct {
+			Queries []struct {
+				SQL   string
+				Times pipeline.Times
+			}
+		}
+		require.NoError(t, json.Unmarshal(request(db, http.MethodGet, "/stats.json").Body.Bytes(), &report))
+		times := map[string]pipeline.Times{}
+		for _, q := range report.Queries {
+			times[q.SQL] = q.Times
+		}
+		return times
+	}
+	watch(t, db, byLabel, "a")
+	watch(t, db, respelled, "b")
+	watch(t, db, rerun)
+	exec(t, db, `DELETE FROM issue`) // which has the store follow the table, even if it costs a rebuild
+	before := times()
+	for range writes {
+		exec(t, db, `INSERT INTO issue VALUES (NULL, 'a')`)
+		require.NoError(t, engine.Of(db).Sync(t.Context()))
+	}
+	after := times()
+	for _, query := range []string{byLabel, respelled} {
+		assert.EqualValues(t, writes, after[query].Pushes.Count-before[query].Pushes.Count)
+		assert.Greater(t, after[query].Pushes.Time, before[query].Pushes.Time)
+		assert.Positive(t, after[query].Openings.Time)
+	}
+	assert.EqualValues(t, writes, after[rerun].Runs.Count-before[rerun].Runs.Count)
+	assert.Greater(t, after[rerun].Runs.Time, before[rerun].Runs.Time)
 }
 
 func TestItOnlyReads(t *testing.T) {

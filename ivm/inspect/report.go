@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"github.com/freshet-db/freshet/ivm"
+	"github.com/freshet-db/freshet/pipeline"
 )
 
 // A server can have many thousands of views open. The page lists the oldest, and counts them all.
@@ -21,6 +22,7 @@ type query struct {
 	SQL, Mode, Error               string
 	Open, Subscribers, Rows, State int
 	Read, Memory, Disk             int64
+	Times                          pipeline.Times
 	Views                          []view
 }
 
@@ -29,7 +31,7 @@ type view struct {
 	Subscribers, Rows int
 }
 
-func summarize(stats ivm.Stats) report {
+func summarize(stats ivm.Stats, times map[string]pipeline.Times) report {
 	type identity struct {
 		sql, failure string
 		root         *ivm.Operator
@@ -45,7 +47,7 @@ func summarize(stats ivm.Stats) report {
 			total := v.Root.Total()
 			q = &query{
 				Explanation: v.Explanation, SQL: v.Query, Mode: mode, Error: id.failure,
-				State: total.Held, Read: total.Read, Memory: total.Memory, Disk: total.Disk,
+				State: total.Held, Read: total.Read, Memory: total.Memory, Disk: total.Disk, Times: times[v.Query],
 			}
 			queries[id] = q
 			if len(r.Queries) < mostQueries {

@@ -11,28 +11,46 @@ func (s *Store) Wait(ctx context.Context) bool { return s.waker.wait(ctx) }
 
 // Changed implements table.Store.
 func (s *Store) Changed() bool {
+	changed, pausing := s.look()
+	if !changed {
+		s.waker.noticed.Store(0)
+	}
+	return changed && !pausing
+}
+
+// Noticed returns how long ago the first sign came of the commits that the next Advance takes in, and forgets it.
+// A commit holds no time of its own, so the sign is a file event, a signal from this process or a poll.
+func (s *Store) Noticed() time.Duration {
+	at := s.waker.noticed.Swap(0)
+	if at == 0 {
+		return 0
+	}
+	return time.Since(s.waker.start) - time.Duration(at)
+}
+
+func (s *Store) look() (changed, pausing bool) {
 	touched := s.waker.touched.Swap(false)
 	switch {
 	case !s.advanced: // nobody has looked at the file yet
 		if s.db.Retired() {
 			_ = s.disconnect() // the connections have only read
 		}
-		return false
+		return false, false
 	case s.conn == nil || s.db.Retired():
-		return true
+		return true, false
 	case !s.following:
-		return s.monitor.Poll()
+		return s.monitor.Poll(), false
 	case touched && s.monitor.Poll() && s.db.Retired():
-		return true
+		return true, false
 	case !s.reader.Changed(s.conn) && s.attached:
 		if s.waker.quiet() >= restAfter {
 			s.reader.Rest()
 		}
 		s.closeSpares(restAfter)
-		return false
+		return false, false
 	}
 	s.waker.noteActivity()
-	return !s.pacer.pausing(s.conn, int(s.forks.Load()))
+	return true, s.pacer.pausing(s.conn, int(s.forks.Load()))
 }
 
 // waker decides when to look for commits. It sleeps on file events while the file is quiet. A writer
@@ -43,6 +61,7 @@ type waker struct {
 	timer   *time.Timer
 
 	active  atomic.Int64 // when the file was last seen to change, since start
+	noticed atomic.Int64 // the first sign of a commit that is yet to be taken in, since start; 0 if there is none
 	touched atomic.Bool  // by a file event, since Changed last looked
 	start   time.Time
 }
@@ -70,11 +89,14 @@ func newWaker() *waker {
 }
 
 func (w *waker) wake() {
+	w.notice()
 	select {
 	case w.signals <- struct{}{}:
 	default:
 	}
 }
+
+func (w *waker) notice() { w.noticed.CompareAndSwap(0, int64(time.Since(w.start))) }
 
 func (w *waker) noteActivity() { w.active.Store(int64(time.Since(w.start))) }
 
@@ -101,6 +123,7 @@ func (w *waker) wait(ctx context.Context) bool {
 	case <-w.timer.C:
 	case <-ctx.Done():
 	}
+	w.notice()
 	return ctx.Err() == nil
 }
 

@@ -1,6 +1,6 @@
 // The demo's board: a view for each column, and one of their totals.
 
-import { byId, html } from "/inspect/dom.js";
+import { byId, html } from "./dom.js";
 import { connect } from "/live/client.js";
 
 /** @typedef {{ id: number, title: string, assignee: string | null, votes: number, comments: { author: string, body: string }[] }} Issue */

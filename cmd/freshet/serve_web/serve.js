@@ -96,7 +96,7 @@ function showLines(target, view) {
   byId("curl").textContent = `curl -N ${url.includes("[") ? "-g " : ""}${server.Token ? '-H "Authorization: Bearer $FRESHET_TOKEN" ' : ""}'${url}'`;
   byId("script").textContent = `import { connect } from ${source(`${base}client.js`)};
 
-const live = connect(${source(base)}${server.Token ? ", { headers: { Authorization: `Bearer ${token}` } }" : ""});
+const live = connect(${source(base)}${server.Token ? ", {\n  headers: { Authorization: `Bearer ${token}` },\n}" : ""});
 live.view(${view}).subscribe(({ rows }) => console.log(rows));`;
 }
 

@@ -62,14 +62,15 @@ export function drawGraph(root, earlier, seconds) {
  */
 function drawBox({ Name, Detail, Partitions, Held, Read, Changes, Memory, Disk }, rate, x, y) {
   const detail = [...Detail];
-  const figures = [`${count(Changes)} change${Changes === 1 ? "" : "s"}`, Held > 0 && `${count(Held)} held`, Read > 0 && `${count(Read)} read`];
-  const sizes = [Memory > 0 && `${bytes(Memory)} in memory`, Disk > 0 && `${bytes(Disk)} on disk`];
+  const sizes = [Memory > 0 && bytes(Memory), Disk > 0 && `${bytes(Disk)} disk`].filter(Boolean).join(" + ");
   return svg("g", { transform: `translate(${x} ${y})`, class: rate > 0 ? "box busy" : "box" },
     svg("title", {}, `${Name} ${Detail}\n${Partitions} partitions open`),
     svg("rect", { width, height, rx: 8 }),
     svg("text", { x: 10, y: 19, class: "name" }, Name),
     svg("text", { x: width - 10, y: 19, class: "rate" }, rate > 0 ? `${count(rate)}/s` : ""),
     svg("text", { x: 10, y: 36, class: "detail" }, detail.length > letters ? detail.slice(0, letters - 1).join("") + "…" : Detail),
-    svg("text", { x: 10, y: 53, class: "figures" }, figures.filter(Boolean).join(" · ")),
-    svg("text", { x: 10, y: 69, class: "figures" }, sizes.filter(Boolean).join(" · ")));
+    svg("text", { x: 10, y: 53, class: "figures" }, `${count(Changes)} change${Changes === 1 ? "" : "s"}`),
+    svg("text", { x: width - 10, y: 53, class: "figures end" }, Read > 0 ? `${count(Read)} read` : ""),
+    svg("text", { x: 10, y: 69, class: "figures" }, Held > 0 ? `${count(Held)} held` : ""),
+    svg("text", { x: width - 10, y: 69, class: "figures end" }, sizes));
 }

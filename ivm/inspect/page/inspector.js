@@ -1,6 +1,6 @@
 // Shows the engine's figures, read once a second.
 
-import { byId, bytes, count, fill, html } from "./dom.js";
+import { byId, bytes, count, fill, html, svg } from "./dom.js";
 import { drawGraph } from "./graph.js";
 
 /**
@@ -11,7 +11,7 @@ import { drawGraph } from "./graph.js";
  * @property {string} Error
  * @property {import("./graph.js").Operator | null} Root
  * @property {string[] | null} Advice
- * @property {number} PushTime In nanoseconds.
+ * @property {Record<"Pushes" | "Openings" | "Runs", { Count: number, Time: number }>} Times In nanoseconds.
  * @property {number} Open
  * @property {number} Subscribers
  * @property {number} Rows
@@ -33,7 +33,14 @@ let chosen = "";
 const identify = (query) => query.SQL + query.Error;
 
 /** @param {number} nanoseconds */
-const duration = (nanoseconds) => (nanoseconds < 1e6 ? `${count(nanoseconds / 1e3)} µs` : `${count(nanoseconds / 1e6)} ms`);
+function duration(nanoseconds) {
+  if (!(nanoseconds > 0)) return "–";
+  const power = nanoseconds < 1e6 ? 0 : nanoseconds < 1e9 ? 1 : 2;
+  return `${count(nanoseconds / 1000 ** (power + 1))} ${["µs", "ms", "s"][power]}`;
+}
+
+/** @param {Query} query */
+const totalTime = ({ Times }) => Times.Pushes.Time + Times.Openings.Time + Times.Runs.Time;
 
 function render() {
   const earlier = reports[0], now = reports[reports.length - 1], seconds = (now.at - earlier.at) / 1000;
@@ -49,7 +56,8 @@ function render() {
   fill(byId("totals"), figures.map(([name, text]) => html("div", html("dt", name), html("dd", text))));
 
   const query = now.Queries.find((q) => identify(q) === chosen) ?? now.Queries.at(0);
-  fill(byId("queries"), now.Queries.map((q) => listQuery(q, q === query)));
+  const longest = Math.max(1, ...now.Queries.map(totalTime));
+  fill(byId("queries"), now.Queries.map((q) => listQuery(q, q === query, longest)));
   byId("note").textContent = !query ? "No views are open." : now.Unlisted > 0 ? `${count(now.Unlisted)} newer queries are not listed.` : "";
   byId("detail").hidden = !query;
   if (query) showQuery(query, earlier.Queries.find((q) => identify(q) === identify(query)), seconds);
@@ -58,14 +66,16 @@ function render() {
 /**
  * @param {Query} query
  * @param {boolean} current
+ * @param {number} longest The greatest total time of any query.
  */
-function listQuery(query, current) {
+function listQuery(query, current, longest) {
   const mode = html("td", html(`span.badge.${query.Mode}`, query.Mode));
   if (query.Advice?.length) mode.append(html("span.badge.rerun", "index"));
   const figures = [query.Open, query.Subscribers, query.Rows, query.State, query.Read].map((n) => html("td", count(n)));
   const sizes = [query.Memory, query.Disk].map((n) => html("td", n > 0 ? bytes(n) : "–"));
+  const share = svg("svg", { class: "share", "aria-hidden": "true" }, svg("rect", { width: `${(100 * totalTime(query)) / longest}%`, height: "100%" }));
   const row = html("tr", html("td.sql", html("button", query.SQL.slice(0, 300))), mode, ...figures, ...sizes,
-    html("td", query.PushTime > 0 ? duration(query.PushTime) : "–"));
+    html("td", duration(totalTime(query)), share));
   row.ariaCurrent = String(current);
   return row;
 }
@@ -79,6 +89,9 @@ function showQuery(query, earlier, seconds) {
   const rerun = query.Mode === "rerun" ? `SQLite runs this query again after each change: ${query.Reason}` : query.Reason;
   const why = query.Error ? `This view has failed: ${query.Error}` : rerun;
   fill(byId("graph"), [query.Root ? drawGraph(query.Root, earlier?.Root, seconds) : html("p", why)]);
+  const { Pushes, Openings, Runs: Reruns } = query.Times;
+  fill(byId("spans"), Object.entries({ Pushes, Openings, Reruns }).map(([name, { Count, Time }]) =>
+    html("tr", ...[name, count(Count), duration(Time / Count), duration(Time)].map((text) => html("td", text)))));
   fill(byId("sql"), [new Text(query.SQL)]);
   const advice = (query.Advice ?? []).map((statement) => html("pre.advice", `${statement};`));
   fill(byId("advice"), advice.length > 0 ? [html("h2", "Indexes that would help"), ...advice] : []);
@@ -93,13 +106,13 @@ byId("queries").addEventListener("click", (event) => {
   if (!row) return;
   chosen = identify(reports[reports.length - 1].Queries[row.sectionRowIndex]);
   render();
-  byId("queries").children[row.sectionRowIndex]?.querySelector("button")?.focus();
+  row.querySelector("button")?.focus();
 });
 
 /** Takes the queries and their arguments off the page, for a user who may no longer see them. */
 function clear() {
   reports = [];
-  for (const id of ["totals", "queries", "graph", "sql", "advice", "views"]) fill(byId(id), []);
+  for (const id of ["totals", "queries", "graph", "spans", "sql", "advice", "views"]) fill(byId(id), []);
   byId("note").textContent = "The server refuses to send its figures.";
   byId("detail").hidden = true;
 }

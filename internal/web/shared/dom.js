@@ -30,7 +30,7 @@ export function byId(id) {
 }
 
 /**
- * Gives an element these children. It leaves what is already equal, so that focus and selected text survive.
+ * Gives an element these children. It keeps the elements that it can, and equal text, so that focus and selection survive.
  * @param {Node} parent
  * @param {Node[]} children
  */
@@ -38,10 +38,20 @@ export function fill(parent, children) {
   children.forEach((child, i) => {
     const old = parent.childNodes[i];
     if (!old) parent.appendChild(child);
-    else if (!old.cloneNode().isEqualNode(child.cloneNode())) old.replaceWith(child);
-    else fill(old, [...child.childNodes]);
+    else if (old instanceof Element && child instanceof Element && old.nodeName === child.nodeName) update(old, child);
+    else if (!old.isEqualNode(child)) old.replaceWith(child);
   });
   while (parent.childNodes.length > children.length) parent.lastChild?.remove();
+}
+
+/**
+ * @param {Element} element
+ * @param {Element} model
+ */
+function update(element, model) {
+  for (const name of element.getAttributeNames()) if (!model.hasAttribute(name)) element.removeAttribute(name);
+  for (const { name, value } of model.attributes) if (element.getAttribute(name) !== value) element.setAttribute(name, value);
+  fill(element, [...model.childNodes]);
 }
 
 /** @param {number} n */
@@ -51,6 +61,6 @@ export function count(n) {
 
 /** @param {number} n */
 export function bytes(n) {
-  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
+  const power = Math.min(Math.floor(Math.log10(Math.max(n, 1)) / 3), 4); // so that there are three digits at most
   return `${count(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
