@@ -40,6 +40,7 @@ var (
 	ErrUnfollowable    = plan.ErrUnfollowable     // its result can change with no write, as with random()
 	ErrNotIncremental  = engine.ErrNotIncremental // it needs rerunning, which is not allowed here
 	ErrArguments       = engine.ErrArguments      // they do not fit its parameters
+	ErrTimeFormat      = engine.ErrTimeFormat     // a time.Time is compared with a column that spells times another way
 	ErrUnmatchedColumn = scan.ErrUnmatchedColumn  // a column has no field to go to
 	ErrNull            = scan.ErrNull             // a field cannot hold a NULL
 	ErrConversion      = scan.ErrConversion       // a field cannot hold a value of that kind

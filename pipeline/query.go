@@ -72,6 +72,9 @@ func (p *Pipeline) Prepare(sql string) (*Query, error) {
 	return p.keep(q, sql, "")
 }
 
+// Comparisons returns those of a query's parameters with stored columns.
+func (p *Pipeline) Comparisons(q *Query) ([]plan.Comparison, error) { return q.Comparisons(p.catalog) }
+
 // PrepareFor is Prepare for some arguments, of which it only matters which are lists.
 func (p *Pipeline) PrepareFor(sql string, args value.Row) (*Query, error) {
 	q, err := p.Prepare(sql)

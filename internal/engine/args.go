@@ -17,13 +17,15 @@ import (
 // arguments are what a caller gave for a query's parameters.
 type arguments struct {
 	values value.Row
-	names  []string // nil unless one has a name
+	names  []string  // nil unless one has a name
+	times  value.Row // nil, or the values that were or held a time.Time, with NULL for the rest
 }
 
 // convert may run the caller's own Value methods, so it is not called with the mutex held.
 func convert(given []any) (_ arguments, err error) {
 	defer sqlite.Recover(&err, "an argument's Value method")
 	var names []string
+	var times value.Row
 	args := make(value.Row, len(given))
 	for i, arg := range given {
 		if named, ok := arg.(sql.NamedArg); ok {
@@ -32,11 +34,19 @@ func convert(given []any) (_ arguments, err error) {
 			}
 			names[i], arg = named.Name, named.Value
 		}
-		if args[i], err = value.OfArgument(arg); err != nil {
+		v, hasTime, err := value.OfTimeArgument(arg)
+		if err != nil {
 			return arguments{}, fmt.Errorf("%w: argument %d: %w", ErrArguments, i+1, err)
 		}
+		args[i] = v
+		if hasTime {
+			if times == nil {
+				times = make(value.Row, len(given))
+			}
+			times[i] = v
+		}
 	}
-	return arguments{args, names}, nil
+	return arguments{args, names, times}, nil
 }
 
 // mostValues is how many parameters SQLite lets a statement have. In a rerun, each item of a list is one.

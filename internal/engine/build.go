@@ -52,6 +52,9 @@ func (r *Result) compileLocked() bool {
 		r.useLedgerLocked(q)
 	}
 	if err == nil {
+		err = r.useChecksLocked()
+	}
+	if err == nil {
 		err = e.unsupportedLocked(q)
 	}
 	if err == nil && r.crowdedLocked() {

@@ -78,6 +78,9 @@ func (r *Result) wakeLocked() {
 		signal(p.follower.wake)
 	}
 	r.waiting = r.waiting[:0]
+	for dependent := range r.dependents {
+		dependent.wakeLocked()
+	}
 }
 
 func signal(c chan struct{}) {
@@ -159,16 +162,13 @@ func (e *Engine) readyLocked(ctx context.Context, fresh bool) error {
 func (e *Engine) snapshotsLocked(results []*Result, into []*Snapshot, fresh bool) (version uint64, rd *reading) {
 	current := true
 	for _, r := range results {
-		if fresh && r.damaged() {
-			r.expireLocked()
-		}
-		current = current && r.state.current()
+		current = r.currentLocked(fresh) && current
 	}
 	if !current {
 		return 0, e.newReadingLocked(results, into)
 	}
 	for i, r := range results {
-		into[i] = r.snapshotLocked()
+		into[i] = checked(r.snapshotLocked(), r.checks, (*Result).snapshotLocked)
 	}
 	return e.version, nil
 }

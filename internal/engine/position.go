@@ -80,7 +80,7 @@ func (f *Follower) readPositioned(ctx context.Context, fresh bool) (Reading, err
 	if r.kept {
 		r.showOperatorsLocked()
 	}
-	if r.state == live { // if it has moved on since Read, the follower has been woken too
+	if r.state == live && r.checks == nil { // if it has moved on since Read, the follower has been woken too
 		reading.Snapshot, version = r.snapshotLocked(), e.version
 	}
 	reading.Rerun = reading.guessedKeys

@@ -22,7 +22,9 @@ type reading struct {
 	results   []*Result
 	onlyBuild bool // it wants operators, and no snapshot
 
-	snapshots []*Snapshot // the outcome, once done
+	into      []*Snapshot // the outcome for the first results, once finished; the others are their checks
+	checks    [][]check   // of each of those; nil if none has any
+	snapshots []*Snapshot // of all results, once done
 	version   uint64
 	done      bool
 
@@ -47,7 +49,7 @@ func (e *Engine) newReadingLocked(results []*Result, into []*Snapshot) *reading 
 	for _, r := range results {
 		r.users++
 	}
-	return &reading{engine: e, results: results, snapshots: into, generation: results[0].generation}
+	return &reading{engine: e, results: results, into: into, snapshots: into, generation: results[0].generation}
 }
 
 // decider does the next thing that is quick, or returns the next that is not. It is called with the mutex held
@@ -69,6 +71,9 @@ func (rd *reading) run(ctx context.Context, decideLocked decider) (err error) {
 // finish gets the results, and lets go of them.
 func (rd *reading) finish(ctx context.Context) error {
 	e, err := rd.engine, rd.run(ctx, rd.decideLocked)
+	if err == nil && !rd.onlyBuild {
+		rd.applyChecks()
+	}
 	e.mu.Lock()
 	defer e.unlock()
 	for _, r := range rd.results {
@@ -102,6 +107,7 @@ func (rd *reading) step(ctx context.Context, decideLocked decider) (next task, e
 var errNeedsFork = errors.New("the work needs a fork")
 
 func (rd *reading) decideLocked(ctx context.Context, fork *table.Fork) (task, error) {
+	rd.includeChecksLocked()
 	if r := rd.first(unbuilt); r != nil {
 		return rd.buildLocked(ctx, r), nil
 	}

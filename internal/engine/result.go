@@ -15,16 +15,20 @@ import (
 )
 
 // resultID is what equal views have in common.
-type resultID struct{ sql, args string }
+type resultID struct{ sql, args, times string }
 
 // Result is a query with its arguments, shared by all views of them. The engine's mutex covers it.
 type Result struct {
 	engine *Engine
 	id     resultID
 	args   value.Row
-	serial uint64 // orders results by age
-	users  int    // views, and readings under way
+	times  value.Row // nil, or by parameter as in arguments
+	serial uint64    // orders results by age
+	users  int       // views, and readings under way
 	views  int
+
+	checks     []check              // of the columns that its times are compared with
+	dependents map[*Result]struct{} // those that it is a check of
 
 	state      state
 	generation uint64        // counts its moves, so that a job can tell whether it has been overtaken
@@ -79,7 +83,18 @@ func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := resultID{query, string(value.AppendRow(nil, args))}
+	id := resultID{sql: query, args: string(value.AppendRow(nil, args))}
+	var times value.Row
+	if given.times != nil {
+		times, _ = arguments{values: given.times, names: given.names}.assign(q.Params) // as the values have been
+		id.times = string(value.AppendRow(nil, times))
+	}
+	r := e.resultByIDLocked(id, args)
+	r.times = times
+	return r, nil
+}
+
+func (e *Engine) resultByIDLocked(id resultID, args value.Row) *Result {
 	r := e.results[id]
 	if r == nil {
 		e.serial++
@@ -87,7 +102,7 @@ func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
 		e.results[id] = r
 		e.noteNotLiveLocked(r)
 	}
-	return r, nil
+	return r
 }
 
 // releaseLocked drops one user, and with the last one everything that r holds.
@@ -100,6 +115,7 @@ func (r *Result) releaseLocked() {
 	delete(e.results, r.id)
 	r.moveLocked(closed)
 	r.useLedgerLocked(nil)
+	r.setChecksLocked(nil)
 	if e.closed.Load() {
 		return
 	}
@@ -235,7 +251,7 @@ func (r *Result) Spared(pushes int64, guess work.Units) work.Units {
 	settles := r.engine.settles.Load()
 	reads := r.reads + settles - r.settles
 	r.reads, r.settles = 0, settles
-	if len(r.waiting) > 0 {
+	if len(r.waiting)+len(r.dependents) > 0 {
 		reads = pushes
 	}
 	return work.Units(min(reads, pushes)) * cmp.Or(r.work.Rerun, guess)

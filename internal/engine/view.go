@@ -58,10 +58,7 @@ func (e *Engine) acquire(ctx context.Context, query string, given []any) (r *Res
 			return err
 		}
 		r.users++
-		if r.damaged() {
-			r.expireLocked()
-		}
-		if r.state != live {
+		if !r.currentLocked(true) || r.state != live || r.checks != nil {
 			rd = e.newReadingLocked([]*Result{r}, make([]*Snapshot, 1))
 		}
 		return nil
@@ -70,7 +67,7 @@ func (e *Engine) acquire(ctx context.Context, query string, given []any) (r *Res
 		return r, err
 	}
 	if err = rd.finish(ctx); err == nil {
-		err = rd.snapshots[0].Err
+		err = rd.into[0].Err
 	}
 	if err != nil {
 		e.giveUp(r)

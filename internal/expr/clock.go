@@ -247,3 +247,6 @@ func (c Compiler) timeAsText(e *Expr) function {
 		return text
 	}
 }
+
+// IsTimeFunction reports whether a name in lower case is that of one of SQLite's date and time functions.
+func IsTimeFunction(name string) bool { return slices.Contains(timeFunctions, name) }

@@ -14,27 +14,32 @@ const TimeLayout = "2006-01-02 15:04:05.999999999-07:00"
 
 // Of converts a Go value by the rules of database/sql.
 func Of(x any) (Value, error) {
+	v, _, err := of(x)
+	return v, err
+}
+
+func of(x any) (v Value, isTime bool, err error) {
 	if v, ok := x.(Value); ok {
-		return v, nil
+		return v, false, nil
 	}
-	x, err := driver.DefaultParameterConverter.ConvertValue(x)
+	x, err = driver.DefaultParameterConverter.ConvertValue(x)
 	switch x := x.(type) {
 	case int64:
-		return Int(x), err
+		v = Int(x)
 	case float64:
-		return Real(x), err
+		v = Real(x)
 	case bool:
-		return Bool(x), err
+		v = Bool(x)
 	case string:
-		return Text(x), err
+		v = Text(x)
 	case time.Time:
-		return Text(x.Format(TimeLayout)), err
+		v, isTime = Text(x.Format(TimeLayout)), true
 	case []byte:
 		if x != nil {
-			return Blob(string(x)), err
+			v = Blob(string(x))
 		}
 	}
-	return Null, err
+	return v, isTime, err
 }
 
 // Driver returns v as nil, an int64, a float64, a string or a []byte.

@@ -29,16 +29,23 @@ func (v Value) Items() Row {
 
 // OfArgument is Of, but makes a List of a slice or an array that is neither bytes nor a driver.Valuer.
 func OfArgument(x any) (Value, error) {
+	v, _, err := OfTimeArgument(x)
+	return v, err
+}
+
+// OfTimeArgument is OfArgument, and also reports whether the value, or an item of it, was a time.Time.
+func OfTimeArgument(x any) (v Value, hasTime bool, err error) {
 	slice := reflect.ValueOf(x)
 	if _, valuer := x.(driver.Valuer); valuer || slice.Kind() != reflect.Slice && slice.Kind() != reflect.Array || slice.Type().Elem().Kind() == reflect.Uint8 {
-		return Of(x)
+		return of(x)
 	}
 	items := make(Row, slice.Len())
 	for i := range items {
-		var err error
-		if items[i], err = Of(slice.Index(i).Interface()); err != nil {
-			return Null, fmt.Errorf("item %d: %w", i+1, err)
+		item, isTime, err := of(slice.Index(i).Interface())
+		if err != nil {
+			return Null, false, fmt.Errorf("item %d: %w", i+1, err)
 		}
+		items[i], hasTime = item, hasTime || isTime
 	}
-	return List(items), nil
+	return List(items), hasTime, nil
 }

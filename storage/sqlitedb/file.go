@@ -38,11 +38,10 @@ type file struct {
 	main, wal, index fs.FileInfo
 	abandonedWAL     bool // a read-only DB found frames there, and nobody using them
 
-	released    bool // covered by the slot
-	folded      atomic.Pointer[foldedState]
-	hadFrames   atomic.Bool // the WAL had some when the file was last seen at its path
-	connections atomic.Int32
-	retired     atomic.Pointer[error] // why it is no longer used; it matches ErrReplaced
+	released  bool // covered by the slot
+	folded    atomic.Pointer[foldedState]
+	hadFrames atomic.Bool           // the WAL had some when the file was last seen at its path
+	retired   atomic.Pointer[error] // why it is no longer used; it matches ErrReplaced
 }
 
 // foldedState is the database and its WAL at a moment when that was empty.

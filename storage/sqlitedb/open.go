@@ -249,13 +249,13 @@ func (db *DB) closeFile() (err error) {
 
 // connect opens a connection and applies the settings, then any extra pragmas.
 func (db *DB) connect(ctx context.Context, f *file, extra ...pragma) (*sqlite.Conn, error) {
-	f.connections.Add(1)
+	f.guard.Connections.Add(1)
 	conn, err := db.dial(f)
 	if err != nil {
-		f.connections.Add(-1)
+		f.guard.Connections.Add(-1)
 		return nil, err
 	}
-	conn.OnClose = func() { f.connections.Add(-1) }
+	conn.OnClose = func() { f.guard.Connections.Add(-1) }
 	// It has read nothing yet. On another file, it would take the old WAL for that one's.
 	if err := db.verify(f); err != nil {
 		return nil, also(err, conn.Close())

@@ -89,7 +89,7 @@ func (db *DB) reopen(ctx context.Context) error {
 	if db.writer != nil {
 		own = 1
 	}
-	if old.connections.Load() > own {
+	if old.guard.Connections.Load() > own {
 		return errDraining
 	}
 	db.leaveRetired()

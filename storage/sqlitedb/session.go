@@ -18,6 +18,7 @@ type session struct {
 
 	mu      sync.Mutex // covers the rest; database/sql takes turns by itself, but Close and Update also call
 	link    *link      // nil until it is needed
+	exposed *link      // the link, or the last one, if its driver has been handed out
 	tx      *transaction
 	writer  bool    // it holds the slot
 	reading []*rows // those that still read from the link
@@ -107,9 +108,14 @@ func (s *session) shut(why error) (err error) {
 	for len(s.reading) > 0 {
 		s.reading[0].detach(why)
 	}
-	if s.link != nil {
-		err, s.link = s.link.close(), nil
+	switch {
+	case s.link == nil:
+	case s.link != s.exposed || errors.Is(why, errUnknownState):
+		err, s.exposed = s.link.close(), nil
+	case s.tx != nil && s.tx.begun && s.tx.ended == nil:
+		err = s.link.Exec(`ROLLBACK`)
 	}
+	s.link = nil
 	if s.tx != nil {
 		// The text alone: database/sql takes ErrBadConn as leave to try again.
 		cause := errors.New(why.Error())
@@ -154,6 +160,7 @@ func (s *session) reset() {
 		_ = s.rollBack() // nobody is left to tell, and a failure has shut the session
 		s.tx = nil
 	}
+	defer s.closeExposed()
 	if s.link == nil {
 		return
 	}
@@ -166,7 +173,9 @@ func (s *session) reset() {
 		// with foreign keys still on, they would delete the rows that refer to the tables.
 		s.db.pool.foreignKeys.Store(s.link.foreignKeys)
 	}
-	s.giveBack()
+	if s.exposed == nil {
+		s.giveBack()
+	}
 }
 
 // ResetSession has nothing to do. Without it, database/sql would close a sql.Conn whose transaction is cancelled.

@@ -10,12 +10,12 @@
 //     again, and closed under an exclusive lock, when there is no lock to lose;
 //   - makes the -wal and -shm files writable for all who may write the database.
 //
-// Other Unix systems have no OFD locks, so Guard refuses a file that something else in the process has
-// open. On Windows a lock belongs to its handle, and none of this is needed.
+// Other Unix systems have no OFD locks, so Guard refuses a file that something other than the linked SQLite
+// has open. On Windows a lock belongs to its handle, and none of this is needed.
 package vfs
 
 import "errors"
 
 // ErrOpenElsewhere means that the file cannot be shared safely with other code in this process.
 var ErrOpenElsewhere = errors.New("something else in this process has the file open, such as a second SQLite driver, " +
-	"and on this system the two would break each other's locks")
+	"and on this system the two would break each other's locks; use modernc.org/sqlite for your own pool, and open it after package initialisation")

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 
 // Guard protects the locks on a database and its -shm file, for every connection of the linked SQLite.
 type Guard struct {
+	Connections atomic.Int32 // that its owner has open
+
 	path    string
 	creates bool
 }
@@ -28,7 +31,7 @@ func NewGuard(path string, creates bool) (*Guard, error) {
 	if !hasOFD && files.openElsewhereLocked(path) {
 		return nil, ErrOpenElsewhere
 	}
-	g := &Guard{path, creates}
+	g := &Guard{path: path, creates: creates}
 	files.guards[path] = append(files.guards[path], g)
 	g.markLocked()
 	return g, nil
@@ -97,6 +100,18 @@ func Alone(index fs.FileInfo) bool {
 	defer files.mu.RUnlock()
 	open := files.descriptorsLocked(index)
 	return len(open) == 1 && open[0].locks.soleUser(open[0])
+}
+
+// Shared reports whether the linked SQLite has connections in a WAL besides those of the guards' owners, as
+// an application's own pool does. Each connection has a descriptor of that file.
+func (g *Guard) Shared(wal fs.FileInfo) bool {
+	files.mu.RLock()
+	defer files.mu.RUnlock()
+	others := len(files.descriptorsLocked(wal))
+	for _, guard := range files.guards[g.path] {
+		others -= int(guard.Connections.Load())
+	}
+	return others > 0
 }
 
 // Changed returns when a file that SQLite has open was last written, renamed or unlinked.

@@ -1,0 +1,37 @@
+//go:build unix
+
+package sqlitedb
+
+import (
+	"database/sql"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// By default the driver waits for no lock, so the application's write would fail during a fold.
+func TestAWALIsNotFoldedWhileTheApplicationsOwnPoolIsOpen(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "app.db")
+	var db *DB
+	for range 2 { // another DB is no such pool
+		opened, err := Open(t.Context(), path, Options{})
+		require.NoError(t, err)
+		defer opened.Close()
+		opened.keeper.stop()
+		db = opened
+	}
+	own, err := sql.Open("sqlite", path)
+	require.NoError(t, err)
+	defer own.Close()
+	_, err = own.Exec(`CREATE TABLE t (n)`)
+	require.NoError(t, err)
+	folded := func() bool {
+		db.keeper.look(t.Context())
+		db.keeper.look(t.Context())
+		return isEmpty(stat(path + "-wal"))
+	}
+	require.False(t, folded())
+	require.NoError(t, own.Close())
+	require.True(t, folded())
+}
