@@ -89,10 +89,6 @@ func soleArgument[P any](args []any) (arg P, err error) {
 	return arg, err
 }
 
-func columnsFor(snapshot *engine.Snapshot) intercept.Columns {
-	return intercept.Columns{Names: snapshot.Columns.SQL, Times: snapshot.Columns.Times}
-}
-
 // funcRows is what a function has made of a result's rows, by their identities. An update keeps them all,
 // sharing most with the one before, since the function cannot be called once the database is closed.
 type funcRows[T any] struct {
@@ -151,7 +147,7 @@ func (u *Update[T]) decodeByFunc(ctx context.Context, last Update[T], query *int
 }
 
 func (u *Update[T]) decodeWhole(ctx context.Context) error {
-	rows, err := u.made.query.DecodeAll(ctx, columnsFor(u.snapshot), &u.snapshot.Rows)
+	rows, err := u.made.query.DecodeAll(ctx, u.snapshot.Columns.ForFunc(), &u.snapshot.Rows)
 	for i, row := range rows {
 		k, _ := u.snapshot.Rows.At(i)
 		u.made.rows.Set(key.Identity(k), row)
@@ -173,7 +169,7 @@ func (u *Update[T]) decodeChanged(ctx context.Context, last Update[T]) error {
 			identities, stored = append(identities, c.Key), append(stored, c.New)
 		}
 	}
-	rows, err := u.made.query.Decode(ctx, columnsFor(u.snapshot), stored, &u.snapshot.Rows)
+	rows, err := u.made.query.Decode(ctx, u.snapshot.Columns.ForFunc(), stored, &u.snapshot.Rows)
 	for i, row := range rows {
 		u.made.rows.Set(identities[i], row)
 	}

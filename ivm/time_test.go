@@ -115,7 +115,7 @@ func TestEachSpellingIsRefusedWithARemedyThatWorks(t *testing.T) {
 func TestZonelessTimesAreRefusedExactlyWhenTheyWouldBeMisjudged(t *testing.T) {
 	db, random := onFile(t, eventSchema+`INSERT INTO event (id) VALUES (1)`), rand.New(rand.NewPCG(3, 4))
 	some := func() time.Time {
-		steps := []time.Duration{0, 0, 500 * time.Millisecond, time.Second, 30 * time.Minute, -30 * time.Minute, 12 * time.Hour}
+		steps := []time.Duration{0, 0, 500 * time.Millisecond, 500100 * time.Microsecond, time.Second, 30 * time.Minute, -30 * time.Minute, 12 * time.Hour}
 		return noon.Add(steps[random.IntN(len(steps))])
 	}
 	holds := map[string]func(order int) bool{
@@ -123,8 +123,8 @@ func TestZonelessTimesAreRefusedExactlyWhenTheyWouldBeMisjudged(t *testing.T) {
 		">": func(o int) bool { return o > 0 }, ">=": func(o int) bool { return o >= 0 },
 	}
 	refused := 0
-	for range 150 {
-		layout := []string{time.DateTime, "2006-01-02 15:04:05.000", "2006-01-02 15:04", time.DateOnly}[random.IntN(4)]
+	for range 300 {
+		layout := []string{time.DateTime, "2006-01-02 15:04:05.000", "2006-01-02 15:04:05.000000", "2006-01-02 15:04", time.DateOnly}[random.IntN(5)]
 		stored, err := time.Parse(layout, some().Format(layout))
 		require.NoError(t, err)
 		db.exec(`UPDATE event SET at = ?`, stored.Format(layout))
@@ -171,4 +171,30 @@ func TestTheCheckOfTimesFollowsAMigration(t *testing.T) {
 	assert.Equal(t, []int{1}, updates.next().Rows())
 	db.exec(`UPDATE event SET seen = 1772366400`)
 	require.ErrorContains(t, updates.failure(), "event.seen")
+}
+
+func TestViewsShareTheCheckOfAColumn(t *testing.T) {
+	const rows = 2000
+	for _, zone := range []string{"+00:00", ""} {
+		db := onFile(t, eventSchema+`CREATE INDEX by_noted ON event (noted, at)`)
+		db.exec(`WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+			INSERT INTO event SELECT i, datetime(i, 'unixepoch') || ?, i FROM n`, rows, zone)
+		opens := func(n int, at any) (partitions int) {
+			before := engine.Of(db.DB).Stats().Partitions
+			watch[int](db, `SELECT id FROM event WHERE noted = ? AND at > ?`, n, at)
+			require.NoError(t, engine.Of(db.DB).AwaitBuilds(soon(t)))
+			return engine.Of(db.DB).Stats().Partitions - before
+		}
+		forText := opens(1, "2026")
+		assert.Greater(t, opens(2, noon), forText)
+		assert.Equal(t, forText, opens(3, noon.Add(time.Second)))
+	}
+}
+
+func TestTimesAreCheckedWhereEveryQueryIsRerun(t *testing.T) {
+	path := made(t, eventSchema+`INSERT INTO event (at) VALUES ('2026-03-01 13:00:00')`)
+	updates := follow(t, watch[int](openPath(t, path, ivm.ReadOnly()), `SELECT id FROM event WHERE at >= ?`, noon))
+	_, err := plain(t, path).Exec(`INSERT INTO event (at) VALUES ('2026-03-01 12:00:00')`)
+	require.NoError(t, err)
+	requireTimeRefused(t, updates.failure())
 }

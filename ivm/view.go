@@ -51,7 +51,7 @@ func (v *View[T]) Rows(ctx context.Context) ([]T, error) {
 		return nil, err
 	}
 	if query, ok := tag.(*intercept.Query[T]); ok {
-		rows, err := query.DecodeAll(ctx, columnsFor(snapshot), &snapshot.Rows)
+		rows, err := query.DecodeAll(ctx, snapshot.Columns.ForFunc(), &snapshot.Rows)
 		return rows, v.view.Engine().OrClosed(err)
 	}
 	decoder, err := decoderOf[T](snapshot)

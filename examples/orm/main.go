@@ -1,4 +1,4 @@
-// Command orm uses GORM and goose on Freshet's pool while a view stays live.
+// Command orm uses GORM and goose on Freshet's pool while two views stay live: one of SQL, and one of a GORM query.
 //
 // GORM's SQLite dialect imports a cgo driver, but never calls it when it is given a pool, so this
 // builds and runs with CGO_ENABLED=0. Do not use glebarez/sqlite: it registers the same driver name
@@ -91,6 +91,11 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer view.Close()
+	appTasks, err := watchTasks(ctx, db, orm, 2)
+	if err != nil {
+		return err
+	}
+	defer appTasks.Close()
 
 	for _, step := range []struct {
 		name string
@@ -119,7 +124,15 @@ func run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s: %v\n", step.name, rows)
+		tasks, err := appTasks.Rows(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%s: %v", step.name, rows)
+		for _, task := range tasks {
+			fmt.Print(" ", task.Title)
+		}
+		fmt.Println()
 	}
 	fmt.Println("the view is", view.Explain().Mode())
 	return nil

@@ -71,6 +71,10 @@ func (rd *reading) run(ctx context.Context, decideLocked decider) (err error) {
 // finish gets the results, and lets go of them.
 func (rd *reading) finish(ctx context.Context) error {
 	e, err := rd.engine, rd.run(ctx, rd.decideLocked)
+	for err == nil && !rd.onlyBuild && rd.openGates() {
+		rd.done = false
+		err = rd.run(ctx, rd.decideLocked)
+	}
 	if err == nil && !rd.onlyBuild {
 		rd.applyChecks()
 	}

@@ -27,8 +27,9 @@ type Result struct {
 	users  int       // views, and readings under way
 	views  int
 
-	checks     []check              // of the columns that its times are compared with
-	dependents map[*Result]struct{} // those that it is a check of
+	checks       []check              // of the columns that its times are compared with
+	checkedQuery *pipeline.Query      // that those are for
+	dependents   map[*Result]struct{} // those that it is a check of
 
 	state      state
 	generation uint64        // counts its moves, so that a job can tell whether it has been overtaken

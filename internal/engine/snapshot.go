@@ -17,10 +17,11 @@ type Columns struct {
 	SQL   []string // as SQLite does
 	JSON  []string // with repeats told apart
 	Times []bool   // whether each is declared with a type that the driver reads as a time
+	Types []string // as declared
 }
 
 func columnsOf(q *pipeline.Query) *Columns {
-	c := &Columns{SQL: q.Columns, JSON: result.Names(q.Columns), Times: make([]bool, len(q.Types))}
+	c := &Columns{SQL: q.Columns, JSON: result.Names(q.Columns), Times: make([]bool, len(q.Types)), Types: q.Types}
 	for i, declared := range q.Types {
 		c.Times[i] = scan.IsTimeType(declared)
 	}

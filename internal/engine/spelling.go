@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,19 +15,10 @@ import (
 
 // SQLite has no type for times, and drivers spell them differently. A time.Time argument is text in
 // value.TimeLayout, so comparing it with a column in another spelling misses rows. Matching those would make a
-// view disagree with its query, so it fails instead.
-//
-// A check is a hidden result that looks for one such value. Operators keep it up like any other, and views
-// that compare with the same column share it. It is read along with its dependents, at one version.
+// view disagree with its query, so it fails instead: see checks.go.
 
 // ErrTimeFormat means that a time.Time argument is compared with a column that spells times another way.
 var ErrTimeFormat = errors.New("a time.Time argument cannot be compared")
-
-// check is a result's use of one.
-type check struct {
-	*Result
-	table, column string
-}
 
 // Conditions on a column, which stands for the @.
 const (
@@ -35,25 +27,36 @@ const (
 	// As from CURRENT_TIMESTAMP. This sorts much like the own spelling, so only the rows that it gets wrong count.
 	zoneless = `@ GLOB '????-??-??*' AND substr(@, 11) NOT GLOB '*[^0-9:. ]*'`
 	// Zero, and text such as 'never', are no times.
-	otherSpelling = `NOT (` + ownSpelling + `) AND (@ GLOB '[1-9]*' OR @ GLOB '0???-*') AND NOT (` + zoneless + `)`
+	otherSpelling = `NOT (` + ownSpelling + `) AND (@ GLOB '[1-9]*' OR @ GLOB '0???-*')`
 )
 
-// checkQueries returns what finds the values that a comparison with a time, or a list of them, gets wrong.
-func checkQueries(c plan.Comparison, times value.Value) (queries []string, args []value.Row) {
-	add := func(condition string, with ...value.Value) {
-		column := sqlite.Quote(c.Column)
-		queries = append(queries, "SELECT "+column+" FROM "+sqlite.Quote(c.Table)+" WHERE "+strings.ReplaceAll(condition, "@", column)+" LIMIT 1")
-		args = append(args, with)
+// probe looks for a value of a column that meets a condition. Each may cost a scan, so one with an argument
+// waits behind gates that have none, which all views share.
+type probe struct {
+	condition string
+	args      value.Row
+	then      []probe // if it is a gate, what to look for once it has found something
+}
+
+// probeFor returns what finds the values that a test with a time, or with a list of them, gets wrong.
+func probeFor(test plan.Test, times value.Value) probe {
+	if test == plan.AsDate {
+		return probe{condition: goSpelling}
 	}
-	if c.Test == plan.AsDate {
-		add(goSpelling)
-		return queries, args
+	gate := probe{condition: otherSpelling, then: []probe{{condition: otherSpelling + ` AND NOT (` + zoneless + `)`}}}
+	if from, to := misjudged(test, times); from < to {
+		between := probe{condition: `@ >= ? AND @ < ? AND ` + zoneless, args: value.Row{value.Text(from), value.Text(to)}}
+		// Often only a value with a fraction of a second can lie between the two, or with a finer one than SQLite writes.
+		const seconds, milliseconds = len(time.DateTime), len(time.DateTime + ".000")
+		for _, n := range []int{milliseconds, seconds} {
+			if len(from) > n && strings.HasPrefix(to, from[:n]) {
+				between = probe{condition: `length(@) > ` + strconv.Itoa(n) + ` AND ` + zoneless, then: []probe{between}}
+				break
+			}
+		}
+		gate.then = append(gate.then, between)
 	}
-	add(otherSpelling)
-	if from, to := misjudged(c.Test, times); from < to {
-		add(`@ >= ? AND @ < ? AND `+zoneless, value.Text(from), value.Text(to))
-	}
-	return queries, args
+	return gate
 }
 
 // misjudged returns the range of zoneless texts, which are in UTC, for which a test comes out otherwise by
@@ -88,71 +91,12 @@ func misjudged(test plan.Test, times value.Value) (from, to string) {
 	return slices.Min(ends), slices.Max(ends)
 }
 
-// useChecksLocked gives r the checks that its query needs, in place of those that it had.
-func (r *Result) useChecksLocked() error {
-	if r.times == nil {
-		return nil
-	}
-	comparisons, err := r.engine.pipeline.Comparisons(r.query)
-	var checks []check
-	for _, c := range comparisons {
-		if r.times[c.Param].IsNull() {
-			continue
-		}
-		queries, args := checkQueries(c, r.times[c.Param])
-		for i, query := range queries {
-			found := r.engine.resultByIDLocked(resultID{sql: query, args: string(value.AppendRow(nil, args[i]))}, args[i])
-			found.users++
-			checks = append(checks, check{found, c.Table, c.Column})
-		}
-	}
-	r.setChecksLocked(checks)
-	return err
-}
-
-// setChecksLocked takes over a user of each.
-func (r *Result) setChecksLocked(checks []check) {
-	for _, c := range r.checks {
-		delete(c.dependents, r)
-		c.releaseLocked()
-	}
-	r.checks = checks
-	for _, c := range checks {
-		if c.dependents == nil {
-			c.dependents = map[*Result]struct{}{}
-		}
-		c.dependents[r] = struct{}{}
-	}
-}
-
-// currentLocked reports whether r can be read as it is. If fresh, a failure that may have passed cannot.
-func (r *Result) currentLocked(fresh bool) bool {
-	if fresh && r.damaged() {
-		r.expireLocked()
-	}
-	current := r.state.current()
-	for _, c := range r.checks {
-		current = c.currentLocked(fresh) && current
-	}
-	return current
-}
-
-// checked returns a snapshot, or a failed one if any of the checks has found a value.
-func checked(s *Snapshot, checks []check, snapshotOf func(*Result) *Snapshot) *Snapshot {
-	for i := 0; i < len(checks) && s.Err == nil; i++ {
-		if err := checks[i].verdict(snapshotOf(checks[i].Result)); err != nil {
-			return &Snapshot{Columns: s.Columns, Err: err, id: snapshots.Add(1)}
-		}
-	}
-	return s
-}
-
 // verdict leaves the value itself out of the error, since its row may not be the reader's to see.
 func (c check) verdict(found *Snapshot) error {
 	if found.Err != nil {
 		return fmt.Errorf("checking the times in %s.%s: %w", c.table, c.column, found.Err)
 	}
-	if found.Rows.Len() == 0 {
+	if found.Rows.Len() == 0 || c.gate {
 		return nil
 	}
 	_, row := found.Rows.At(0)
@@ -168,30 +112,4 @@ func (c check) verdict(found *Snapshot) error {
 	}
 	advice = strings.NewReplacer("@", column, "\x00", sqlite.Quote(c.table)).Replace(advice)
 	return fmt.Errorf("%w with the times in %s.%s, which %s", ErrTimeFormat, c.table, c.column, advice)
-}
-
-// includeChecksLocked has a reading get the checks of the results that it was asked for, which change with the schema.
-func (rd *reading) includeChecksLocked() {
-	for i, r := range rd.results[:len(rd.into)] {
-		if len(r.checks) == 0 && rd.checks == nil {
-			continue
-		}
-		if rd.checks == nil {
-			rd.checks, rd.results, rd.snapshots = make([][]check, len(rd.into)), slices.Clip(rd.results), slices.Clip(rd.snapshots)
-		}
-		rd.checks[i] = r.checks
-		for _, c := range r.checks {
-			if !slices.Contains(rd.results, c.Result) {
-				c.users++
-				rd.results, rd.snapshots = append(rd.results, c.Result), append(rd.snapshots, nil)
-			}
-		}
-	}
-}
-
-// applyChecks fills in the outcome of a reading that is done.
-func (rd *reading) applyChecks() {
-	for i, checks := range rd.checks {
-		rd.into[i] = checked(rd.snapshots[i], checks, func(r *Result) *Snapshot { return rd.snapshots[slices.Index(rd.results, r)] })
-	}
 }

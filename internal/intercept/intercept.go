@@ -11,11 +11,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
-
-	"github.com/freshet-db/freshet/internal/scan"
-	"github.com/freshet-db/freshet/internal/value"
 )
 
 // ErrUnwatchable is wrapped by every error in how a function behaves.
@@ -25,17 +21,10 @@ func unwatchable(format string, args ...any) error {
 	return fmt.Errorf("%w: "+format, append([]any{ErrUnwatchable}, args...)...)
 }
 
-// Columns describes the rows that a function is given.
-type Columns struct {
-	Names []string // as SQLite has them
-	Times []bool   // whether the driver reads each as a time
-}
-
 // Call is one call of a function. It takes the place of the database.
 type Call struct {
-	pool    *sql.DB
-	columns Columns
-	rows    []value.Row
+	pool   *sql.DB
+	answer rows
 
 	mu      sync.Mutex // covers the rest
 	asked   bool
@@ -85,7 +74,7 @@ func (c *Call) Query(pool *sql.DB, query string, args []driver.NamedValue) (driv
 				c.args[i] = sql.Named(arg.Name, arg.Value)
 			}
 		}
-		return &rows{c.columns, c.rows}, nil
+		return &c.answer, nil
 	}
 	return nil, c.refusal
 }
@@ -111,24 +100,4 @@ func (c *Call) outcome(err error) error {
 		return fmt.Errorf("the function failed before any statement reached the database: %w", err)
 	}
 	return unwatchable("no statement reached the database; it must query db.SQL(), with the context that it is given (in GORM, WithContext)")
-}
-
-// rows gives values as the SQLite driver would.
-type rows struct {
-	columns Columns
-	left    []value.Row
-}
-
-func (r *rows) Columns() []string { return r.columns.Names }
-func (r *rows) Close() error      { return nil }
-
-func (r *rows) Next(dest []driver.Value) error {
-	if len(r.left) == 0 {
-		return io.EOF
-	}
-	for i := range dest {
-		dest[i] = scan.AsDriver(r.left[0][i], r.columns.Times[i])
-	}
-	r.left = r.left[1:]
-	return nil
 }

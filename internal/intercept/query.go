@@ -49,28 +49,31 @@ func Record[P, T any](ctx context.Context, pool *sql.DB, fn func(context.Context
 	return q, ctx.Err()
 }
 
-// Decode has the function make a T of each of rows, which are some or all of those in result. It fails
+// Decode has the function make a T of each of some rows of a result, or of all of them. It fails
 // unless they are what the function would make of them as part of the whole result.
 //
 // The cost follows the number of rows, but for each time that the result has grown by a quarter.
-func (q *Query[T]) Decode(ctx context.Context, columns Columns, rows []value.Row, result *seq.Tree[value.Row]) ([]T, error) {
+func (q *Query[T]) Decode(ctx context.Context, columns Columns, some []value.Row, result *seq.Tree[value.Row]) ([]T, error) {
 	switch {
 	case result.Len() == 0:
 		return nil, q.ifEmpty
-	case len(rows) == 0:
+	case len(some) == 0:
 		return nil, nil
-	case result.Len() == 1 && len(rows) == 1:
-		return q.run(ctx, columns, rows)
 	}
-	batch := withAnother(rows, result)
+	_, first := result.At(0)
+	run := func(batch []value.Row) ([]T, error) { return q.run(ctx, rows{columns, first, batch}) }
+	if result.Len() == 1 && len(some) == 1 {
+		return run(some)
+	}
+	batch := withAnother(some, result)
 	if n := result.Len(); int64(n) > q.longest.Load() { // repeats show whether it cuts a long result short
 		for i := 0; len(batch) < n+n/4; i++ {
 			batch = append(batch, batch[i])
 		}
 	}
-	made, err := q.run(ctx, columns, batch)
+	made, err := run(batch)
 	if err == nil {
-		err = q.checkOrder(ctx, columns, batch, made)
+		err = checkOrder(run, batch, made)
 	}
 	if err != nil {
 		return nil, err
@@ -78,7 +81,7 @@ func (q *Query[T]) Decode(ctx context.Context, columns Columns, rows []value.Row
 	if n := int64(len(batch)); n > q.longest.Load() {
 		q.longest.Store(n)
 	}
-	return slices.Clip(made[:len(rows)]), nil
+	return slices.Clip(made[:len(some)]), nil
 }
 
 // DecodeAll is Decode for every row of a result.
@@ -111,20 +114,20 @@ func withAnother(rows []value.Row, result *seq.Tree[value.Row]) []value.Row {
 
 // checkOrder gives the function two of the rows again, swapped and with one repeated. It makes the same
 // of them only if it neither sorts, reverses, numbers nor merges rows.
-func (q *Query[T]) checkOrder(ctx context.Context, columns Columns, rows []value.Row, made []T) error {
+func checkOrder[T any](run func([]value.Row) ([]T, error), rows []value.Row, made []T) error {
 	other := len(rows) - 1
 	for other > 0 && reflect.DeepEqual(made[other], made[0]) {
 		other--
 	}
-	again, err := q.run(ctx, columns, []value.Row{rows[other], rows[0], rows[0]})
+	again, err := run([]value.Row{rows[other], rows[0], rows[0]})
 	if err == nil && !reflect.DeepEqual(again, []T{made[other], made[0], made[0]}) {
 		return unwatchable("what it makes of a row depends on more than that row; sort and number rows in SQL, and add nothing that varies")
 	}
 	return err
 }
 
-func (q *Query[T]) run(ctx context.Context, columns Columns, rows []value.Row) ([]T, error) {
-	call := &Call{pool: q.pool, columns: columns, rows: rows}
+func (q *Query[T]) run(ctx context.Context, answer rows) ([]T, error) {
+	call := &Call{pool: q.pool, answer: answer}
 	made, failure := q.fn(callContext{ctx, q.values, call})
 	switch err := call.outcome(failure); {
 	case err != nil:
@@ -133,8 +136,8 @@ func (q *Query[T]) run(ctx context.Context, columns Columns, rows []value.Row) (
 		return nil, unwatchable("with the same argument it ran %.100q, and then %.100q", q.SQL, call.sql)
 	case failure != nil:
 		return nil, failure
-	case len(made) != len(rows):
-		return nil, miscount(len(made), len(rows))
+	case len(made) != len(answer.left):
+		return nil, miscount(len(made), len(answer.left))
 	}
 	return made, nil
 }

@@ -8,6 +8,11 @@ import (
 	"github.com/freshet-db/freshet/internal/intercept"
 )
 
+// ForFunc returns the columns as a watched function is to see them.
+func (c *Columns) ForFunc() intercept.Columns {
+	return intercept.Columns{Names: c.SQL, Times: c.Times, Types: c.Types}
+}
+
 // noSQL is the memory store's pool, so that a program that uses it gets an error and not a nil pointer.
 // It connects only for a watched function, whose statement is never run.
 type noSQL struct{ pool *sql.DB }
