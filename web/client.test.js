@@ -1,58 +1,9 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Window } from "happy-dom";
 import { derived, get } from "svelte/store";
 
-import { connect } from "../ivm/live/client.js";
-
-async function until(condition) {
-  for (const deadline = Date.now() + 60_000; !condition(); await sleep(2)) assert(Date.now() < deadline, `never: ${condition}`);
-}
-
-/** A server whose every answer the test writes, and a client of it. */
-async function setUp(t, options) {
-  const waiting = [];
-  const server = createServer((request, response) => waiting.push({ request, response })).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const stops = [];
-  t.after(() => {
-    for (const stop of stops) stop();
-    server.close();
-    server.closeAllConnections();
-  });
-  return {
-    live: connect(`http://127.0.0.1:${server.address().port}/live`, options),
-    waiting,
-    follow(view, listener = () => {}) {
-      stops.push(view.subscribe(listener));
-      return stops.at(-1);
-    },
-    async accept(status = 200, type = "text/event-stream") {
-      await until(() => waiting.length > 0);
-      const { request, response } = waiting.shift();
-      response.writeHead(status, { "Content-Type": type }).flushHeaders();
-      const views = new URL(request.url, "http://127.0.0.1").searchParams.getAll("view");
-      /** Sends an event, and returns the view's next snapshot. */
-      async function send(view, event) {
-        const before = view.getSnapshot();
-        response.write(`data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
-        await until(() => view.getSnapshot() !== before);
-        return view.getSnapshot();
-      }
-      return { request, response, views, send };
-    },
-  };
-}
-
-async function oneView(t, options) {
-  const site = await setUp(t, options);
-  const view = site.live.view("Board");
-  site.follow(view);
-  return { ...site, view };
-}
+import { oneView, setUp, until } from "./server.js";
 
 const issues = () => [1, 2, 3].map((id) => ({ id, tags: ["a"], comments: [{ id: 10 * id }, { id: 10 * id + 1 }] }));
 
@@ -181,10 +132,11 @@ test("views share one connection, which follows their coming and going", async (
 
   const before = total.getSnapshot(), left = Date.now();
   leaveBoard();
+  assert.equal(String((await accept(409, "application/json")).form), "stream=s&first=2&close=0");
   const second = await accept();
   assert.deepEqual(second.views, ["Total?"]);
   assert(!first.response.closed || Date.now() - left >= 1000, "the server keeps the views that both have");
-  second.response.write(`data: {"0":{"rows":[{"n":1}]}}\n\n`);
+  second.response.write(`data: {"0":{"patch":[]}}\n\n`);
   await until(() => first.response.closed);
   assert.equal(total.getSnapshot(), before);
   leaveTotal();
@@ -223,7 +175,7 @@ test("React takes a view, and renders only the rows that change", async (t) => {
   const Row = memo(({ row }) => (rendered.push(row.id), h("li", null, row.tags[0])));
   function Board() {
     const view = live.view("Board", { project: 7 });
-    const { rows } = useSyncExternalStore(view.subscribe, view.getSnapshot);
+    const { rows } = useSyncExternalStore(view.subscribe, view.getSnapshot, view.getServerSnapshot);
     return rows.map((row) => h(Row, { key: row.id, row }));
   }
   const list = window.document.createElement("ul"), root = createRoot(list);
@@ -236,4 +188,48 @@ test("React takes a view, and renders only the rows that change", async (t) => {
   root.unmount();
   await until(() => response.closed);
   assert.deepEqual(rendered, [1, 2, 3, 2]);
+});
+
+test("a view that has never loaded says so when the server stays out of reach", async (t) => {
+  const { view, accept } = await oneView(t);
+  for (let i = 0; i < 3; i++) (await accept()).response.destroy();
+  await until(() => view.getSnapshot().status === "error");
+  assert.equal(view.getSnapshot().error.status, 0);
+  assert.equal((await (await accept()).send(view, { 0: { rows: [] } })).status, "live");
+});
+
+test("health is the worst of the views", async (t) => {
+  const { live, view, follow, accept } = await oneView(t);
+  const total = live.view("Total"), seen = [], leave = follow(total);
+  follow(live.health, ({ status, error }) => seen.push(error?.message ?? status));
+  const { send } = await accept();
+  await send(view, { 0: { rows: [] }, 1: { rows: [] } });
+  await send(total, { 1: { error: "failed", status: 500 } });
+  leave();
+  await until(() => seen.length === 4);
+  assert.deepEqual(seen, ["loading", "live", "failed", "live"]);
+});
+
+test("a movable view keeps its rows until the difference has come", async (t) => {
+  const { live, follow, accept } = await setUp(t);
+  const list = live.movable("Board", { limit: 2 }), seen = [];
+  follow(list, ({ rows, status }) => seen.push(`${rows.length} ${status}`));
+  const { send } = await accept();
+  const { rows: old } = await send(list, { 0: { rows: issues().slice(0, 2) } });
+  list.setParams({ limit: 3 });
+  assert.equal(String((await accept(204)).form), "stream=s&first=1&view=Board%3Flimit%3D3&base.0=0");
+  const { rows } = await send(list, { 1: { patch: [{ op: "add", path: "/2", value: issues()[2] }] } });
+  assert.deepEqual(rows, issues());
+  assert.equal(rows[1], old[1]);
+  assert.equal(String((await accept(204)).form), "stream=s&first=2&close=0");
+  assert.deepEqual(seen, ["0 loading", "2 live", "2 loading", "3 live"]);
+});
+
+test("views that are too many for a URL are posted, where that is allowed", async (t) => {
+  const { live, follow, accept } = await setUp(t);
+  for (let project = 0; project < 300; project++) follow(live.view("Board", { project }));
+  const posted = await accept(405, "text/plain");
+  posted.response.end();
+  assert.equal(posted.request.method, "POST");
+  assert.equal((await accept()).views.length, 300);
 });

@@ -5,8 +5,8 @@ import (
 	"fmt"
 )
 
-// Check returns the number of a query's parameters, or why no view of it could be opened. It runs nothing.
-func (e *Engine) Check(ctx context.Context, query string) (params int, err error) {
+// Check returns the number of a query's parameters and its columns, or why no view of it could be opened. It runs nothing.
+func (e *Engine) Check(ctx context.Context, query string) (params int, columns *Columns, err error) {
 	err = e.current(ctx, func() error {
 		q, err := e.pipeline.Prepare(query)
 		if err != nil {
@@ -15,10 +15,10 @@ func (e *Engine) Check(ctx context.Context, query string) (params int, err error
 		if err := e.unsupportedLocked(q); err != nil && !e.mayRerunLocked() {
 			return fmt.Errorf("%w: %w", ErrNotIncremental, err)
 		}
-		params = len(q.Params)
+		params, columns = len(q.Params), columnsOf(q)
 		return nil
 	})
-	return params, err
+	return params, columns, err
 }
 
 // CheckArgs returns the error that Watch would give for a query and its arguments before running it.

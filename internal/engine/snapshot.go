@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -54,6 +55,7 @@ type Snapshot struct {
 	bases           memo[*seq.Tree[value.Row]]
 	changes         memo[[]result.Change]
 	patches         memo[[]byte]
+	encodings       memo[encoding]
 }
 
 var snapshots atomic.Uint64
@@ -86,22 +88,26 @@ type memo[T any] struct {
 
 type memoEntry[T any] struct {
 	base  uint64
+	kind  any
 	value T
 }
 
-func (m *memo[T]) get(base uint64, compute func() T) T {
+func (m *memo[T]) get(base uint64, compute func() T) T { return m.getKind(base, nil, compute) }
+
+// getKind tells apart the values that have one base by their kinds, which are compared deeply.
+func (m *memo[T]) getKind(base uint64, kind any, compute func() T) T {
 	const kept = 8
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, e := range m.entries {
-		if e.base == base {
+		if e.base == base && reflect.DeepEqual(e.kind, kind) {
 			return e.value
 		}
 	}
 	if len(m.entries) == kept {
 		m.entries = slices.Delete(m.entries, 0, 1)
 	}
-	m.entries = append(m.entries, memoEntry[T]{base, compute()})
+	m.entries = append(m.entries, memoEntry[T]{base, kind, compute()})
 	return m.entries[len(m.entries)-1].value
 }
 
@@ -154,4 +160,28 @@ func (s *Snapshot) Patch(from *Snapshot) []byte {
 		}
 		return append(removed, added...)
 	})
+}
+
+// ConvertedPatch is Patch for rows that are written as what convert makes of them. Both snapshots have the same columns.
+func (s *Snapshot) ConvertedPatch(from *Snapshot, convert func(value.Row) value.Value) []byte {
+	return result.AppendConvertedPatch(nil, convert, s.base(from), &s.Rows)
+}
+
+type encoding struct {
+	text []byte
+	err  error
+}
+
+// Encode calls encode once for all who ask with one base, which may be nil, and deeply equal kinds. The
+// caller must not change the text, and encode must not call Encode on s.
+func (s *Snapshot) Encode(base *Snapshot, kind any, encode func() ([]byte, error)) ([]byte, error) {
+	var id uint64
+	if base != nil {
+		id = base.id
+	}
+	e := s.encodings.getKind(id, kind, func() encoding {
+		text, err := encode()
+		return encoding{text, err}
+	})
+	return e.text, e.err
 }

@@ -41,6 +41,11 @@ func ServeFile(w http.ResponseWriter, r *http.Request, files fs.FS, name string)
 		http.NotFound(w, r)
 		return
 	}
+	ServeContent(w, r, name, content)
+}
+
+// ServeContent is ServeFile for a file that has been read.
+func ServeContent(w http.ResponseWriter, r *http.Request, name string, content []byte) {
 	header := w.Header()
 	header.Set("Content-Type", mediaTypes[path.Ext(name)]+"; charset=utf-8")
 	header.Set("Content-Security-Policy", policy)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strings"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -16,122 +15,161 @@ import (
 	"github.com/freshet-db/freshet/internal/web"
 )
 
-// target is a view as a client asks for it.
-type target struct {
-	name   string
-	params string // a query string
-	types  string // another, with the types that the browser client gives the parameters
-}
-
 // feed is one view of a stream, and what the client knows of it.
 type feed struct {
 	target
-	label   string // what comes before its news among others'
-	view    *engine.View
-	args    string   // the key of the view's arguments
-	refused *refusal // why it has no view
-	sent    *engine.Snapshot
-	failed  bool // its last news was an error
+	number    int
+	label     string // what comes before its news among others'
+	query     *served
+	statement statement
+	view      *engine.View
+	refused   *refusal // why it has no view
+	spare     bool     // it is past the limit, and is forgotten once the client knows
+	dialect   *dialect // nil unless it is sent as HTML
+
+	sent    picture
+	page    []byte           // its last event in HTML
+	current bool             // it has had news of its statement
+	failed  bool             // its last news was an error
+	unfit   *engine.Snapshot // the last that could not be encoded
 }
 
-// targets returns each view that a request asks for.
-func (h *Handler) targets(r *http.Request, name string) ([]target, *refusal) {
-	if name != "" {
-		return []target{{name: name, params: r.URL.RawQuery}}, nil
-	}
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	switch n := len(query["view"]); {
-	case err != nil:
-		return nil, &refusal{http.StatusBadRequest, err.Error()}
-	case n == 0:
-		return nil, &refusal{http.StatusBadRequest, "name a view in the path, or several in view parameters"}
-	case n > h.options.MaxViews:
-		return nil, &refusal{http.StatusBadRequest, fmt.Sprintf("%d views, and a connection may have %d", n, h.options.MaxViews)}
-	}
-	var targets []target
-	for i, view := range query["view"] {
-		name, params, _ := strings.Cut(view, "?")
-		targets = append(targets, target{name, params, query.Get(fmt.Sprintf("types.%d", i))})
-	}
-	return targets, nil
-}
-
-// authorize returns the arguments that the application gives a target, or why it has none. Each call parses
-// the parameters anew, since Args may change them.
-func (h *Handler) authorize(ctx context.Context, r *http.Request, t target) ([]any, error) {
+// authorize returns the statement that the application makes of a target, or why it makes none. Each call
+// parses the parameters anew, since Args may change them.
+func (h *Handler) authorize(ctx context.Context, r *http.Request, t target) (statement, error) {
 	query, found := h.queries[t.name]
-	if !found && h.options.NotFound != nil {
-		return nil, cmp.Or(h.options.NotFound(t.name), error(errFailed))
-	}
 	if !found {
-		return nil, &refusal{http.StatusNotFound, fmt.Sprintf("no query is named %.100q", t.name)}
+		return statement{}, h.notFound(t.name)
 	}
 	params, err := url.ParseQuery(t.params)
 	if err != nil {
-		return nil, &refusal{http.StatusBadRequest, err.Error()}
+		return statement{}, badRequest(err)
 	}
 	types, err := url.ParseQuery(t.types)
 	if err != nil {
-		return nil, &refusal{http.StatusBadRequest, err.Error()}
+		return statement{}, badRequest(err)
 	}
-	if query.Args == nil {
-		return nil, nil
+	s, err := query.resolve(r.WithContext(web.WithParamTypes(ctx, types)), params)
+	if err == nil {
+		s.key, err = argsKey(s.args)
 	}
-	return query.Args(r.WithContext(web.WithParamTypes(ctx, types)), params)
+	return s, err
+}
+
+func (h *Handler) notFound(name string) error {
+	if h.options.NotFound != nil {
+		if err := h.options.NotFound(name); err != nil {
+			return err
+		}
+	}
+	return &refusal{http.StatusNotFound, fmt.Sprintf("no query is named %.100q", name)}
 }
 
 // badSearch matches what FTS5 says of a query that it cannot parse.
 var badSearch = regexp.MustCompile(`fts5: syntax error|unterminated string`)
 
-// open gives a feed its view, or returns why it has none.
-func (h *Handler) open(ctx context.Context, r *http.Request, f *feed) *refusal {
-	if h.life.Err() != nil {
-		return errStopping
-	}
-	args, err := h.authorize(ctx, r, f.target)
-	if err == nil {
-		f.args, err = argsKey(args)
-	}
-	if err != nil {
-		return h.conceal(ctx, f.name, err)
-	}
-	f.view, err = h.engine.Watch(ctx, h.queries[f.name].SQL, args)
-	if sqlite.Code(err) == sqlite3.SQLITE_MISMATCH { // of a SELECT, only when its LIMIT or OFFSET is no integer
+// open gives a feed the view of a statement in place of any that it has, or returns why it cannot.
+func (h *Handler) open(ctx context.Context, f *feed, s statement) *refusal {
+	view, err := h.engine.Watch(ctx, s.sql, s.args)
+	switch {
+	case err == nil:
+		f.close()
+		f.view, f.statement, f.current, f.unfit = view, s, false, nil
+		return nil
+	case sqlite.Code(err) == sqlite3.SQLITE_MISMATCH: // of a SELECT, only when its LIMIT or OFFSET is no integer
 		return errCount
-	}
-	if err != nil && badSearch.MatchString(err.Error()) {
+	case badSearch.MatchString(err.Error()):
 		return errSearch
 	}
-	if err != nil {
-		return h.conceal(ctx, f.name, err)
+	return h.conceal(ctx, f.name, err)
+}
+
+func (f *feed) close() {
+	if f.view != nil {
+		f.view.Close()
+		f.view = nil
 	}
-	return nil
 }
 
 // refuse frees a feed's view, and makes the reason its next news.
 func (f *feed) refuse(reason *refusal) {
-	f.view.Close()
-	f.view, f.refused, f.failed = nil, reason, false
+	f.close()
+	f.refused, f.failed = reason, false
 }
 
-// advance returns the news that brings the client to a snapshot, which is nil if there is none. The body
-// is shared with other clients, and is empty if there is no news.
-func (f *feed) advance(to *engine.Snapshot) (before string, body []byte, after string) {
-	from, failed := f.sent, f.failed
-	f.failed = to == nil || to.Err != nil
-	if f.failed {
-		to = nil
+// resume takes the client to have the view's present rows, if it has given their digest.
+func (f *feed) resume(ctx context.Context) {
+	if f.digest == "" || f.view == nil {
+		return
 	}
-	f.sent = to
+	snapshot, err := f.view.Latest(ctx)
+	if now := (picture{snapshot, f.statement.arg}); err == nil && f.query.hasDigest(now, f.digest) {
+		f.sent = now
+	}
+}
+
+// news is what a client is told of one view. The body is shared with other clients, and is empty if there is no news.
+type news struct {
+	before string
+	body   []byte
+	after  string
+}
+
+// advance returns the news that brings the client to a snapshot, which is nil if there is none. An error is
+// for the log: the news is then that the view has failed.
+func (f *feed) advance(snapshot *engine.Snapshot) (news, error) {
+	if snapshot == nil || snapshot.Err != nil || snapshot == f.unfit {
+		return f.fail(), nil
+	}
+	if snapshot == f.sent.Snapshot && f.current {
+		return news{}, nil
+	}
+	to, encode := picture{snapshot, f.statement.arg}, f.jsonNews
+	if f.dialect != nil {
+		encode = f.pageNews
+	}
+	n, err := encode(to)
+	if err != nil {
+		f.unfit = snapshot
+		return f.fail(), err
+	}
+	f.sent, f.current, f.failed, f.unfit = to, true, false, nil
+	return n, nil
+}
+
+func (f *feed) fail() news {
+	told := f.failed
+	f.sent, f.failed = picture{}, true
+	reason := cmp.Or(f.refused, errFailed)
 	switch {
-	case f.failed && failed, !f.failed && to == from:
-		return "", nil, ""
-	case f.refused != nil:
-		return "", f.refused.json(), ""
-	case f.failed:
-		return "", errFailed.json(), ""
-	case from == nil:
-		return `{"rows":`, to.JSON(), "}"
+	case told:
+		return news{}
+	case f.dialect != nil:
+		return news{body: f.dialect.failure(reason.message)}
 	}
-	return `{"patch":`, to.Patch(from), "}"
+	return news{body: reason.json()}
+}
+
+func (f *feed) jsonNews(to picture) (news, error) {
+	if f.sent.Snapshot == nil {
+		return f.wholeNews(to)
+	}
+	patch, err := f.query.patch(f.sent, to)
+	switch {
+	case err != nil || f.current:
+		return news{`{"patch":`, patch, "}"}, err
+	case len(patch) == 0: // the client waits for an answer
+		return news{body: []byte(`{"patch":[]}`)}, nil
+	}
+	// The rows that the client has may have little to do with these.
+	whole, err := f.wholeNews(to)
+	if len(whole.body) < len(patch) {
+		return whole, err
+	}
+	return news{`{"patch":`, patch, "}"}, err
+}
+
+func (f *feed) wholeNews(to picture) (news, error) {
+	rows, err := f.query.rows(to)
+	return news{`{"rows":`, rows, "}"}, err
 }

@@ -14,13 +14,10 @@ package live
 import (
 	"cmp"
 	"context"
-	"embed"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -30,26 +27,10 @@ import (
 	"github.com/freshet-db/freshet/ivm"
 )
 
-// Query is a SELECT that clients may watch.
-type Query struct {
-	SQL string
-	// Args returns the query's arguments, or refuses the view with [Refuse]. The request is as middleware
-	// left it, and params are this view's own, which the request's URL need not show. A nil Args means no
-	// arguments, and no refusals.
-	//
-	// It is called for each view when a client connects, and again at the Recheck interval of [Options].
-	// Then an error or a panic ends the view, and other arguments replace its rows. Middleware does not run
-	// again, and the request's headers and context values stay as they were, so look the session up here.
-	Args func(r *http.Request, params url.Values) ([]any, error)
-}
-
-// Queries are queries by name. A name has letters, digits, underscores and hyphens.
-type Queries map[string]Query
-
 // Options are a handler's limits. A zero field has its default.
 type Options struct {
 	MaxConnections int           // open at once; more get status 503
-	MaxViews       int           // on one connection; more get status 400
+	MaxViews       int           // on one connection, which a browser's tabs share; each further one gets status 400
 	Heartbeat      time.Duration // between signs of life on a stream: 15 seconds
 	WriteTimeout   time.Duration // for a client to take 64 KB, or be dropped: 30 seconds
 	Recheck        time.Duration // between runs of an open view's Args: 30 seconds
@@ -60,31 +41,29 @@ type Options struct {
 // The default limits.
 const (
 	DefaultMaxConnections = 10_000
-	DefaultMaxViews       = 100
+	DefaultMaxViews       = 1000
 )
 
 // Handler serves named queries. A slow client skips versions, and one that is gone frees its views.
 // Failures are logged to the database's logger, and a client learns only that there was one.
 type Handler struct {
 	engine      *engine.Engine
-	queries     Queries
+	queries     map[string]*served
 	options     Options
 	life        context.Context // ends with Close
 	end         context.CancelFunc
 	noDeadlines sync.Once // of the warning
 
 	mu      sync.Mutex // covers streams
-	streams map[*stream]struct{}
+	streams map[string]*stream
 }
-
-var validName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 
 // New returns a handler of queries. It fails, naming the query, if one does not compile.
 func New(ctx context.Context, db *ivm.DB, queries Queries, options Options) (*Handler, error) {
 	if options.MaxConnections < 0 || options.MaxViews < 0 || options.Heartbeat < 0 || options.WriteTimeout < 0 || options.Recheck < 0 {
 		return nil, errors.New("limits and intervals cannot be negative")
 	}
-	h := &Handler{engine: engine.Of(db), queries: maps.Clone(queries), streams: map[*stream]struct{}{}, options: Options{
+	h := &Handler{engine: engine.Of(db), queries: map[string]*served{}, streams: map[string]*stream{}, options: Options{
 		MaxConnections: cmp.Or(options.MaxConnections, DefaultMaxConnections),
 		MaxViews:       cmp.Or(options.MaxViews, DefaultMaxViews),
 		Heartbeat:      cmp.Or(options.Heartbeat, 15*time.Second),
@@ -93,24 +72,14 @@ func New(ctx context.Context, db *ivm.DB, queries Queries, options Options) (*Ha
 		NotFound:       options.NotFound,
 	}}
 	for _, name := range slices.Sorted(maps.Keys(queries)) {
-		if err := h.check(ctx, name); err != nil {
+		query, err := queries[name].serve(ctx, h.engine, name)
+		if err != nil {
 			return nil, fmt.Errorf("query %q: %w", name, err)
 		}
+		h.queries[name] = query
 	}
 	h.life, h.end = context.WithCancel(context.Background())
 	return h, nil
-}
-
-func (h *Handler) check(ctx context.Context, name string) error {
-	if !validName.MatchString(name) {
-		return errors.New("a name may have only letters, digits, underscores and hyphens")
-	}
-	query := h.queries[name]
-	params, err := h.engine.Check(ctx, query.SQL)
-	if err == nil && params > 0 && query.Args == nil {
-		return fmt.Errorf("%w: it takes %d, and has no Args", ivm.ErrArguments, params)
-	}
-	return err
 }
 
 // Close ends every stream and refuses new ones. Streams never go idle, so give it to
@@ -121,7 +90,7 @@ func (h *Handler) Close() { h.end() }
 // it. A client that connects again goes through middleware and Args, so revoke its access first.
 func (h *Handler) End(match func(r *http.Request) bool) {
 	h.mu.Lock()
-	streams := slices.Collect(maps.Keys(h.streams))
+	streams := slices.Collect(maps.Values(h.streams))
 	h.mu.Unlock()
 	for _, s := range streams {
 		request := *s.request // parsing its form writes to it
@@ -138,31 +107,34 @@ func (h *Handler) add(s *stream) bool {
 	if len(h.streams) >= h.options.MaxConnections {
 		return false
 	}
-	h.streams[s] = struct{}{}
+	h.streams[s.id] = s
 	return true
 }
 
 func (h *Handler) remove(s *stream) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.streams, s)
+	delete(h.streams, s.id)
 }
 
-//go:embed client.js client.d.ts
-var client embed.FS
+func (h *Handler) find(id string) *stream {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.streams[id]
+}
 
 // ServeHTTP implements [http.Handler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !web.AllowOnlyReads(w, r) {
+	name := web.LastSegment(r)
+	if (name != "" || r.Method != http.MethodPost) && !web.AllowOnlyReads(w, r) {
 		return
 	}
-	name := web.LastSegment(r)
-	if name == "client.js" || name == "client.d.ts" {
-		web.ServeFile(w, r, client, name)
+	if content, ok := clientFiles()[name]; ok {
+		web.ServeContent(w, r, name, content)
 		return
 	}
 	w.Header().Set("Cache-Control", "no-store, no-transform")
-	if refused := h.serveStream(w, r, name); refused != nil {
+	if refused := h.serveOrder(w, r, name); refused != nil {
 		if refused.status == http.StatusServiceUnavailable {
 			w.Header().Set("Retry-After", "1")
 		}
@@ -171,4 +143,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(refused.status)
 		_, _ = w.Write(append(refused.json(), '\n'))
 	}
+}
+
+func (h *Handler) serveOrder(w http.ResponseWriter, r *http.Request, name string) *refusal {
+	o, err := readOrder(w, r, name)
+	switch {
+	case err != nil:
+		return badRequest(err)
+	case o.stream != "":
+		return h.serveChange(w, r, o)
+	}
+	return h.serveStream(w, r, o)
 }

@@ -80,14 +80,14 @@ func TestMiddlewareDecidesWhoSeesWhat(t *testing.T) {
 }
 
 func TestBadRequests(t *testing.T) {
-	s := newSite(t, trackerQueries, live.Options{MaxViews: 2})
+	s := newSite(t, trackerQueries, live.Options{})
 	for target, want := range map[string]string{
-		"Nothing":                          `{"error":"no query is named \"Nothing\"","status":404}`,
-		"SELECT%201":                       `{"error":"no query is named \"SELECT 1\"","status":404}`,
-		"":                                 `{"error":"name a view in the path, or several in view parameters","status":400}`,
-		"Board?project=%zz":                `{"error":"invalid URL escape \"%zz\"","status":400}`,
-		"?view=%zz":                        `{"error":"invalid URL escape \"%zz\"","status":400}`,
-		several("Total", "Total", "Total"): `{"error":"3 views, and a connection may have 2","status":400}`,
+		"Nothing":                  `{"error":"no query is named \"Nothing\"","status":404}`,
+		"SELECT%201":               `{"error":"no query is named \"SELECT 1\"","status":404}`,
+		"":                         `{"error":"name a view in the path, or several in view parameters","status":400}`,
+		"Board?project=%zz":        `{"error":"invalid URL escape \"%zz\"","status":400}`,
+		"?view=%zz":                `{"error":"invalid URL escape \"%zz\"","status":400}`,
+		"?view=Total&base.0=first": `{"error":"base.0 is \"first\", and not the number of a view","status":400}`,
 	} {
 		assert.JSONEq(t, want, s.get(target).Rest(), target)
 	}

@@ -2,13 +2,9 @@ package live
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"runtime/debug"
 	"time"
-
-	"github.com/freshet-db/freshet/internal/value"
-	"github.com/freshet-db/freshet/ivm"
 )
 
 // recheckTimeout is how long the Args of a stream's views may take together when they run again. With the
@@ -23,10 +19,9 @@ type recheck struct {
 
 // verdict is what Args said of one feed.
 type verdict struct {
-	feed *feed
-	args []any
-	key  string
-	err  error
+	feed      *feed
+	statement statement
+	err       error
 }
 
 // startRecheck runs Args on a goroutine of its own, so that a slow one holds up neither events nor the end
@@ -65,10 +60,7 @@ func (s *stream) reauthorize(ctx context.Context, f *feed) (v verdict) {
 			v.err = fmt.Errorf("panic in Args: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	v.args, v.err = s.handler.authorize(ctx, s.request, f.target)
-	if v.err == nil {
-		v.key, v.err = argsKey(v.args)
-	}
+	v.statement, v.err = s.handler.authorize(ctx, s.request, f.target)
 	return v
 }
 
@@ -76,9 +68,11 @@ func (s *stream) reauthorize(ctx context.Context, f *feed) (v verdict) {
 func (s *stream) enforce(ctx context.Context, verdicts []verdict) (changed bool) {
 	for _, v := range verdicts {
 		switch f := v.feed; {
+		case f.view == nil: // the client has closed it meanwhile
+			continue
 		case v.err != nil:
 			f.refuse(s.handler.conceal(ctx, f.name, v.err))
-		case v.key != f.args:
+		case !v.statement.equal(f.statement):
 			s.move(ctx, v)
 		default:
 			continue
@@ -89,27 +83,7 @@ func (s *stream) enforce(ctx context.Context, verdicts []verdict) (changed bool)
 }
 
 func (s *stream) move(ctx context.Context, v verdict) {
-	f := v.feed
-	f.args = v.key
-	if err := f.view.SetArgs(ctx, v.args); err != nil {
-		_ = s.handler.conceal(ctx, f.name, err)
-		f.refuse(errMoved) // after a mere failure, a client would keep the old arguments' rows
+	if s.handler.open(ctx, v.feed, v.statement) != nil {
+		v.feed.refuse(errMoved) // after a mere failure, a client would keep the old arguments' rows
 	}
-}
-
-// argsKey returns a text that only equal arguments share. It copies them, so an Args may reuse its memory.
-func argsKey(args []any) (string, error) {
-	var key []byte
-	for i, arg := range args {
-		named, ok := arg.(sql.NamedArg)
-		if ok {
-			arg = named.Value
-		}
-		v, err := value.OfArgument(arg)
-		if err != nil {
-			return "", fmt.Errorf("%w: argument %d: %w", ivm.ErrArguments, i+1, err)
-		}
-		key = value.Append(value.AppendString(key, named.Name), v)
-	}
-	return string(key), nil
 }

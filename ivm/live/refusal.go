@@ -31,7 +31,13 @@ var (
 	errSearch   = &refusal{http.StatusBadRequest, "a search is not in the syntax of FTS5"}
 	errCount    = &refusal{http.StatusBadRequest, "a parameter that counts rows must be an integer"}
 	errMoved    = &refusal{http.StatusConflict, "the view's arguments have changed, and it cannot be opened with the new ones"}
+
+	// After these two, a client opens a new stream.
+	errElsewhere   = &refusal{http.StatusConflict, "this server does not have that stream as the client knows it"}
+	errCredentials = &refusal{http.StatusConflict, "the stream was opened with other credentials"}
 )
+
+func badRequest(err error) *refusal { return &refusal{http.StatusBadRequest, err.Error()} }
 
 func (r *refusal) Error() string { return r.message }
 
@@ -47,6 +53,10 @@ func (h *Handler) conceal(ctx context.Context, name string, err error) *refusal 
 	if ctx.Err() != nil || errors.Is(err, ivm.ErrClosed) {
 		return errStopping
 	}
-	h.engine.Logger().ErrorContext(ctx, "freshet: a view cannot be served", "view", name, "error", err)
+	h.logFailure(ctx, name, err)
 	return errFailed
+}
+
+func (h *Handler) logFailure(ctx context.Context, name string, err error) {
+	h.engine.Logger().ErrorContext(ctx, "freshet: a view cannot be served", "view", name, "error", err)
 }

@@ -2,11 +2,13 @@ package live
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/freshet-db/freshet/internal/engine"
@@ -15,59 +17,74 @@ import (
 // stream is one connection. It runs on the request's goroutine and queues nothing: each event is the
 // difference between what the client has and what is there when the client can take more.
 type stream struct {
-	handler  *Handler
-	request  *http.Request // only read: the application is given copies
-	cancel   context.CancelFunc
-	out      sender
-	several  bool // events are objects with a member for each view that has news
-	feeds    []*feed
+	handler *Handler
+	id      string        // a secret, by which the client changes the stream
+	request *http.Request // only read: the application is given copies
+	cancel  context.CancelFunc
+	out     sender
+	several bool // events are objects with a member for each view that has news
+	changes chan *change
+
+	// Whoever prepares a change holds turn until the stream has taken it, and only then do these two change.
+	turn  sync.Mutex
+	feeds []*feed // by number
+	asked int     // views so far
+
 	follower *engine.Follower // of the feeds that have a view, in their order; nil if none has
 	checked  time.Time        // when Args began the run that last allowed the views
 }
 
-// serveStream serves the named view, or those of the view parameters. It returns why it did not begin to.
-func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, name string) *refusal {
-	targets, refused := h.targets(r, name)
-	if refused != nil {
-		return refused
-	}
+// serveStream serves the views of an order. It returns why it did not begin to.
+func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, o order) *refusal {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(h.life, cancel)()
 
 	s := &stream{
-		handler: h, request: r.WithContext(ctx), cancel: cancel, several: name == "", checked: time.Now(),
+		handler: h, id: rand.Text(), request: r.WithContext(ctx), cancel: cancel, several: o.several, checked: time.Now(),
 		out: sender{handler: h, ctx: ctx, w: w, control: http.NewResponseController(w)},
+	}
+	if s.several {
+		s.changes = make(chan *change)
 	}
 	// End must find the stream from before Args runs, or a logout just after Args would be missed.
 	if !h.add(s) {
 		return &refusal{http.StatusServiceUnavailable, "the server has too many connections"}
 	}
 	defer h.remove(s)
-	for i, target := range targets {
-		f := &feed{target: target, label: `"` + strconv.Itoa(i) + `":`}
-		f.refused = h.open(ctx, r, f)
-		if f.refused == errStopping || f.refused != nil && !s.several {
-			return f.refused
-		}
-		if f.view != nil {
-			defer f.view.Close()
-		}
-		s.feeds = append(s.feeds, f)
+	first := &change{closing: o.closing, done: make(chan struct{})}
+	refused := s.prepare(ctx, first, o, func(t target) (statement, error) { return h.authorize(ctx, r, t) })
+	if refused != nil {
+		return refused
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
-	if r.Method != http.MethodHead {
-		s.run(ctx)
+	if r.Method == http.MethodHead {
+		closeAll(first.feeds)
+		return nil
 	}
+	s.run(ctx, first)
 	return nil
 }
 
+// begin writes what comes before the events, and the first of those.
+func (s *stream) begin(ctx context.Context, first *change) bool {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	// The interval lets a client tell a quiet stream from a dead one.
+	s.out.text(fmt.Sprintf(": heartbeat %dms\n", s.handler.options.Heartbeat.Milliseconds()))
+	if s.several {
+		s.out.text(": stream " + s.id + "\n")
+	}
+	s.out.text("retry: 1000\n\n")
+	return s.take(ctx, first)
+}
+
 // run sends events until the client, the handler or the database is gone, or a recheck leaves no view.
-func (s *stream) run(ctx context.Context) {
+func (s *stream) run(ctx context.Context, first *change) {
 	options := s.handler.options
-	s.follow()
+	defer func() { closeAll(s.feeds) }()
 	defer s.unfollow()
 	heartbeat := time.NewTicker(options.Heartbeat)
 	defer heartbeat.Stop()
@@ -76,16 +93,17 @@ func (s *stream) run(ctx context.Context) {
 	var rechecked <-chan recheck
 	defer s.out.allow() // the server has the end of the response still to write
 
-	// The interval lets a client tell a quiet stream from a dead one.
-	s.out.text(fmt.Sprintf(": heartbeat %dms\nretry: 1000\n\n", options.Heartbeat.Milliseconds()))
-	for alive := s.step(ctx, true); alive && s.out.flush(); {
+	for alive := s.begin(ctx, first); alive && s.out.flush(); {
+		changed, changes := s.sources()
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.handler.engine.Done():
 			return
-		case <-s.changed():
+		case <-changed:
 			alive = s.step(ctx, false)
+		case c := <-changes:
+			alive = s.take(ctx, c)
 		case <-due.C:
 			rechecked = s.startRecheck(ctx)
 		case outcome := <-rechecked:
@@ -125,51 +143,72 @@ func (s *stream) unfollow() {
 	}
 }
 
-// changed receives when there may be news. A client can delay a recheck by reading slowly, so it gets no
+// sources returns the channels that bring news. A client can delay a recheck by reading slowly, so it gets no
 // news while one is overdue.
-func (s *stream) changed() <-chan struct{} {
-	if s.follower == nil || time.Since(s.checked)-recheckTimeout >= s.handler.options.Recheck {
-		return nil
+func (s *stream) sources() (changed <-chan struct{}, changes <-chan *change) {
+	if time.Since(s.checked)-recheckTimeout >= s.handler.options.Recheck {
+		return nil, nil
 	}
-	return s.follower.Changed()
+	if s.follower == nil {
+		return nil, s.changes
+	}
+	return s.follower.Changed(), s.changes
 }
 
 // step writes one event with the news of every view, all at one version, and reports whether more can follow.
 func (s *stream) step(ctx context.Context, fresh bool) bool {
 	var (
 		snapshots []*engine.Snapshot
+		version   uint64
 		err       error // the engine has logged it, as it has the snapshots'
 	)
 	if s.follower != nil {
-		snapshots, _, err = s.follower.Read(ctx, fresh)
+		snapshots, version, err = s.follower.Read(ctx, fresh)
 	}
 	if errors.Is(err, engine.ErrClosed) || ctx.Err() != nil {
 		return false
 	}
-	lead, end := "data: ", "\n\n"
-	if s.several {
-		lead, end = "data: {", "}\n\n"
-	}
+	begun, end := false, ""
 	for _, f := range s.feeds {
 		var now *engine.Snapshot
 		if f.view != nil && err == nil {
 			now, snapshots = snapshots[0], snapshots[1:]
 		}
-		before, body, after := f.advance(now)
-		if len(body) == 0 {
+		n, unfit := f.advance(now)
+		if len(n.body) == 0 {
 			continue
 		}
-		s.out.text(lead)
+		if unfit != nil {
+			s.handler.logFailure(ctx, f.name, unfit)
+		}
+		if begun {
+			s.out.text(",")
+		} else {
+			if s.follower != nil && err == nil {
+				s.out.text("id: " + strconv.FormatUint(version, 10) + "\n")
+			}
+			begun, end = true, s.beginEvent(f)
+		}
 		if s.several {
 			s.out.text(f.label)
 		}
-		s.out.text(before)
-		s.out.bytes(body)
-		s.out.text(after)
-		lead = ","
+		s.out.text(n.before)
+		s.out.bytes(n.body)
+		s.out.text(n.after)
 	}
-	if lead == "," {
-		s.out.text(end)
-	}
+	s.out.text(end)
 	return true
+}
+
+// beginEvent writes what comes before an event's first news, and returns what comes after its last.
+func (s *stream) beginEvent(first *feed) (end string) {
+	lead, end := "data: ", "\n\n"
+	switch {
+	case s.several:
+		lead, end = "data: {", "}\n\n"
+	case first.dialect != nil:
+		lead, end = "", ""
+	}
+	s.out.text(lead)
+	return end
 }
