@@ -11,7 +11,7 @@ const board = connect("/live/").view<Issue>("Board", { project: 7 });
 export const store: Readable<Snapshot<Issue>> = board;
 
 export function useTitles(): string[] {
-  const { rows } = useSyncExternalStore(board.subscribe, board.getSnapshot, board.getSnapshot);
+  const { rows } = useSyncExternalStore(board.subscribe, board.getSnapshot, board.getServerSnapshot);
   // @ts-expect-error: a snapshot cannot be changed
   rows.pop();
   return rows.map((issue) => issue.title);

@@ -21,7 +21,7 @@ async function board(t) {
     send: (event) => stream.send(clock, { ...event, 1: { rows: [++time] } }),
     write(overlays) {
       let answer;
-      const done = site.live.write(() => new Promise((resolve) => (answer = resolve)), overlays);
+      const answered = new Promise((resolve) => (answer = resolve)), done = site.live.write(() => answered, overlays);
       return (response = new Response()) => (answer(response), done);
     },
   };
@@ -76,14 +76,14 @@ test("an added row shows once", async (t) => {
 
 test("a failed write goes alone, and gives its reason", async (t) => {
   const { write, send, accept, seen } = await board(t);
-  const first = write(vote(1)), second = write(vote(1)), third = write(vote(2));
+  const first = write(vote(1)), second = write(vote(2)), third = write(vote(1));
   await send({ 0: votes(0, 1) });
   await assert.rejects(first(new Response("too many votes\n", { status: 429 })), { message: "too many votes", status: 429 });
-  await assert.rejects(third(Promise.reject(new TypeError("offline"))), TypeError);
-  await second();
+  await assert.rejects(second(Promise.reject(new TypeError("offline"))), TypeError);
+  await third();
   await accept(204);
   await send({ 2: { patch: [] } });
-  assert.deepEqual(seen, ["1,0", "2,0", "2,1", "1,1", "1,0"]);
+  assert.deepEqual(seen, ["1,0", "1,1", "2,1", "1,1", "1,0"]);
 });
 
 test("an overlay outlasts a lost connection", async (t) => {
@@ -113,4 +113,13 @@ test("a view that opens during a write waits for it", async (t) => {
   await accept(204);
   await send({ 3: { patch: [] }, 4: { patch: [] } });
   assert.deepEqual(seen, [undefined, 1]);
+});
+
+test("writes are sent in order", async (t) => {
+  const { live, write } = await board(t);
+  const answer = write({}), order = [], second = live.write(async () => order.push("second"), {});
+  await new Promise(setImmediate);
+  order.push("first");
+  await Promise.all([answer(), second]);
+  assert.deepEqual(order, ["first", "second"]);
 });

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -94,13 +93,13 @@ type memoEntry[T any] struct {
 
 func (m *memo[T]) get(base uint64, compute func() T) T { return m.getKind(base, nil, compute) }
 
-// getKind tells apart the values that have one base by their kinds, which are compared deeply.
+// getKind tells apart the values that have one base by their kinds.
 func (m *memo[T]) getKind(base uint64, kind any, compute func() T) T {
 	const kept = 8
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, e := range m.entries {
-		if e.base == base && reflect.DeepEqual(e.kind, kind) {
+		if e.base == base && e.kind == kind {
 			return e.value
 		}
 	}
@@ -163,8 +162,8 @@ func (s *Snapshot) Patch(from *Snapshot) []byte {
 }
 
 // ConvertedPatch is Patch for rows that are written as what convert makes of them. Both snapshots have the same columns.
-func (s *Snapshot) ConvertedPatch(from *Snapshot, convert func(value.Row) value.Value) []byte {
-	return result.AppendConvertedPatch(nil, convert, s.base(from), &s.Rows)
+func (s *Snapshot) ConvertedPatch(from *Snapshot, convert result.Converter) ([]byte, error) {
+	return result.ConvertedPatch(convert, s.base(from), &s.Rows)
 }
 
 type encoding struct {
@@ -172,7 +171,7 @@ type encoding struct {
 	err  error
 }
 
-// Encode calls encode once for all who ask with one base, which may be nil, and deeply equal kinds. The
+// Encode calls encode once for all who ask with one base, which may be nil, and one kind. The
 // caller must not change the text, and encode must not call Encode on s.
 func (s *Snapshot) Encode(base *Snapshot, kind any, encode func() ([]byte, error)) ([]byte, error) {
 	var id uint64

@@ -17,34 +17,12 @@ const maxPatchDepth = 32
 // writes for one result into what it writes for the other. If a reader of JSON could not tell the two
 // apart, it appends nothing. Like JSON, it takes no account of the order of an object's members.
 func AppendPatch(dst []byte, names []string, from, to *seq.Tree[value.Row]) []byte {
-	return appendRowsPatch(dst, names, &rowList, from, to)
-}
-
-// AppendConvertedPatch is AppendPatch for results whose rows are written as what convert makes of them. It
-// converts only the rows that differ.
-func AppendConvertedPatch(dst []byte, convert func(value.Row) value.Value, from, to *seq.Tree[value.Row]) []byte {
-	converted := list[value.Row]{
-		same: value.SameRow, equivalent: value.SameRow, hash: hashRow,
-		write: func(p *patcher, row value.Row) { p.writeValue(convert(row)) },
-		patch: func(p *patcher, old, new value.Row) { p.value(convert(old), convert(new)) },
-	}
-	return appendRowsPatch(dst, nil, &converted, from, to)
-}
-
-// AppendTextPatch is AppendPatch for two JSON texts. It reads all of both.
-func AppendTextPatch(dst, from, to []byte) []byte {
-	p := newPatcher(dst, nil)
-	p.value(value.JSON(string(from)), value.JSON(string(to)))
-	return p.finish(len(dst))
-}
-
-func appendRowsPatch(dst []byte, names []string, rows *list[value.Row], from, to *seq.Tree[value.Row]) []byte {
 	edits := seq.Diff(from, to, value.SameRow)
 	if len(edits) == 0 {
 		return dst
 	}
 	p := newPatcher(dst, names)
-	patchKeyed(p, rows, from, to, edits)
+	patchKeyed(p, &rowList, from, to, edits)
 	return p.finish(len(dst))
 }
 

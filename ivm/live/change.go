@@ -133,7 +133,7 @@ func (s *stream) take(ctx context.Context, c *change) bool {
 	for _, f := range c.feeds {
 		at, found := slices.BinarySearchFunc(s.feeds, f.base, func(f *feed, number int) int { return f.number - number })
 		if found && f.base < f.number && s.feeds[at].query == f.query {
-			f.sent = s.feeds[at].sent
+			f.inherit(s.feeds[at])
 		}
 	}
 	s.drop(func(f *feed) bool { return c.closing[f.number] })

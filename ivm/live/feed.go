@@ -49,7 +49,7 @@ func (h *Handler) authorize(ctx context.Context, r *http.Request, t target) (sta
 	if err != nil {
 		return statement{}, badRequest(err)
 	}
-	s, err := query.resolve(r.WithContext(web.WithParamTypes(ctx, types)), params)
+	s, err := query.resolve(h.engine, r.WithContext(web.WithParamTypes(ctx, types)), params)
 	if err == nil {
 		s.key, err = argsKey(s.args)
 	}
@@ -103,8 +103,16 @@ func (f *feed) resume(ctx context.Context) {
 		return
 	}
 	snapshot, err := f.view.Latest(ctx)
-	if now := (picture{snapshot, f.statement.arg}); err == nil && f.query.hasDigest(now, f.digest) {
+	if now := (picture{snapshot, f.statement.decoder}); err == nil && now.hasDigest(f.digest) {
 		f.sent = now
+	}
+}
+
+// inherit takes the client to have another feed's rows.
+func (f *feed) inherit(base *feed) {
+	f.sent = base.sent
+	if f.statement.equal(base.statement) {
+		f.statement.decoder = base.statement.decoder // so that only the rows that differ are made again
 	}
 }
 
@@ -124,7 +132,7 @@ func (f *feed) advance(snapshot *engine.Snapshot) (news, error) {
 	if snapshot == f.sent.Snapshot && f.current {
 		return news{}, nil
 	}
-	to, encode := picture{snapshot, f.statement.arg}, f.jsonNews
+	to, encode := picture{snapshot, f.statement.decoder}, f.jsonNews
 	if f.dialect != nil {
 		encode = f.pageNews
 	}
@@ -154,7 +162,7 @@ func (f *feed) jsonNews(to picture) (news, error) {
 	if f.sent.Snapshot == nil {
 		return f.wholeNews(to)
 	}
-	patch, err := f.query.patch(f.sent, to)
+	patch, err := to.patch(f.sent)
 	switch {
 	case err != nil || f.current:
 		return news{`{"patch":`, patch, "}"}, err
@@ -170,6 +178,6 @@ func (f *feed) jsonNews(to picture) (news, error) {
 }
 
 func (f *feed) wholeNews(to picture) (news, error) {
-	rows, err := f.query.rows(to)
+	rows, err := to.json()
 	return news{`{"rows":`, rows, "}"}, err
 }

@@ -12,124 +12,129 @@ import (
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/scan"
+	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
 // Format is how a query's rows are sent.
 type Format struct {
-	row reflect.Type
-	// decode returns a slice of the row type. It is nil if rows are sent as they are.
-	decode func(arg any, columns *engine.Columns, rows []value.Row) (any, error)
-	render func(w io.Writer, rows any) error // nil unless they are sent as HTML
+	row     reflect.Type
+	decoder *decoder                          // nil if rows are sent as they are
+	render  func(w io.Writer, rows any) error // nil unless they are sent as HTML
+}
+
+// decoder makes Go values of rows.
+type decoder struct {
+	// decode returns a slice of the row type, with an element for each of some rows of a result.
+	decode func(columns *engine.Columns, rows []value.Row, of *seq.Tree[value.Row]) (any, error)
+	shared bool // it makes the same for every client
 }
 
 // JSON sends each row as encoding/json writes the T that [ivm.Watch] would make of it. So booleans, times and
 // names are as T's fields and tags say, and a client learns nothing of a field that T's JSON leaves out.
 func JSON[T any]() Format {
-	return Format{row: reflect.TypeFor[T](), decode: func(_ any, columns *engine.Columns, rows []value.Row) (any, error) {
+	decode := func(columns *engine.Columns, rows []value.Row, _ *seq.Tree[value.Row]) (any, error) {
 		decoder, err := scan.ForQuery[T](columns.SQL, columns.Times)
 		decoded := make([]T, len(rows))
 		for i := 0; i < len(rows) && err == nil; i++ {
 			decoded[i], err = decoder.Decode(rows[i])
 		}
 		return decoded, err
-	}}
+	}
+	return Format{row: reflect.TypeFor[T](), decoder: &decoder{decode, true}}
 }
 
 // picture is a result as a client has it, or is to.
 type picture struct {
-	*engine.Snapshot     // nil if it has none
-	arg              any // that its rows are made with
+	*engine.Snapshot          // nil if it has none
+	decoder          *decoder // nil if its rows are as they are
 }
 
 // kind tells apart the texts that are made of one snapshot.
 type kind struct {
-	query *served
-	form  string
-	arg   any
+	decoder *decoder
+	form    string
 }
 
-// encode returns a text of a picture, made once for all clients. It turns a panic in the application's code into an error.
-func (q *served) encode(form string, base *engine.Snapshot, of picture, encode func() ([]byte, error)) ([]byte, error) {
-	return of.Encode(base, kind{q, form, of.arg}, func() (_ []byte, err error) {
+// encode returns a text of the picture, made once for all the clients that would get the same. It turns a
+// panic in the application's code into an error.
+func (p picture) encode(form string, base *engine.Snapshot, encode func() ([]byte, error)) ([]byte, error) {
+	guarded := func() (_ []byte, err error) {
 		defer sqlite.Recover(&err, "the encoding of rows")
 		return encode()
-	})
+	}
+	if p.decoder != nil && !p.decoder.shared {
+		return guarded()
+	}
+	return p.Encode(base, kind{p.decoder, form}, guarded)
 }
 
-// decodeAll returns a picture's rows as a slice of the row type.
-func (q *served) decodeAll(of picture) (any, error) {
-	rows := make([]value.Row, 0, of.Rows.Len())
-	for _, row := range of.Rows.All() {
+func (p picture) allRows() []value.Row {
+	rows := make([]value.Row, 0, p.Rows.Len())
+	for _, row := range p.Rows.All() {
 		rows = append(rows, row)
 	}
-	return q.decode(of.arg, of.Columns, rows)
+	return rows
 }
 
-func marshal(rows any, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
+// convert returns the JSON of each of some rows of a result with the picture's columns.
+func (p picture) convert(rows []value.Row, of *seq.Tree[value.Row]) ([]value.Value, error) {
+	decoded, err := p.decoder.decode(p.Columns, rows, of)
+	values := make([]value.Value, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		var text []byte
+		text, err = json.Marshal(reflect.ValueOf(decoded).Index(i).Addr().Interface()) // as an element of a slice would be
+		values[i] = value.JSON(string(text))
 	}
-	if reflect.ValueOf(rows).Len() == 0 {
-		return []byte("[]"), nil // and not null
-	}
-	return json.Marshal(rows)
+	return values, err
 }
 
-// rows returns a picture as a JSON array.
-func (q *served) rows(of picture) ([]byte, error) {
-	if q.decode == nil {
-		return of.JSON(), nil
+// json returns the picture as an array.
+func (p picture) json() ([]byte, error) {
+	if p.decoder == nil {
+		return p.JSON(), nil
 	}
-	return q.encode("rows", nil, of, func() ([]byte, error) {
-		text, err := marshal(q.decodeAll(of))
-		return result.AppendValue(nil, value.JSON(string(text))), err
-	})
-}
-
-// patch returns the JSON Patch between two pictures, which is empty if a client could not tell them apart.
-func (q *served) patch(from, to picture) ([]byte, error) {
-	if q.decode == nil {
-		return to.Patch(from.Snapshot), nil
-	}
-	if !from.Columns.Equal(to.Columns) || !reflect.DeepEqual(from.arg, to.arg) { // any row may look different
-		return q.textPatch(from, to)
-	}
-	return q.encode("patch", from.Snapshot, to, func() ([]byte, error) {
-		var failure error
-		patch := to.ConvertedPatch(from.Snapshot, func(row value.Row) value.Value {
-			list, err := marshal(q.decode(to.arg, to.Columns, []value.Row{row}))
-			if err != nil {
-				failure = err
-				return value.Null
+	return p.encode("rows", nil, func() ([]byte, error) {
+		values, err := p.convert(p.allRows(), &p.Rows)
+		text := []byte{'['}
+		for i, v := range values {
+			if i > 0 {
+				text = append(text, ',')
 			}
-			return value.JSON(string(list[1 : len(list)-1]))
-		})
-		return patch, failure
+			text = result.AppendValue(text, v)
+		}
+		return append(text, ']'), err
 	})
 }
 
-func (q *served) textPatch(from, to picture) ([]byte, error) {
-	old, err := q.rows(from)
+// patch returns the JSON Patch from an earlier picture, which is empty if a client could not tell them apart.
+func (p picture) patch(from picture) ([]byte, error) {
+	switch {
+	case p.decoder == nil:
+		return p.Patch(from.Snapshot), nil
+	case p.decoder == from.decoder && p.Columns.Equal(from.Columns):
+		return p.encode("patch", from.Snapshot, func() ([]byte, error) { return p.ConvertedPatch(from.Snapshot, p.convert) })
+	}
+	old, err := from.json() // any row may look different
 	if err != nil {
 		return nil, err
 	}
-	rows, err := q.rows(to)
+	rows, err := p.json()
 	if err != nil {
 		return nil, err
 	}
-	return result.AppendTextPatch(nil, old, rows), nil
+	return result.TextPatch(old, rows), nil
 }
 
 // hasDigest reports whether a client that gives this digest of its rows has the picture. A digest is the
 // SHA-256 of the rows in canonical JSON (RFC 8785), except that integers keep all their digits.
-func (q *served) hasDigest(of picture, digest string) bool {
-	rows, err := q.rows(of)
+func (p picture) hasDigest(digest string) bool {
+	rows, err := p.json()
 	if err != nil {
 		return false
 	}
-	own, err := q.encode("digest", nil, of, func() ([]byte, error) {
+	own, err := p.encode("digest", nil, func() ([]byte, error) {
 		canonical, err := jsontext.AppendFormat(nil, rows, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true))
 		sum := sha256.Sum256(canonical)
 		return base64.StdEncoding.AppendEncode(nil, sum[:digestSize]), err

@@ -64,8 +64,8 @@ func appendLines(event []byte, prefix, text string) []byte {
 
 // page returns the event with a picture's HTML.
 func (q *served) page(d *dialect, of picture) ([]byte, error) {
-	return q.encode(d.name, nil, of, func() ([]byte, error) {
-		rows, err := q.decodeAll(of)
+	return of.encode(d.name, nil, func() ([]byte, error) {
+		rows, err := of.decoder.decode(of.Columns, of.allRows(), &of.Rows)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -204,4 +205,14 @@ func TestTheClientIsServed(t *testing.T) {
 	assert.Contains(t, module.Rest(), "export function connect(")
 	assert.Equal(t, http.StatusNotModified, s.get("client.js", "If-None-Match", module.Header.Get("ETag")).StatusCode)
 	assert.Contains(t, s.get("client.d.ts").Rest(), "export function connect(")
+}
+
+func TestEventsCarryTheirVersion(t *testing.T) {
+	s := newSite(t, trackerQueries, live.Options{})
+	stream := s.get("Total")
+	stream.Next()
+	s.exec(`DELETE FROM issue`)
+	version, err := s.db.Version(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, fmt.Sprint("id: ", version), stream.Line())
 }

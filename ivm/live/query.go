@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -28,6 +29,8 @@ type Query struct {
 	Args func(r *http.Request, params url.Values) ([]any, error)
 	// As is how the rows are sent: see [JSON] and [HTML]. By default each is an object of its columns.
 	As Format
+
+	call *call // in place of SQL and Args
 }
 
 // Queries are queries by name. A name has letters, digits, underscores and hyphens.
@@ -35,17 +38,19 @@ type Queries map[string]Query
 
 // served is a query that has been checked.
 type served struct {
-	name    string
-	resolve func(*http.Request, url.Values) (statement, error)
-	Format
+	resolve resolver
+	render  func(w io.Writer, rows any) error
 }
+
+type resolver func(*engine.Engine, *http.Request, url.Values) (statement, error)
 
 // statement is what the application makes of a client's request for a view.
 type statement struct {
-	sql  string
-	args []any
-	key  string // of args
-	arg  any    // for the function that makes its rows, if it has one
+	sql     string
+	args    []any
+	key     string // of args
+	arg     any    // that a [Func] has made it of
+	decoder *decoder
 }
 
 func (s statement) equal(other statement) bool {
@@ -59,6 +64,9 @@ func (q Query) serve(ctx context.Context, e *engine.Engine, name string) (*serve
 	if !validName.MatchString(name) {
 		return nil, errors.New("a name may have only letters, digits, underscores and hyphens")
 	}
+	if q.call != nil {
+		return &served{q.call.resolve, q.As.render}, q.call.check(q)
+	}
 	params, columns, err := e.Check(ctx, q.SQL)
 	if err != nil {
 		return nil, err
@@ -66,18 +74,18 @@ func (q Query) serve(ctx context.Context, e *engine.Engine, name string) (*serve
 	if params > 0 && q.Args == nil {
 		return nil, fmt.Errorf("%w: it takes %d, and has no Args", ivm.ErrArguments, params)
 	}
-	if q.As.decode != nil {
-		_, err = q.As.decode(nil, columns, nil)
+	if q.As.decoder != nil {
+		_, err = q.As.decoder.decode(columns, nil, nil)
 	}
-	return &served{name, q.resolve, q.As}, err
+	return &served{q.resolve, q.As.render}, err
 }
 
-func (q Query) resolve(r *http.Request, params url.Values) (statement, error) {
-	if q.Args == nil {
-		return statement{sql: q.SQL}, nil
+func (q Query) resolve(_ *engine.Engine, r *http.Request, params url.Values) (s statement, err error) {
+	s = statement{sql: q.SQL, decoder: q.As.decoder}
+	if q.Args != nil {
+		s.args, err = q.Args(r, params)
 	}
-	args, err := q.Args(r, params)
-	return statement{sql: q.SQL, args: args}, err
+	return s, err
 }
 
 // argsKey returns a text that only equal arguments share. It copies them, so an Args may reuse its memory.

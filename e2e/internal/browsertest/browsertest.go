@@ -38,6 +38,8 @@ func Start(t *testing.T) *Browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium will not start as root without it
+		chromedp.IgnoreCertErrors,                      // of the tests' own servers
+		chromedp.Flag("disable-background-timer-throttling", false), chromedp.Flag("disable-renderer-backgrounding", false),
 		chromedp.WSURLReadTimeout(patience))
 	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(cancel)
@@ -52,6 +54,9 @@ type Tab struct {
 	t   *testing.T
 	ctx context.Context
 }
+
+// For returns the browser for a subtest, whose tabs close with it.
+func (b *Browser) For(t *testing.T) *Browser { return &Browser{t, b.ctx} }
 
 // Open loads a page in a window of its own, so that it counts as being in sight.
 func (b *Browser) Open(url string, width, height int64) *Tab {

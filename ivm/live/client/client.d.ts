@@ -51,9 +51,9 @@ export interface Client {
   /** Returns a store of its own, for a search box or an endless scroll. */
   movable<Row = Record<string, any>>(name: string, params?: Params): MovableView<Row>;
   /**
-   * Calls send, and shows its change at once in the views that have an overlay by their name. That goes when they
-   * include the write, or when it fails. It fails if send rejects or gives a Response that is not ok, and the
-   * promise then rejects. For a Response, the error has its status, and its text as the message.
+   * Shows a change at once in the views that have an overlay by their name, and calls send once earlier writes are over.
+   * The overlays go when the views include the write, or when it fails. It fails if send rejects or gives a Response that
+   * is not ok, and the promise then rejects. For a Response, the error has its status, and its text as the message.
    */
   write<Result>(send: () => Promise<Result>, overlays: Record<string, Overlay>): Promise<Result>;
   /** The worst state among the views that have subscribers. */
@@ -94,6 +94,7 @@ export interface Items<Row> {
 
 /**
  * Keeps a parent's children equal to a view's rows, until the returned function is called. A row keeps its
- * element and that keeps the focus, and nothing moves while a pointer is pressed on the list.
+ * element and that keeps the focus. Nothing moves while a pointer is pressed on the list, and the second half
+ * of a double click never reaches a row that has moved under it.
  */
 export function renderList<Row>(parent: Element, view: View<Row>, items: Items<Row>): () => void;

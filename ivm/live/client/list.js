@@ -29,6 +29,15 @@ export function renderList(parent, view, { key, create, update }) {
   for (const event of ["pointerup", "pointercancel", "contextmenu"]) {
     addEventListener(event, () => pressed && setTimeout(() => ((pressed = false), listening.signal.aborted || draw())), options);
   }
+  /** @type {EventTarget | undefined} */
+  let clicked;
+  parent.addEventListener("click", (event) => {
+    const path = event.composedPath(), element = path[path.indexOf(parent) - 1];
+    if (/** @type {MouseEvent} */ (event).detail <= 1) clicked = element;
+    if (element === clicked) return;
+    event.stopPropagation();
+    event.preventDefault();
+  }, options);
   const stop = view.subscribe(draw);
   return () => {
     listening.abort();

@@ -43,6 +43,8 @@ export class Page {
   #followed = new Map();
   /** @type {Write[]} */
   #writes = [];
+  /** @type {Promise<unknown>} Settles when every write so far has. */
+  #sending = Promise.resolve();
   #asks = 0;
   #planned = false;
   #tabs;
@@ -101,9 +103,11 @@ export class Page {
   async write(send, overlays) {
     const write = { overlays: overlays ?? {}, done: false };
     this.#writes.push(write);
+    const sent = this.#sending.then(() => send()); // an undo must not overtake what it undoes
+    this.#sending = sent.catch(() => {});
     this.#publish();
     try {
-      const result = await send();
+      const result = await sent;
       if (result instanceof Response && !result.ok) throw await failureOf(result);
       write.done = true;
       for (const state of this.#followed.values()) if (changes(write, state)) state.ask = ++this.#asks;
