@@ -45,7 +45,7 @@ func (s *server) mountPage(mux *http.ServeMux, file *queryFile, views http.Handl
 		mux.HandleFunc("GET /"+name, page)
 	}
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.RawQuery != "" || r.Header.Get("Freshet-Stream") != "" {
+		if r.URL.RawQuery != "" || r.Method == http.MethodPost {
 			views.ServeHTTP(w, r)
 		} else if web.AllowOnlyReads(w, r) {
 			page(w, r)

@@ -225,6 +225,5 @@ var boardTests = map[string]func(*board){
 		phone.Await(`[...document.querySelectorAll("h3")].map((title) => getComputedStyle(title).direction)`, `["rtl", "ltr", "ltr"]`)
 		phone.Click("#open li:nth-child(2) .on")
 		phone.Await(`["html", "#open div", "aside"].map((part) => document.querySelector(part)).map((part) => part.scrollWidth <= part.clientWidth)`, `[true, true, true]`)
-		phone.Screenshot("board-phone.png")
 	},
 }

@@ -45,7 +45,7 @@ func newSite(t *testing.T, schema string, queries live.Queries, options live.Opt
 	handler, err := live.New(t.Context(), db, queries, options)
 	require.NoError(t, err)
 	mux := http.NewServeMux()
-	mux.Handle("/live/", handler)
+	mux.Handle("GET /live/", handler) // the client needs no other method
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	t.Cleanup(handler.Close)

@@ -15,10 +15,10 @@ import (
 	"github.com/freshet-db/freshet/ivm/live"
 )
 
-const web = "../../web/"
+const webDir = "../../web/"
 
 func needPackages(t *testing.T) {
-	if _, err := os.Stat(web + "node_modules"); err != nil {
+	if _, err := os.Stat(webDir + "node_modules"); err != nil {
 		require.Empty(t, os.Getenv("FRESHET_NEED_BROWSER"), err)
 		t.Skip("this test needs the packages that `make test-web` installs")
 	}
@@ -26,7 +26,7 @@ func needPackages(t *testing.T) {
 
 func runInWeb(t *testing.T, program string, args ...string) string {
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Dir, cmd.Stderr = web, os.Stderr
+	cmd.Dir, cmd.Stderr = webDir, os.Stderr
 	output, err := cmd.Output()
 	require.NoError(t, err)
 	return string(output)
@@ -59,11 +59,12 @@ func TestHtmxShowsHTMLFromTheServer(t *testing.T) {
 	needPackages(t)
 	browser := browsertest.Start(t)
 	list := template.Must(template.New("").Parse(`{{range .}}<li>{{.}}</li>{{end}}`))
-	s := newSite(t, tracker, live.Queries{"Titles": {
+	titles := live.Query{
 		SQL: `SELECT title FROM issue ORDER BY id`,
 		As:  live.HTML(func(w io.Writer, titles []string) error { return list.Execute(w, titles) }),
-	}}, live.Options{})
-	s.mux.Handle("/dist/", http.FileServer(http.Dir(web+"node_modules/htmx.org")))
+	}
+	s := newSite(t, tracker, live.Queries{"Titles": titles}, live.Options{})
+	s.mux.Handle("/dist/", http.FileServer(http.Dir(webDir+"node_modules/htmx.org")))
 	s.serve("/{$}", "text/html", `<!doctype html><script src="dist/htmx.js"></script><script src="dist/ext/hx-sse.js"></script>
 		<ul hx-sse:connect="/live/Titles"></ul>`)
 	tab := browser.Open(s.url, 300, 200)

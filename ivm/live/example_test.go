@@ -43,7 +43,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /live/", views)
+	mux.Handle("/live/", views)
 
 	server := httptest.NewServer(mux)
 	defer server.Close()

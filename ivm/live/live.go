@@ -6,6 +6,7 @@
 //
 //	Board?project=7                          one view
 //	?view=Board%3Fproject%3D7&view=Totals    several, which change together
+//	?stream=ID&first=2&view=Mine&close=0     a change to the views of such a stream
 //	client.js, client.d.ts                   the browser module, and its types
 //
 // Since a view can be asked for in two ways, decide who may see it in its [Query]'s Args, not by its path.
