@@ -110,7 +110,7 @@ func TestVirtualColumns(t *testing.T) {
 	}
 	d.exec("CREATE TABLE t (id int PRIMARY KEY, n int, twice int GENERATED ALWAYS AS (2 * n) VIRTUAL); INSERT INTO t VALUES (1, 1)")
 	f := d.follow("t")
-	f.through("SELECT * FROM t ORDER BY id", "INSERT INTO t VALUES (2, 5)", "UPDATE t SET n = n + 1", "ALTER TABLE t ALTER twice SET EXPRESSION AS (3 * n)")
+	f.through("SELECT * FROM t ORDER BY id", "INSERT INTO t VALUES (2, 5)", "UPDATE t SET n = n + 1", "ALTER TABLE t ADD thrice int GENERATED ALWAYS AS (3 * n) VIRTUAL")
 	f.copied(2)
 	require.NoError(t, f.Close())
 	d.exec("ALTER TABLE t REPLICA IDENTITY FULL")

@@ -75,7 +75,12 @@ func setFloat(dst reflect.Value, v value.Value) error {
 	v = result.Parsed(v)
 	n, ok := number(v)
 	if !ok {
-		return misfit(ErrConversion, v, dst.Type())
+		special, ok := specialFloats[v.Text()]
+		if !ok {
+			return misfit(ErrConversion, v, dst.Type())
+		}
+		dst.SetFloat(special)
+		return nil
 	}
 	f := n.Real()
 	dst.SetFloat(f)
@@ -109,6 +114,9 @@ func setString(dst reflect.Value, v value.Value) error {
 
 func setBytes(dst reflect.Value, v value.Value) error {
 	text := v.Text()
+	if dst.Kind() == reflect.Array && dst.Len() != len(text) {
+		text = uuidBytes(text)
+	}
 	switch {
 	case dst.Kind() == reflect.Slice && v.IsNull():
 	case dst.Kind() == reflect.Slice:

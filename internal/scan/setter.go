@@ -50,7 +50,7 @@ func (b builder) nested(t reflect.Type) (setter, error) {
 func (b builder) setter(t reflect.Type, from origin) (setter, error) {
 	switch {
 	case isScanner(t):
-		return scannerSetter(from), nil
+		return orAsText(scannerSetter(from)), nil
 	case isTime(t):
 		return timeSetter(from), nil
 	case t == rawJSONType && from == member:

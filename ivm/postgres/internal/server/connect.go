@@ -130,9 +130,10 @@ func CheckSettings(ctx context.Context, conn *pgx.Conn) error {
 		version int
 		level   string
 		standby bool
+		slots   int
 	)
-	err := conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000, current_setting('wal_level'), pg_is_in_recovery()`).
-		Scan(&version, &level, &standby)
+	err := conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000, current_setting('wal_level'), pg_is_in_recovery(),
+		current_setting('max_replication_slots')::int`).Scan(&version, &level, &standby, &slots)
 	switch {
 	case err != nil:
 		return err
@@ -142,6 +143,8 @@ func CheckSettings(ctx context.Context, conn *pgx.Conn) error {
 		return errors.New("the server is a standby: connect to the primary")
 	case level != "logical":
 		return fmt.Errorf("wal_level is %q: run ALTER SYSTEM SET wal_level = logical, and restart the server", level)
+	case slots == 0:
+		return errors.New("the server allows no slots: raise max_replication_slots, and restart it")
 	}
 	return nil
 }
