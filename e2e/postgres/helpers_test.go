@@ -6,6 +6,7 @@ package postgres_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log"
 	"log/slog"
@@ -43,6 +44,7 @@ func TestMain(m *testing.M) {
 			log.Panic(err)
 		}
 	}
+	must(flag.Set("test.parallel", "6")) // they mostly wait
 	must(pgtest.Isolate())
 	dir, err := os.MkdirTemp("", "freshet")
 	must(err)

@@ -3,6 +3,7 @@
 package postgres_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -82,6 +83,9 @@ func TestEnumsInQueries(t *testing.T) {
 		} {
 			f.through(query, "UPDATE t SET id = id + 41, level = 'mid' WHERE id = (SELECT min(id) FROM t)")
 		}
+		explanation, err := f.DB().Explain(t.Context(), "SELECT id FROM t WHERE level = ? ORDER BY id DESC LIMIT 3", "mid")
+		require.NoError(t, err)
+		require.Regexp(t, `Source t via .*index.* where level = \?1 by id DESC`, explanation.String())
 	})
 }
 
@@ -189,6 +193,18 @@ func TestTimesInQueries(t *testing.T) {
 					require.Equal(t, fmt.Sprint(want), fmt.Sprint(got), "%s with %v", query, arg)
 				}
 			}
+		}
+		for _, query := range []string{"SELECT id FROM t WHERE at IN (?)", "SELECT id FROM t WHERE at IN (SELECT value FROM json_each(?))"} {
+			view, err := ivm.Watch[int](t.Context(), f.DB(), query, []time.Time{instant.In(west)})
+			require.NoError(t, err)
+			got, err := view.Rows(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, []int{1}, got, query)
+		}
+		var id int
+		if err := f.DB().SQL().QueryRowContext(t.Context(), "SELECT id FROM t WHERE at = ?", instant.In(east)).Scan(&id); !errors.Is(err, ivm.ErrNoSQL) {
+			require.NoError(t, err)
+			require.Equal(t, 1, id)
 		}
 	})
 }

@@ -84,10 +84,19 @@ func (e *Engine) resultLocked(query string, given arguments) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := resultID{sql: query, args: string(value.AppendRow(nil, args))}
 	var times value.Row
 	if given.times != nil {
 		times, _ = arguments{values: given.times, names: given.names}.assign(q.Params) // as the values have been
+	}
+	if times != nil && e.config.ZonelessTimes {
+		args, err = e.zonelessLocked(q, args, times)
+		if err != nil {
+			return nil, err
+		}
+		times = nil
+	}
+	id := resultID{sql: query, args: string(value.AppendRow(nil, args))}
+	if times != nil {
 		id.times = string(value.AppendRow(nil, times))
 	}
 	r := e.resultByIDLocked(id, args)

@@ -17,6 +17,9 @@ func Compare(op Op, a, b *Expr) *Expr {
 	if b.Collated > a.Collated {
 		e.By = b.Collation
 	}
+	if op == Eq || op == Is {
+		e.By = e.By.ForEquality()
+	}
 	return e
 }
 
@@ -27,7 +30,7 @@ func InList(x *Expr, list []*Expr) *Expr {
 		args = append(args, convert(item, x.Affinity))
 	}
 	e := New(In, args...)
-	e.By = x.Collation
+	e.By = x.Collation.ForEquality()
 	return e
 }
 

@@ -8,7 +8,7 @@ import (
 // InItems returns x IN (the items of a list), under the rules of InList.
 func InItems(x, list *Expr) *Expr {
 	e := New(Member, convert(x, x.Affinity), list)
-	e.By, e.To = x.Collation, min(x.Affinity, value.NumericAffinity)
+	e.By, e.To = x.Collation.ForEquality(), min(x.Affinity, value.NumericAffinity)
 	return e
 }
 

@@ -28,6 +28,15 @@ func EnumCollation(labels []string) string {
 	return strings.Join(name, "_")
 }
 
+// ForEquality returns the simplest collation that has c's equality. For an enum's that is BINARY, under which a view
+// can seek in an index.
+func (c *Collation) ForEquality() *Collation {
+	if c != nil && strings.HasPrefix(c.Name, enumCollation) {
+		return nil
+	}
+	return c
+}
+
 // DescribedCollation returns the collation that a name in upper case describes, or nil.
 func DescribedCollation(name string) *Collation {
 	switch name {

@@ -12,6 +12,9 @@ import (
 // TimeLayout is how a time.Time is written: the driver's "sqlite" format, which SQLite's date functions read.
 const TimeLayout = "2006-01-02 15:04:05.999999999-07:00"
 
+// Zoneless writes a time as SQLite's date functions do: in UTC, without saying so.
+func Zoneless(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.999999999") }
+
 // Of converts a Go value by the rules of database/sql.
 func Of(x any) (Value, error) {
 	v, _, err := of(x)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -73,7 +74,11 @@ func Follow(ctx context.Context, url string, options Options) (_ *Follower, err 
 	if err != nil {
 		return nil, err
 	}
-	f.copy, err = replication.OpenCopy(ctx, options.Path, options.Options, f.stored.decode)
+	zoneless := engine.OptionOf[ivm.Option](func(c *engine.Config) error {
+		c.ZonelessTimes = true
+		return nil
+	})
+	f.copy, err = replication.OpenCopy(ctx, options.Path, append(slices.Clone(options.Options), zoneless), f.stored.decode)
 	if err != nil {
 		return nil, err
 	}

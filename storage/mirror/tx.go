@@ -7,8 +7,11 @@ import (
 	"github.com/freshet-db/freshet/internal/value"
 )
 
-// chunkSize is how many changes are held at a time, where they need not all be.
-const chunkSize = 1024
+// These bound the changes that are held at a time, where they need not all be.
+const (
+	chunkSize  = 1024
+	chunkBytes = 1 << 20
+)
 
 // resolver checks changes against the followed tables, and turns them into a store's mutations.
 type resolver struct {
@@ -47,6 +50,7 @@ type tx struct {
 	write func([]mutation.Change) error // may keep their values, but not the slice
 	read  func(feed *mutation.Feed, key value.Row) (value.Row, error)
 	chunk []mutation.Change
+	bytes int // of chunk
 }
 
 func (t *tx) run(step Step) (Position, error) {
@@ -62,8 +66,9 @@ func (t *tx) Write(c Change) error {
 	if err != nil {
 		return err
 	}
-	t.chunk = append(t.chunk, resolved)
-	if len(t.chunk) < chunkSize {
+	bytes, _ := c.Values.Size()
+	t.chunk, t.bytes = append(t.chunk, resolved), t.bytes+bytes
+	if len(t.chunk) < chunkSize && t.bytes < chunkBytes {
 		return nil
 	}
 	return t.flush()
@@ -84,6 +89,7 @@ func (t *tx) flush() error {
 	if len(chunk) == 0 {
 		return nil
 	}
-	t.chunk = chunk[:0]
+	t.chunk, t.bytes = chunk[:0], 0
+	defer clear(chunk)
 	return t.write(chunk)
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Driver *modernc.Driver
 	// Clock gives the date functions of every connection their time. Nil is the system's.
 	Clock func() time.Time
+	// ZonelessTimes has a time.Time argument written by value.Zoneless, for a database whose stored times are.
+	ZonelessTimes bool
 }
 
 const (

@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/intercept"
 	"github.com/freshet-db/freshet/internal/sqlite"
+	"github.com/freshet-db/freshet/internal/value"
 )
 
 // session is a connection as database/sql sees it.
@@ -192,9 +193,12 @@ func (s *session) Close() error {
 
 // CheckNamedValue converts an argument as database/sql would. A panic that passed through a transaction's
 // query would leave it impossible to roll back, and so holding the slot.
-func (*session) CheckNamedValue(arg *driver.NamedValue) (err error) {
+func (s *session) CheckNamedValue(arg *driver.NamedValue) (err error) {
 	defer sqlite.Recover(&err, "its Value method")
 	arg.Value, err = driver.DefaultParameterConverter.ConvertValue(arg.Value)
+	if t, ok := arg.Value.(time.Time); ok && s.db.options.ZonelessTimes {
+		arg.Value = value.Zoneless(t)
+	}
 	return err
 }
 
