@@ -167,6 +167,13 @@ func TestAFunctionThatDoesMoreThanSelectIsRefused(t *testing.T) {
 			_, _ = q.Clear(ctx, "go")
 			return q.ListAuthors(ctx)
 		},
+		`executes "Apply"`: func(ctx context.Context, _ any) ([]chat.Author, error) {
+			_, err := db.Apply(ctx, ivm.DeleteRow("message", ivm.Row{"id": 1}))
+			return nil, err
+		},
+		`executes "DROP`: func(ctx context.Context, _ any) ([]chat.Author, error) {
+			return nil, db.Define(ctx, `DROP TABLE message`)
+		},
 		"second statement": func(ctx context.Context, _ any) ([]chat.Author, error) {
 			rows, err := q.ListAuthors(ctx)
 			for _, row := range rows {

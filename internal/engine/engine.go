@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshet-db/freshet/internal/intercept"
 	"github.com/freshet-db/freshet/internal/mutation"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/internal/work"
@@ -196,6 +197,9 @@ func (e *Engine) current(ctx context.Context, work func() error) error {
 
 // Define runs CREATE statements.
 func (e *Engine) Define(ctx context.Context, statements string) error {
+	if call := intercept.From(ctx); call != nil {
+		return call.Exec(statements)
+	}
 	if e.isolated {
 		return e.store.Define(ctx, statements)
 	}
@@ -216,6 +220,9 @@ func (e *Engine) alter(ctx context.Context, write func() error) error {
 
 // Apply makes the changes in one transaction, brings the views up to date, and returns their version.
 func (e *Engine) Apply(ctx context.Context, changes []mutation.Change) (version uint64, err error) {
+	if call := intercept.From(ctx); call != nil {
+		return 0, call.Exec("Apply")
+	}
 	if e.isolated {
 		return e.applyUnlocked(ctx, changes)
 	}
