@@ -2,7 +2,6 @@ package queryfile
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,14 +15,14 @@ func (q *Query) nameQuestionMarks() {
 	if err != nil {
 		return // the engine has the words for it
 	}
-	names := map[string]string{}
-	suggest(tree, "", names)
+	s := suggestions{map[string]string{}, map[ast.Node]string{}}
+	s.suggest(tree, "")
 	taken, uses := map[string]bool{}, map[string]int{}
 	for _, p := range q.Params {
 		taken[p.Key] = true
 	}
 	for i, p := range q.Params {
-		base := names[p.Key]
+		base := s.names[p.Key]
 		if _, err := strconv.Atoi(p.Key); err != nil || base == "" {
 			continue
 		}
@@ -36,16 +35,22 @@ func (q *Query) nameQuestionMarks() {
 	}
 }
 
-// suggest notes a name for each parameter under n, by its key. The nearest operator or call around a parameter decides.
-func suggest(n ast.Node, name string, names map[string]string) {
+// suggestions is the names that a statement gives its parameters.
+type suggestions struct {
+	names   map[string]string   // by key
+	columns map[ast.Node]string // what firstColumn has found, since each operator of a long chain asks
+}
+
+// suggest notes a name for each parameter under n. The nearest operator or call around a parameter decides.
+func (s suggestions) suggest(n ast.Node, name string) {
 	special := map[ast.Node]string{}
 	switch n := n.(type) {
 	case *ast.BindParam:
-		names[n.Name] = cmp.Or(names[n.Name], name)
+		s.names[n.Name] = cmp.Or(s.names[n.Name], name)
 	case *ast.Limit:
 		special[n.Count], special[n.Offset] = "limit", "offset"
 	case *ast.BetweenExpr:
-		name = firstColumn(n.X)
+		name = s.firstColumn(n.X)
 		if name != "" {
 			special[n.Lo], special[n.Hi] = "from_"+name, "to_"+name
 		}
@@ -56,20 +61,23 @@ func suggest(n ast.Node, name string, names map[string]string) {
 	case *ast.BinaryExpr:
 		name = ""
 		if n.Op != ast.OpAnd && n.Op != ast.OpOr {
-			name = firstColumn(n)
+			name = s.firstColumn(n)
 		}
 	case *ast.InExpr, *ast.IsExpr, *ast.LikeExpr:
-		name = firstColumn(n)
+		name = s.firstColumn(n)
 	case *ast.CastExpr, *ast.SelectStmt:
 		name = ""
 	}
 	for _, child := range n.Children() {
-		suggest(child, cmp.Or(special[child], name), names)
+		s.suggest(child, cmp.Or(special[child], name))
 	}
 }
 
 // firstColumn returns the name of the first column that an expression has outside its subqueries, or "".
-func firstColumn(n ast.Node) string {
+func (s suggestions) firstColumn(n ast.Node) (name string) {
+	if known, ok := s.columns[n]; ok {
+		return known
+	}
 	var notColumn *ast.Ident
 	switch n := n.(type) {
 	case *ast.Ident:
@@ -78,7 +86,7 @@ func firstColumn(n ast.Node) string {
 		}
 		return n.Name
 	case *ast.QualifiedRef:
-		return firstColumn(n.Parts[len(n.Parts)-1])
+		return s.firstColumn(n.Parts[len(n.Parts)-1])
 	case *ast.SelectStmt, *ast.TypeName, *ast.QualifiedName:
 		return ""
 	case *ast.FuncCall:
@@ -88,10 +96,11 @@ func firstColumn(n ast.Node) string {
 	case *ast.CollateExpr:
 		notColumn = n.Name
 	}
-	for _, child := range slices.DeleteFunc(n.Children(), func(child ast.Node) bool { return child == notColumn }) {
-		if name := firstColumn(child); name != "" {
-			return name
+	for _, child := range n.Children() {
+		if name == "" && child != notColumn {
+			name = s.firstColumn(child)
 		}
 	}
-	return ""
+	s.columns[n] = name
+	return name
 }

@@ -15,7 +15,7 @@ var word = regexp.MustCompile(`^[\pL\pN_]+$`)
 // respell sets the query's text and parameters from its tokens.
 func (q *Query) respell(text string, body []token.Token) error {
 	var sql strings.Builder
-	at, highest := body[0].Pos, 0
+	at, highest, places := body[0].Pos, 0, map[string]int{}
 	for i := 0; i < len(body); i++ {
 		t := body[i]
 		sql.WriteString(text[at:t.Pos])
@@ -28,7 +28,7 @@ func (q *Query) respell(text string, body []token.Token) error {
 			if n, err := strconv.Atoi(name); err == nil {
 				highest = max(highest, n)
 			}
-			sql.WriteString(q.use(Param{Key: name, List: listAfter(text, body[:i])}))
+			sql.WriteString(q.use(Param{Key: name, List: listAfter(text, body[:i])}, places))
 		case macro == "":
 			sql.WriteString(t.Text(text))
 		case macro == "arg" || macro == "narg" || macro == "slice":
@@ -39,7 +39,7 @@ func (q *Query) respell(text string, body []token.Token) error {
 			if macro == "slice" {
 				p.List = Slice
 			}
-			sql.WriteString(q.use(p))
+			sql.WriteString(q.use(p, places))
 			i += macroLength - 1
 		case macro == "embed":
 			sql.WriteString(operand + ".*")
@@ -53,13 +53,13 @@ func (q *Query) respell(text string, body []token.Token) error {
 	return nil
 }
 
-// use notes a parameter, and returns its spelling.
-func (q *Query) use(p Param) string {
-	if i := slices.IndexFunc(q.Params, func(known Param) bool { return known.Key == p.Key }); i >= 0 {
+// use notes a parameter, and returns its spelling. places has the index of each key among the Params.
+func (q *Query) use(p Param, places map[string]int) string {
+	if i, ok := places[p.Key]; ok {
 		known := &q.Params[i]
 		known.Optional, known.List = known.Optional || p.Optional, max(known.List, p.List)
 	} else {
-		p.Name = p.Key
+		p.Name, places[p.Key] = p.Key, len(q.Params)
 		q.Params = append(q.Params, p)
 	}
 	return ":" + p.Key

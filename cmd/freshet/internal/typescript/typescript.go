@@ -3,7 +3,6 @@ package typescript
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/cmd/freshet/internal/queryfile"
@@ -20,8 +19,7 @@ type File struct {
 // Add adds a query.
 func (f *File) Add(q queryfile.Query, signature plan.Signature) {
 	var params []string
-	for _, p := range q.Params {
-		at := slices.IndexFunc(signature.Params, func(m plan.Member) bool { return m.Name == p.Key })
+	for at, p := range q.Params { // SQLite too numbers them by their first use
 		name := key(p.Name)
 		if p.Optional {
 			name += "?"
