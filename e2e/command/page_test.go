@@ -4,6 +4,8 @@ package command
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -101,7 +103,7 @@ func TestBehindAProxyThatRewritesHost(t *testing.T) {
 	server, err := url.Parse(startServer(t, process(t, "serve", "--listen", "127.0.0.1:0", database, file)))
 	require.NoError(t, err)
 	for _, secure := range []bool{true, false} {
-		proxy := httptest.NewServer(http.StripPrefix("/live", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		proxy := httptest.NewServer(http.StripPrefix("/live", &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(server)
 			for name := range r.Out.Header {
 				if !secure && strings.HasPrefix(name, "Sec-Fetch-") { // a browser sends these only to loopback and over TLS
