@@ -37,7 +37,7 @@ func orAsText(set setter) setter {
 			text = strings.Replace(strings.TrimPrefix(strconv.FormatFloat(v.Real(), 'f', -1, 64), "+"), "Inf", "Infinity", 1)
 		}
 		dst.SetZero()
-		if callScan(dst, text) == nil {
+		if callScan(dst, text) == nil && !dst.IsZero() { // one that only ignores text has still refused
 			return nil
 		}
 		dst.SetZero()
