@@ -141,7 +141,7 @@ test("views share one connection, which follows their coming and going", async (
   assert.equal(total.getSnapshot(), before);
   leaveTotal();
   await until(() => second.response.closed);
-  assert.equal(total.getSnapshot().status, "reconnecting");
+  assert.equal(total.getSnapshot().status, "loading");
   assert.equal(waiting.length, 0);
 });
 
@@ -232,4 +232,33 @@ test("views that are too many for a URL are posted, where that is allowed", asyn
   posted.response.end();
   assert.equal(posted.request.method, "POST");
   assert.equal((await accept()).views.length, 300);
+});
+
+test("a POST that meets a server's failure is not made a URL, which a proxy would refuse as too long", async (t) => {
+  const { live, follow, accept } = await setUp(t);
+  for (let project = 0; project < 300; project++) follow(live.view("Board", { project }));
+  (await accept(502, "text/plain")).response.end();
+  assert.equal((await accept()).request.method, "POST");
+});
+
+test("headers that are slow to come are waited for", async (t) => {
+  t.mock.timers.enable({ apis: ["setInterval"] });
+  const calls = [], { accept } = await oneView(t, { headers: () => new Promise((resolve) => calls.push(resolve)) });
+  await until(() => calls.length > 0);
+  t.mock.timers.tick(5000);
+  assert.equal(calls.length, 1);
+  calls[0]({ "X-Key": "a" });
+  assert.equal((await accept()).request.headers["x-key"], "a");
+});
+
+test("views that nobody follows keep no rows for whoever signs in next", async (t) => {
+  const { live, follow, accept } = await setUp(t);
+  const stores = [live.view("Mine"), live.movable("Board")], stops = stores.map((store) => follow(store));
+  const { send, response } = await accept();
+  await send(stores[1], { 0: { rows: ["secret"] }, 1: { rows: ["secret"] } });
+  for (const stop of stops) stop();
+  await until(() => response.closed);
+  const seen = stores.flatMap((store) => store.getSnapshot().rows);
+  for (const store of stores) follow(store, ({ rows }) => seen.push(...rows));
+  assert.deepEqual(seen, []);
 });

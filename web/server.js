@@ -17,8 +17,9 @@ export async function setUp(t, options) {
   const server = createServer((request, response) => waiting.push({ request, response })).listen(0, "127.0.0.1");
   await once(server, "listening");
   const stops = [];
-  t.after(() => {
+  t.after(async () => {
     for (const stop of stops) stop();
+    await sleep(0); // the client stops its timer before the next test mocks that
     server.close();
     server.closeAllConnections();
   });

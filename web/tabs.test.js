@@ -48,3 +48,17 @@ test("a holder with no views of its own goes on for the others", async (t) => {
   leave();
   await until(() => response.closed);
 });
+
+test("a tab takes over at once from a holder that has left before hearing of it", async (t) => {
+  t.mock.timers.enable({ apis: ["setInterval"] });
+  const { url, live, follow, accept } = await setUp(t);
+  const holder = new BroadcastChannel(JSON.stringify(["freshet 1", `${url}/`, "same-origin", []]));
+  t.after(() => holder.close());
+  holder.onmessage = ({ data }) => {
+    if (data.kind !== "ping") return;
+    holder.postMessage({ kind: "hold", tab: "0", term: 1, members: [] });
+    holder.postMessage({ kind: "bye", tab: "0" });
+  };
+  follow(live.view("Board"));
+  assert.deepEqual((await accept()).views, ["Board?"]);
+});

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { setUp, until } from "./server.js";
 
@@ -122,4 +123,36 @@ test("writes are sent in order", async (t) => {
   order.push("first");
   await Promise.all([answer(), second]);
   assert.deepEqual(order, ["first", "second"]);
+});
+
+test("an added row shows once while another is being removed", async (t) => {
+  const { write, send, seen } = await board(t);
+  write({ Board: (rows) => [...rows, { id: "new", votes: 9 }] });
+  write({ Board: (rows) => rows.filter((row) => row.id !== 1) });
+  await send({ 0: { patch: [{ op: "add", path: "/2", value: { id: 3, votes: 9 } }] } });
+  assert.deepEqual(seen, ["0,0,9", "0,9"]);
+});
+
+test("a slow write holds up no view that it does not overlay", async (t) => {
+  const { write, send, accept, seen } = await board(t);
+  const answer = write(vote(1));
+  write({ Files: (rows) => rows });
+  await answer();
+  await accept(204);
+  await send({ 2: votes(0, 5) });
+  assert.deepEqual(seen, ["1,0", "5,0"]);
+});
+
+test("a new view may go from one that a write has asked for again in the same request", async (t) => {
+  const { live, follow, write, send, accept } = await board(t);
+  follow(live.view("Total"));
+  await until(() => live.health.getSnapshot().status === "loading");
+  await write(vote(1))();
+  const longer = live.view("Board", { limit: 3 });
+  follow(longer);
+  await sleep(0);
+  await accept(204);
+  assert.equal(String((await accept(204)).form), "stream=s&first=3&view=Board%3F&base.0=0&view=Board%3Flimit%3D3&base.1=3&close=0");
+  await send({ 2: { rows: [] }, 3: votes(0, 1), 4: votes(0, 1) });
+  assert.deepEqual(longer.getSnapshot().rows.map((row) => row.votes), [1, 0]);
 });

@@ -73,7 +73,10 @@ function fill(item, card) {
 
 const search = find("#search"), totals = live.movable("Totals", { search: "" });
 search.addEventListener("input", () => totals.setParams({ search: search.value }));
+let owner = "";
 totals.subscribe(({ rows: [row] }) => {
+  if (owner && row && row.owner !== owner) location.reload(); // the notes and drafts here are another user's
+  owner = row?.owner ?? owner;
   find("#sign-out bdi").textContent = row?.owner;
   for (const status of statuses) find(`#${status} span`).textContent = row?.[status];
 });

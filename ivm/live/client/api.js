@@ -82,8 +82,7 @@ function movable(viewOf, params) {
   const stops = new Map();
 
   function update() {
-    // Rows that a view has kept from an earlier time are no better than those on show.
-    if (["live", "error"].includes(next.getSnapshot().status) || shown.getSnapshot() === loading) shown = next;
+    if (next.getSnapshot() !== loading || shown.getSnapshot() === loading || state.listeners.size === 0) shown = next;
     for (const [view, stop] of stops) {
       if (state.listeners.size > 0 && (view === shown || view === next)) continue;
       stops.delete(view);
@@ -105,8 +104,10 @@ function movable(viewOf, params) {
     update();
   }
 
+  // Nothing keeps the state up to date while it has no subscriber.
+  const current = { listeners: state.listeners, get snapshot() { return state.listeners.size > 0 ? state.snapshot : next.getSnapshot(); } };
   return {
-    ...storeOf(state, loading, follow),
+    ...storeOf(current, loading, follow),
     setParams(params) {
       next = viewOf(params);
       follow();

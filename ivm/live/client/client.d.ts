@@ -26,7 +26,7 @@ export interface Store<State> {
   getServerSnapshot: () => State;
 }
 
-/** A view is followed while it has subscribers. */
+/** A view is followed while it has subscribers, and forgets its rows when they have gone. */
 export interface View<Row> extends Store<Snapshot<Row>> {}
 
 export interface MovableView<Row, P = Params> extends View<Row> {

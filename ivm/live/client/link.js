@@ -211,7 +211,7 @@ export class Link {
    */
   #apply({ feeds }, event) {
     const steps = Object.entries(event).flatMap(([number, news]) => {
-      const feed = feeds.get(+number), from = (feed?.base ?? feed)?.rows;
+      const feed = feeds.get(+number), from = feed && rowsBefore(feed);
       return feed ? [{ feed, news, from, rows: news.patch ? freeze(patched(from, news.patch)) : news.rows }] : [];
     });
     /** @type {Map<Held, Update>} */
@@ -230,6 +230,15 @@ export class Link {
     }
     return [...updates.values()];
   }
+}
+
+/**
+ * Returns the rows that a feed's next news goes from. Its base may be of the same request, and have none of its own yet.
+ * @param {Feed} feed
+ * @returns {readonly unknown[] | undefined}
+ */
+function rowsBefore(feed) {
+  return feed.base ? rowsBefore(feed.base) : feed.rows;
 }
 
 /**

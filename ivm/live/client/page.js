@@ -1,7 +1,7 @@
 /** @import { Health, Options, Overlay, Params, Snapshot } from "./client.js" */
 /** @import { Address } from "./params.js" */
 /** @import { Delivery } from "./tabs.js" */
-import { likeness } from "./params.js";
+import { pairsOf } from "./params.js";
 import { advance, failureOf, freeze, interrupted, loading, report } from "./rows.js";
 import { overlaid, unaffected } from "./overlays.js";
 import { Tabs } from "./tabs.js";
@@ -10,6 +10,7 @@ import { Tabs } from "./tabs.js";
  * @typedef {object} State What a page knows of one view.
  * @property {Address} address
  * @property {Params} params
+ * @property {Set<string>} pairs The parameters as text, to compare with other views'.
  * @property {Snapshot<any>} latest As the server has last said.
  * @property {Snapshot<any>} base Under the overlays. It stays behind while latest may include their writes.
  * @property {Write[]} writes Whose overlays the snapshot has.
@@ -17,7 +18,7 @@ import { Tabs } from "./tabs.js";
  * @property {Set<(snapshot: Snapshot<any>) => void>} listeners
  * @property {number} ask Numbers the last time that the page asked for it.
  * @property {number} answered Latest includes every write that had been answered at this ask.
- * @property {State} [like] A view whose rows it probably shares, until it has its own.
+ * @property {{ key: string, rows: readonly any[] }} [like] A view whose rows it probably shares, until it has its own.
  */
 
 /** @typedef {{ overlays: Record<string, Overlay>, done: boolean }} Write */
@@ -28,7 +29,7 @@ import { Tabs } from "./tabs.js";
  * @returns {State}
  */
 export function newState(address, params) {
-  return { address, params, latest: loading, base: loading, writes: [], snapshot: loading, listeners: new Set(), ask: 0, answered: 0 };
+  return { address, params, pairs: pairsOf(address), latest: loading, base: loading, writes: [], snapshot: loading, listeners: new Set(), ask: 0, answered: 0 };
 }
 
 const worstFirst = ["error", "reconnecting", "loading"];
@@ -82,7 +83,7 @@ export class Page {
     }
     for (const state of gone) {
       this.#followed.delete(state.address.key);
-      state.snapshot = state.latest = state.base = interrupted(state.base);
+      state.snapshot = state.latest = state.base = loading; // another user may have signed in by the time that it is back
       state.writes = [];
       state.like = undefined;
     }
@@ -91,7 +92,7 @@ export class Page {
   }
 
   #ask() {
-    this.#tabs.want([...this.#followed.values()].map(({ address, ask, like }) => ({ address, ask, like: like?.address.key })));
+    this.#tabs.want([...this.#followed.values()].map(({ address, ask, like }) => ({ address, ask, like: like?.key })));
   }
 
   /**
@@ -101,7 +102,7 @@ export class Page {
    * @param {Record<string, Overlay>} overlays
    */
   async write(send, overlays) {
-    const write = { overlays: overlays ?? {}, done: false };
+    const write = { overlays: { ...overlays }, done: false };
     this.#writes.push(write);
     const sent = this.#sending.then(() => send()); // an undo must not overtake what it undoes
     this.#sending = sent.catch(() => {});
@@ -124,7 +125,7 @@ export class Page {
     for (const [key, item] of news) {
       const state = this.#followed.get(key);
       if (!state) continue;
-      state.latest = advance(state.latest, item, (state.latest === loading ? state.like : state)?.latest.rows);
+      state.latest = advance(state.latest, item, state.like?.rows);
       state.like = undefined;
     }
     for (const { key, ask } of answers) {
@@ -138,13 +139,24 @@ export class Page {
   /** Moves every store before it tells any listener, so that no listener sees two versions. */
   #publish() {
     const states = [...this.#followed.values()];
-    // Overlays go together: rows that include one write may or may not include another that is under way.
-    const shown = (/** @type {Write} */ write) => write.done && states.every((state) => state.answered >= state.ask || !changes(write, state));
-    if (this.#writes.every(shown)) this.#writes = [];
+    this.#dropOverlays(states);
     const changed = states.filter((state) => show(state, this.#writes.filter((write) => changes(write, state))));
     const healthChanged = this.#checkHealth(states);
     for (const state of changed) notify(state);
     if (healthChanged) notify(this.health);
+  }
+
+  /**
+   * The overlays of one name go together: rows that include one write may or may not include another that is under way.
+   * @param {State[]} states
+   */
+  #dropOverlays(states) {
+    const shown = (/** @type {Write} */ write) => write.done && states.every((state) => state.answered >= state.ask || !changes(write, state));
+    const waiting = new Set(this.#writes.flatMap((write) => (shown(write) ? [] : Object.keys(write.overlays))));
+    for (const { overlays } of this.#writes) {
+      for (const name of Object.keys(overlays)) if (!waiting.has(name)) delete overlays[name];
+    }
+    this.#writes = this.#writes.filter(({ overlays }) => Object.keys(overlays).length > 0);
   }
 
   /** @param {State[]} states */
@@ -175,10 +187,11 @@ function mostLike(state, others, wanted) {
   let best, most = -1;
   for (const other of others) {
     if (other.address.name !== state.address.name || other.latest.rows.length === 0) continue;
-    const score = likeness(state.address, other.address) + (wanted.has(other) ? 0 : 0.5);
+    let score = wanted.has(other) ? 0 : 0.5;
+    for (const pair of state.pairs) if (other.pairs.has(pair)) score++;
     if (score >= most) [best, most] = [other, score];
   }
-  return best;
+  return best && { key: best.address.key, rows: best.latest.rows };
 }
 
 /**
@@ -193,11 +206,13 @@ function show(state, writes) {
     state.snapshot = state.base = latest;
     return latest !== snapshot;
   }
-  const overlay = (/** @type {readonly any[]} */ rows) => overlaid(rows, writes.map((write) => write.overlays[state.address.name]), state.params);
+  const overlays = writes.map((write) => write.overlays[state.address.name]);
+  // Each is judged alone, since together an added row and a removed one look like a changed one.
+  const precedes = (/** @type {Overlay} */ overlay) => unaffected(base.rows, latest.rows, (rows) => overlaid(rows, [overlay], state.params));
   const refused = latest.status === "error" && latest.rows.length === 0;
   // A view that has been opened since a write began has no rows that are known to come before it.
   const rowless = base === loading || (base.status === "error" && base.rows.length === 0);
-  if (refused || (!rowless && unaffected(base.rows, latest.rows, overlay))) state.base = latest;
+  if (refused || (!rowless && overlays.every(precedes))) state.base = latest;
   if (refused || rowless) {
     state.snapshot = state.base;
     return state.base !== snapshot;
@@ -205,7 +220,7 @@ function show(state, writes) {
   const same = state.base.rows === base.rows && writes.length === state.writes.length && writes.every((write, i) => write === state.writes[i]);
   state.writes = writes;
   if (same && snapshot.status === latest.status && snapshot.error === latest.error) return false;
-  state.snapshot = freeze({ ...latest, rows: same ? snapshot.rows : overlay(state.base.rows) });
+  state.snapshot = freeze({ ...latest, rows: same ? snapshot.rows : overlaid(state.base.rows, overlays, state.params) });
   return true;
 }
 

@@ -29,13 +29,11 @@ export function addressOf(name, params) {
 }
 
 /**
- * Counts the parameters that two views have in common.
- * @param {Address} one
- * @param {Address} other
+ * Returns each parameter of a view with its value.
+ * @param {Address} address
  */
-export function likeness(one, other) {
-  const params = new Set(one.target.split(/[?&]/));
-  return other.target.split(/[?&]/).filter((param) => params.has(param)).length;
+export function pairsOf(address) {
+  return new Set(address.target.split(/[?&]/));
 }
 
 /** @param {any} value */

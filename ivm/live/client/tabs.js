@@ -29,6 +29,7 @@ export class Tabs {
   #channel = null;
   #identity = ""; // empty while it is in no group
   #checks = 0;
+  #renewals = 0; // under way
   /** @type {RequestInit} */
   #init = {};
   #unused = false; // no attempt to connect has had those headers
@@ -79,7 +80,8 @@ export class Tabs {
   }
 
   #renew() {
-    this.#identify().catch(() => this.#leave()); // the next tick tries again
+    this.#renewals++;
+    this.#identify().catch(() => this.#leave()).finally(() => this.#renewals--); // after a failure, the next tick tries again
   }
 
   #start() {
@@ -159,6 +161,7 @@ export class Tabs {
   }
 
   #tick() {
+    if (!this.#identity && this.#renewals > 0) return; // another would overtake it, and slow headers would never come
     if (!this.#identity) return void (this.#wants.length > 0 ? this.#renew() : this.#stopIfIdle());
     if (this.#holder === this.#id) return void (++this.#ticks % rollEvery === 0 && this.#callRoll());
     // Ticks are counted and not time, since a tab that was asleep itself has yet to read what was said meanwhile.
@@ -188,7 +191,7 @@ export class Tabs {
     if (tab === this.#holder) this.#silence = 0;
     if (message.kind === "hold") return this.#hearHolder(tab, message);
     if (message.kind === "news" && tab === this.#holder) return this.#accept(message.delivery);
-    if (message.kind === "bye" && tab === this.#holder) return message.heir === this.#id ? this.#claim() : this.#obey("");
+    if (message.kind === "bye" && tab === this.#holder) return (message.heir ?? this.#id) === this.#id ? this.#claim() : this.#obey("");
     if (!holding) return;
     this.#link.catchUp();
     if (message.kind === "ping") this.#announce();

@@ -11,7 +11,8 @@ export async function request(url, form, init) {
     const headers = new Headers(init.headers);
     headers.delete("Content-Type");
     const response = await fetch(url, { ...init, headers, method: "POST", body: form }).catch(() => null);
-    if (response?.ok || response?.status === 409) return response;
+    // Any other answer may be to the method, from a router or a guard against forged forms.
+    if (response && (response.ok || [401, 409, 429].includes(response.status) || response.status >= 500)) return response;
     form = new URLSearchParams([...form].filter(([name]) => !name.startsWith("digest.")));
   }
   return fetch(`${url}?${form}`, { ...init, cache: "no-store" });
