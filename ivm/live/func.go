@@ -39,7 +39,7 @@ func Func[P, T any](fn func(context.Context, P) ([]T, error), arg func(r *http.R
 			return statement{}, e.OrClosed(err)
 		}
 		decode := func(columns *engine.Columns, rows []value.Row, of *seq.Tree[value.Row]) (any, error) {
-			return q.Decode(context.Background(), intercept.Columns{Names: columns.SQL, Times: columns.Times}, rows, of)
+			return q.Decode(context.Background(), columns.ForFunc(), rows, of)
 		}
 		return statement{sql: q.SQL, args: q.Args, arg: given, decoder: &decoder{decode: decode}}, nil
 	}
