@@ -89,7 +89,7 @@ func (db *DB) leave() { db.calls.Add(-1) }
 // release gives up the slot.
 func (db *DB) release(committed bool) {
 	if committed {
-		db.file.Load().hadFrames.Store(true)
+		db.file.Load().seenSalts.Store(ownSalts)
 	}
 	db.slot.release()
 	if committed && db.committed != nil {

@@ -1,8 +1,10 @@
 package sqlitedb
 
 import (
+	"encoding/binary"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -40,7 +42,7 @@ type file struct {
 
 	released  bool // covered by the slot
 	folded    atomic.Pointer[foldedState]
-	hadFrames atomic.Bool           // the WAL had some when the file was last seen at its path
+	seenSalts atomic.Uint64         // the WAL's, when the file was last seen at its path
 	retired   atomic.Pointer[error] // why it is no longer used; it matches ErrReplaced
 }
 
@@ -98,10 +100,29 @@ func (f *file) hasItsWAL() bool {
 // file's successor finds the same WAL, and may have left frames there.
 func (f *file) ownsFrames() bool {
 	now, wal := stat(f.path), stat(f.path+"-wal")
-	if now == nil || os.SameFile(f.main, now) || f.hadFrames.Load() {
+	if now == nil || os.SameFile(f.main, now) {
+		return true
+	}
+	if seen := f.seenSalts.Load(); seen == ownSalts || seen != 0 && seen == f.salts() {
 		return true
 	}
 	return wal != nil && wal.ModTime().Before(vfs.Changed(f.main))
+}
+
+// ownSalts stands for those of a commit through this DB, which is spared reading them.
+const ownSalts = math.MaxUint64
+
+// salts tells a WAL's frames from those written after it has been emptied. It is 0 while there are none.
+func (f *file) salts() uint64 {
+	const saltsAt = 16
+	wal, err := os.Open(f.path + "-wal") // SQLite has no lock on that file, for closing to drop
+	if err != nil {
+		return 0
+	}
+	defer wal.Close()
+	var salts [8]byte
+	_, _ = wal.ReadAt(salts[:], saltsAt) // what cannot be read stays zero
+	return binary.BigEndian.Uint64(salts[:])
 }
 
 // header is the start of a database file, up to its count of commits: https://sqlite.org/fileformat.html

@@ -33,13 +33,13 @@ func (db *DB) verifyAll(f *file) error {
 	if f.wal == nil || db.tempDir != "" {
 		return db.verify(f)
 	}
-	hasFrames := !isEmpty(stat(f.path + "-wal"))
+	salts := f.salts()
 	if !f.hasItsWAL() || f.overwritten() {
 		f.retire()
 	}
 	err := db.verify(f)
 	if err == nil {
-		f.hadFrames.Store(hasFrames)
+		f.seenSalts.Store(salts)
 	}
 	return err
 }

@@ -113,7 +113,7 @@ func (k *keeper) fold(f *file) {
 		return
 	}
 	main := stat(f.path)
-	f.hadFrames.Store(false) // those that are left are in the database too
+	f.seenSalts.Store(0) // the frames that are left are in the database too
 	if busy, err := l.Value(`PRAGMA wal_checkpoint(TRUNCATE)`); err != nil || busy.True() || l.ClearWALIndex() != nil {
 		return
 	}

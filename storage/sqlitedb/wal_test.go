@@ -4,6 +4,7 @@ package sqlitedb
 
 import (
 	"database/sql"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -34,4 +35,20 @@ func TestAWALIsNotFoldedWhileTheApplicationsOwnPoolIsOpen(t *testing.T) {
 	require.False(t, folded())
 	require.NoError(t, own.Close())
 	require.True(t, folded())
+}
+
+func TestASuccessorsFramesAreNotFoldedIntoTheOldFile(t *testing.T) {
+	path := tempPath(t)
+	db := openAt(t, path, Options{})
+	db.keeper.stop()
+	exec(t, db.SQL(), `CREATE TABLE old (n)`)
+	require.NoError(t, db.verifyAll(db.file.Load()))
+
+	// All this happens before the DB looks again.
+	other := outsider(t, path)
+	require.NoError(t, other.Exec(`PRAGMA wal_checkpoint(TRUNCATE)`))
+	require.NoError(t, os.Remove(path))
+	require.NoError(t, other.Exec(`CREATE TABLE written_later (n)`))
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	require.False(t, db.file.Load().ownsFrames())
 }
