@@ -2,6 +2,43 @@
 // with its operator's meaning, delta rule, state and cost. The contract between them is in package graph.
 //
 // It is not part of the API for users, which is package ivm, and it may change in any release.
+//
+// # Keys
+//
+// A partition is a stream of rows in the order of their keys. Keys compare as SQLite compares the values, so
+// operators never look at types, directions or collations. This is why a collation is given as a sort key and not
+// as a comparison. A key's tags tell which terms are identity, which is how a diff knows that a row has moved.
+//
+// # What each holds
+//
+//	Source       the rows up to each frontier, unless the table's changes bring their old rows
+//	ReadAhead    some rows past the frontier, to spread the cost of a read that sorts
+//	Skip         a link for each distinct value of an index's first terms
+//	Threshold    its input, sorted near the value of a subquery, or only the rows that pass
+//	PartialSort  the runs up to the frontier
+//	Nest         outer rows up to the frontier, to which it appends subqueries' values
+//	Join         outer rows, and the inner rows that they use
+//	EquiJoin     both inputs, by their join keys
+//	Take         the window of a LIMIT and OFFSET
+//	Cap, While   one key
+//	Aggregate    totals, and an entry a row for min, max, group_concat and json_group_object
+//	Distinct     a count for each value
+//	Expand       nothing, or under a LIMIT the rows up to the frontier
+//	Search       the full-text matches up to the frontier
+//	Timed        the rows whose values are yet to change with the time
+//	Window       each row up to the frontier, with its values
+//	Recursion    its rows, those of each step, and under UNION the links between them
+//	Index        every input row, once for all partitions
+//
+// Filter, Project, Order, Union and Values hold nothing.
+//
+// Take trims its input after each push, so the state after any churn equals that of a fresh start, but for
+// ReadAhead's spare rows, the margin before a large offset and the rows that a Threshold has sorted. A LIMIT
+// without ORDER BY uses it too, on the index's order, and so gives the rows that a fresh start would.
+//
+// State is in a storage.Storage, which can only scan by prefix. So ordered rows are kept as pages, with a directory
+// in memory. An operator that holds much packs its pages into bytes. State on disk is built through sorted runs,
+// since random inserts would each cost a page.
 package operators
 
 import (

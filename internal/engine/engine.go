@@ -1,9 +1,3 @@
-// Package engine keeps views up to date on one store. It decides when to push, what to rebuild and what
-// to rerun, and hands readers immutable versions. Package ivm is its typed face.
-//
-// One mutex covers the engine, its pipeline and its store. A function whose name ends in Locked is called
-// with it held, and never lets go of it. Long work is prepared under the mutex, done without it on a fork
-// of the store's snapshot, and committed under it again: see reading.go.
 package engine
 
 import (

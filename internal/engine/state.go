@@ -7,7 +7,7 @@ import (
 	"github.com/freshet-db/freshet/graph"
 )
 
-// state is where a result is in its life. docs/architecture.md has a diagram.
+// state is where a result is in its life. The package's comment lists the moves.
 type state uint8
 
 const (

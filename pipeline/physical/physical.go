@@ -1,7 +1,3 @@
-// Package physical chooses how a logical plan is run: access paths, join order and operators. The
-// outcome is an immutable value, made before any operator is.
-//
-// It is not the user's API, and may change in any release. Programs import package ivm.
 package physical
 
 import (

@@ -6,6 +6,21 @@
 // select list is computed last, after any LIMIT.
 //
 // It is not the user's API, and may change in any release. Programs import package ivm.
+//
+// # Rewrites
+//
+// After binding, rewrite.go applies the rules that always pay:
+//
+//   - A left join becomes inner where its row of NULLs is rejected, and NOT EXISTS where only that row is wanted.
+//     It goes where nothing reads it.
+//   - An equality with a constant or an argument reaches every joined table and subquery. Terms common to all arms
+//     of an OR come out of it.
+//   - NOT IN is NOT EXISTS where no NULL can occur, and a count compared with zero is EXISTS. INTERSECT and EXCEPT
+//     are bound as these too.
+//   - DISTINCT or GROUP BY over a key of each table goes, and tables that only multiply its rows become EXISTS.
+//
+// An expression of the time is planned as a subquery. It takes in as much as is monotone in time, so a value that
+// is the same at two times has not changed between them. SQLite's date functions still compute every value.
 package plan
 
 import (

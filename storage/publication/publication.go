@@ -1,7 +1,3 @@
-// Package publication keeps what a published file knows of its streams: one small table, and files beside it.
-//
-// Nothing depends on the table but publishers and positions, so losing it breaks no write.
-// docs/format.md has the layout, and docs/scaling.md the reasons.
 package publication
 
 import (

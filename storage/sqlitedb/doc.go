@@ -27,4 +27,10 @@
 //
 // Only the context that Update hands out is known to belong to a transaction. A goroutine that holds
 // a transaction from BeginTx and writes on the pool waits for itself as long as its context allows.
+//
+// # Following the path
+//
+// Each use of the file first checks that the path still leads to it. If not, all connections are closed before any
+// is opened on the new file, since the two share a WAL. An idle WAL is checkpointed and emptied, and its index is
+// made to forget the file's size, so that a program which opens a replacement first finds nothing of the old file.
 package sqlitedb

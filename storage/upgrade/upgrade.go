@@ -1,4 +1,8 @@
 // Package upgrade removes the change capture of format 1 from a file: its triggers, its log and its pins.
+//
+// Format 1 has the tables _freshet_capture, _freshet_capture_pin and _freshet_log, triggers named _freshet_capture_*,
+// and a folder FILE-freshet. They go in one transaction, unless an engine holds a lock in that folder or another writer
+// outlasts the busy timeout. Each pin becomes a row of the publisher's table.
 package upgrade
 
 import (
