@@ -55,11 +55,28 @@ func TestGoSnippetsAreExcerptsOfCompiledCode(t *testing.T) {
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, page := range pages(t) {
 		prose := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`").ReplaceAllString(read(t, page), "")
-		for _, match := range regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`).FindAllStringSubmatch(prose, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), match[1]))
+		for _, match := range regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(prose, -1) {
+			target, anchor := page, match[2]
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			_, err := os.Stat(target)
 			require.NoError(t, err, page)
+			if anchor != "" {
+				require.Contains(t, anchors(read(t, target)), anchor, "%s links to %s", page, target)
+			}
 		}
 	}
+}
+
+// anchors returns the names by which a page's headings can be linked to.
+func anchors(text string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(text, -1) {
+		name := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(name, " ", "-"))
+	}
+	return names
 }
 
 func TestTheReadmeListsEveryPage(t *testing.T) {

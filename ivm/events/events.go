@@ -1,12 +1,3 @@
-// Package events keeps streams of JSON events in the database, and runs consumers that never miss one.
-//
-// A stream has one kind of writer: the application ([Append]), a schedule ([Every], [Cron]) or the
-// persisted view of the same name. Its events are numbered from 1 in commit order. A view's events are net
-// differences between its results, not one for each write.
-//
-// [Consume], [ConsumeTx], [Every] and [Cron] block. Any number of processes may make the same call: one
-// holds a lease and works, and the others wait to take over. Each returns the context's error when that
-// ends, ivm.ErrClosed when the database is closed, and [ErrLeadershipLost] when it has been taken over.
 package events
 
 import (

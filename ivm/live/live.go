@@ -1,15 +1,3 @@
-// Package live serves views as Server-Sent Events: the result, then a JSON Patch for each change. It also
-// serves the browser module that follows them.
-//
-// The application names the queries and supplies their arguments, so a client never sends SQL. Under
-// whatever path the [Handler] is mounted, it answers:
-//
-//	Board?project=7                          one view
-//	?view=Board%3Fproject%3D7&view=Totals    several, which change together
-//	?stream=ID&first=2&view=Mine&close=0     a change to the views of such a stream
-//	client.js, client.d.ts                   the browser module, and its types
-//
-// Since a view can be asked for in two ways, decide who may see it in its [Query]'s Args, not by its path.
 package live
 
 import (

@@ -5,6 +5,8 @@
 //
 // If a write's context ends, its result is still certain: nil means that it was committed, and the
 // context's error means that nothing was. Inside the caller's transaction, the commit decides.
+//
+// A value has at most 16 MiB of JSON, nested at most 1,000 deep.
 package records
 
 import (

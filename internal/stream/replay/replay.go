@@ -1,4 +1,3 @@
-// Package replay runs the steps of a mutation stream on an engine, and checks its views against SQLite.
 package replay
 
 import (
