@@ -41,6 +41,7 @@ type Engine struct {
 	isolated bool          // the store's trait, which never changes
 	promises promises
 	lags     lags
+	usher    usher
 
 	mu          mutex // covers the rest
 	store       table.Store

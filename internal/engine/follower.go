@@ -72,10 +72,16 @@ func (p *place) leaveLocked() {
 // wakeLocked signals each waiting follower once. One that does not read again is never signalled again.
 func (r *Result) wakeLocked() {
 	r.committed = cmp.Or(r.engine.committed, r.committed)
+	crowded := len(r.waiting) > crowd
+	if crowded {
+		r.engine.usher.enqueue(r.waiting)
+	}
 	for i, p := range r.waiting {
 		p.on, r.waiting[i] = nil, nil
 		p.follower.committed = cmp.Or(p.follower.committed, r.engine.committed)
-		signal(p.follower.wake)
+		if !crowded {
+			signal(p.follower.wake)
+		}
 	}
 	r.waiting = r.waiting[:0]
 	for dependent := range r.dependents {
