@@ -38,7 +38,7 @@ var layers = []string{
 	"internal/engine",
 	"internal/stream/replay ivm",
 	"internal/testkit ivm/internal/jobs ivm/internal/replication ivm/replica/internal/record",
-	"ivm/postgres/internal/mapping ivm/replica/internal/primary",
+	"ivm/postgres/internal/mapping ivm/postgres/internal/sorter ivm/replica/internal/primary",
 	"ivm/postgres/internal/catalog ivm/replica/internal/broker",
 	"ivm/postgres/internal/rows ivm/postgres/internal/server ivm/postgres/internal/wal",
 	"ivm/events ivm/inspect ivm/live ivm/metrics ivm/persist ivm/postgres ivm/replica",

@@ -131,18 +131,14 @@ func (s *session) fill(ctx context.Context, tx mirror.Tx) (mirror.Position, erro
 	}
 	s.options.Progress(0, estimate)
 	for _, t := range s.catalog.Tables {
-		err := s.scan(ctx, t, func(row value.Row) (err error) {
-			if len(t.Key) == 0 {
-				row, err = rows.WithRowid(tx, t, row)
-			}
-			if err != nil {
-				return err
-			}
-			copied++
-			if copied%progressEvery == 0 {
-				s.options.Progress(copied, max(copied, estimate))
-			}
-			return tx.Write(mirror.Change{Op: mirror.Put, Table: t.Name, Values: row})
+		err := rows.Load(ctx, tx, t, s.options.Path != "", func(add func(value.Row) error) error {
+			return s.scan(ctx, t, func(row value.Row) error {
+				copied++
+				if copied%progressEvery == 0 {
+					s.options.Progress(copied, max(copied, estimate))
+				}
+				return add(row)
+			})
 		})
 		if err != nil {
 			return "", err
@@ -161,6 +157,7 @@ func (s *session) fill(ctx context.Context, tx mirror.Tx) (mirror.Position, erro
 // scan leaves the connection unusable if it fails, so as not to read the rest of the table.
 func (s *session) scan(ctx context.Context, t *catalog.Table, each func(value.Row) error) error {
 	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	results := s.replication.Exec(ctx, t.Select())
 	var err error
 	for err == nil && results.NextResult() {
@@ -174,7 +171,6 @@ func (s *session) scan(ctx context.Context, t *catalog.Table, each func(value.Ro
 			}
 		}
 	}
-	defer cancel()
 	if err != nil {
 		cancel()
 		_ = results.Close() // it would only say that

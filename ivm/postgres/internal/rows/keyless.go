@@ -1,90 +1,81 @@
 package rows
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"math"
-	"slices"
+
+	"github.com/jackc/pglogrepl"
 
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/ivm/postgres/internal/catalog"
 	"github.com/freshet-db/freshet/storage/mirror"
 )
 
-// equals finds the rows of a table without a key that equal a given one. The nth of them has a hash of their
-// values and n as its rowid. So they need no index, and keep their rowids when the table is copied again.
-type equals struct {
-	tx      mirror.Tx
-	table   *catalog.Table
-	row     value.Row
-	encoded []byte
-}
-
-func equalsOf(tx mirror.Tx, t *catalog.Table, row value.Row) *equals {
-	e := &equals{tx: tx, table: t, row: row, encoded: binary.BigEndian.AppendUint64(nil, t.Salt)}
+// firstRowid is a hash of a row of a table without a key. Equal rows have the rowids from there on. So they need no
+// index, and keep their rowids when the table is copied again.
+func firstRowid(t *catalog.Table, row value.Row) int64 {
+	encoded := binary.BigEndian.AppendUint64(nil, t.Salt)
 	for at, column := range t.Columns {
 		if column.Generated == "" { // an old row comes without the others
-			e.encoded = value.Append(e.encoded, row[at])
+			encoded = value.Append(encoded, row[at])
 		}
 	}
-	return e
-}
-
-func (e *equals) rowid(n uint64) value.Value {
-	sum := sha256.Sum256(binary.BigEndian.AppendUint64(e.encoded, n))
-	return value.Int(int64(binary.BigEndian.Uint64(sum[:])))
+	sum := sha256.Sum256(encoded)
+	return int64(binary.BigEndian.Uint64(sum[:])) >> 1 // which leaves room to count
 }
 
 // ErrCollision means that two different rows would have one rowid. A copy with another salt mends it.
 var ErrCollision = fmt.Errorf("%w: two rows have one hash", catalog.ErrChanged)
 
-func (e *equals) has(n uint64) (bool, error) {
-	found, err := e.tx.Row(e.table.Name, value.Row{e.rowid(n)})
-	if found == nil {
-		return false, err
-	}
-	for at, column := range e.table.Columns {
-		if column.Generated == "" && value.Compare(found[at], e.row[at], nil) != 0 {
-			return false, ErrCollision
+func equal(t *catalog.Table, a, b value.Row) bool {
+	for at, column := range t.Columns {
+		if column.Generated == "" && value.Compare(a[at], b[at], nil) != 0 {
+			return false
 		}
 	}
-	return true, nil
+	return true
 }
 
-// count doubles its guess until it is too high, and then bisects.
-func (e *equals) count() (uint64, error) {
-	least, most := uint64(0), uint64(math.MaxUint64)
+// rowids returns the range that the copy's rows equal to a given one have. It doubles its guess at their number
+// until that is too high, and then bisects.
+func rowids(tx mirror.Tx, t *catalog.Table, row value.Row) (first, end int64, err error) {
+	first = firstRowid(t, row)
+	least, most := int64(0), int64(math.MaxInt64)
 	for least < most {
 		n := least + min(least, (most-least)/2)
-		present, err := e.has(n)
+		found, err := tx.Row(t.Name, value.Row{value.Int(first + n)})
 		switch {
 		case err != nil:
-			return 0, err
-		case present:
+			return 0, 0, err
+		case found == nil:
+			most = n
+		case equal(t, found, row):
 			least = n + 1
 		default:
-			most = n
+			return 0, 0, ErrCollision
 		}
 	}
-	return least, nil
+	return first, first + least, nil
 }
 
-// WithRowid appends the rowid under which a row is to be added to a table without a key.
-func WithRowid(tx mirror.Tx, t *catalog.Table, row value.Row) (value.Row, error) {
-	e := equalsOf(tx, t, row)
-	n, err := e.count()
-	return slices.Concat(row, value.Row{e.rowid(n)}), err
-}
-
-func removeEqual(tx mirror.Tx, t *catalog.Table, row value.Row) error {
-	e := equalsOf(tx, t, row)
-	n, err := e.count()
+func (w *Writer) addEqual(ctx context.Context, tx mirror.Tx, l *layout, tuple *pglogrepl.TupleData, row value.Row) error {
+	_, end, err := rowids(tx, l.table, row)
 	if err != nil {
 		return err
 	}
-	if n == 0 {
+	return w.put(ctx, tx, l, tuple, append(row, value.Int(end)), nil)
+}
+
+func removeEqual(tx mirror.Tx, t *catalog.Table, row value.Row) error {
+	first, end, err := rowids(tx, t, row)
+	if err != nil {
+		return err
+	}
+	if first == end {
 		return misfit(t, "the copy lacks a row that has changed")
 	}
-	return tx.Write(mirror.Change{Op: mirror.Delete, Table: t.Name, Values: value.Row{e.rowid(n - 1)}})
+	return tx.Write(mirror.Change{Op: mirror.Delete, Table: t.Name, Values: value.Row{value.Int(end - 1)}})
 }

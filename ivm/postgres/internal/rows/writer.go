@@ -191,8 +191,8 @@ func (w *Writer) writeKeyless(ctx context.Context, tx mirror.Tx, l *layout, c ro
 		}
 		if tuple == c.before {
 			err = removeEqual(tx, l.table, row)
-		} else if row, err = WithRowid(tx, l.table, row); err == nil {
-			err = w.put(ctx, tx, l, tuple, row, nil)
+		} else {
+			err = w.addEqual(ctx, tx, l, tuple, row)
 		}
 		if err != nil {
 			return err
