@@ -48,7 +48,7 @@ type goal struct {
 
 // tail returns only with an error.
 func (s *session) tail(ctx context.Context) error {
-	stream, err := wal.Start(ctx, s.replication, s.slot, s.request.Publication, max(s.at.Reached, s.awaited.At))
+	stream, err := wal.Start(ctx, s.replication, s.slot, s.request.Publication, max(s.at.Reached, s.awaited.At), s.pace())
 	if err != nil {
 		return streamError(err)
 	}
@@ -84,6 +84,13 @@ func (s *session) tail(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// pace is the least time between steps under load. Each step has a look at the catalog, which costs the server a
+// little for each table and partition. With hundreds of those, the looks would otherwise take a whole core.
+func (s *session) pace() time.Duration {
+	const perRelation = 25 * time.Microsecond
+	return min(perRelation*time.Duration(len(s.catalog.Leaves())), pollEvery)
 }
 
 // streamError takes a refusal for a gap, such as WAL that is gone, unless it is of a kind that passes: of the

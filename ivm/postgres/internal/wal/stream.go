@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,16 +39,19 @@ type Stream struct {
 	// Events gives what has arrived together. It is closed when the stream fails.
 	Events <-chan []Event
 
-	conn      *pgconn.PgConn
-	err       error // set before Events is closed
-	confirmed atomic.Uint64
-	urged     chan struct{}
-	closing   chan struct{}
-	running   sync.WaitGroup
+	conn          *pgconn.PgConn
+	pacer         pacer
+	inTransaction bool  // as far as the reader has got
+	err           error // set before Events is closed
+	confirmed     atomic.Uint64
+	urged         chan struct{}
+	closing       chan struct{}
+	running       sync.WaitGroup
 }
 
-// Start takes over a replication connection, and asks for the transactions that commit at or after from.
-func Start(ctx context.Context, conn *pgconn.PgConn, slot, publication string, from pglogrepl.LSN) (*Stream, error) {
+// Start takes over a replication connection, and asks for the transactions that commit at or after from. While
+// they come faster than one a pace, they are gathered into batches at that pace.
+func Start(ctx context.Context, conn *pgconn.PgConn, slot, publication string, from pglogrepl.LSN, pace time.Duration) (*Stream, error) {
 	every, err := reportInterval(ctx, conn)
 	if err != nil {
 		return nil, err
@@ -60,7 +64,7 @@ func Start(ctx context.Context, conn *pgconn.PgConn, slot, publication string, f
 		return nil, err
 	}
 	events := make(chan []Event, batches)
-	s := &Stream{Events: events, conn: conn, urged: make(chan struct{}, 1), closing: make(chan struct{})}
+	s := &Stream{Events: events, conn: conn, pacer: pacer{every: pace}, urged: make(chan struct{}, 1), closing: make(chan struct{})}
 	s.running.Go(func() {
 		defer close(events)
 		s.err = s.read(events)
@@ -84,38 +88,61 @@ func reportInterval(ctx context.Context, conn *pgconn.PgConn) (time.Duration, er
 // Err returns why Events was closed.
 func (s *Stream) Err() error { return s.err }
 
-// read goes to the frontend, since the connection's own methods may not be used while another goroutine writes.
+// read passes on batches until the stream fails or is closed.
 func (s *Stream) read(events chan<- []Event) error {
-	frontend := s.conn.Frontend()
 	for {
-		if err := s.conn.Conn().SetReadDeadline(time.Now().Add(silence)); err != nil {
+		batch, full, err := s.readBatch()
+		if err != nil {
 			return err
 		}
-		var batch []Event
-		for size := 0; len(batch) == 0 || size < batchBytes && frontend.ReadBufferLen() > 0; {
-			received, err := frontend.Receive()
-			if err != nil {
-				return fmt.Errorf("reading changes: %w", err)
-			}
-			switch received := received.(type) {
-			case *pgproto3.ErrorResponse:
-				return pgconn.ErrorResponseToPgError(received)
-			case *pgproto3.CopyDone, *pgproto3.CommandComplete:
-				return errors.New("the server has ended the stream")
-			case *pgproto3.CopyData:
-				event, err := parse(received.Data)
-				if err != nil {
-					return err
-				}
-				batch, size = append(batch, event), size+len(received.Data)
-			}
-		}
+		hasChanges := slices.ContainsFunc(batch, func(e Event) bool { return e.Message != nil })
 		select {
 		case events <- batch:
 		case <-s.closing:
 			return nil
 		}
+		if hasChanges && !full {
+			s.pacer.wait()
+		}
 	}
+}
+
+// readBatch reads up to the end of the last transaction that has begun to arrive, or until the batch is full. It goes
+// to the frontend, since the connection's own methods may not be used while another goroutine writes.
+func (s *Stream) readBatch() (batch []Event, full bool, err error) {
+	frontend := s.conn.Frontend()
+	for size := 0; size < batchBytes; {
+		drained := frontend.ReadBufferLen() == 0
+		if drained && len(batch) > 0 && !s.inTransaction {
+			return batch, false, nil
+		}
+		if drained || len(batch) == 0 {
+			_ = s.conn.Conn().SetReadDeadline(time.Now().Add(silence)) // it fails only if reading does
+		}
+		received, err := frontend.Receive()
+		if err != nil {
+			return nil, false, fmt.Errorf("reading changes: %w", err)
+		}
+		switch received := received.(type) {
+		case *pgproto3.ErrorResponse:
+			return nil, false, pgconn.ErrorResponseToPgError(received)
+		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
+			return nil, false, errors.New("the server has ended the stream")
+		case *pgproto3.CopyData:
+			event, err := parse(received.Data)
+			if err != nil {
+				return nil, false, err
+			}
+			batch, size = append(batch, event), size+len(received.Data)
+			switch event.Message.(type) {
+			case *pglogrepl.BeginMessage:
+				s.inTransaction = true
+			case *pglogrepl.CommitMessage:
+				s.inTransaction = false
+			}
+		}
+	}
+	return batch, true, nil
 }
 
 func parse(data []byte) (e Event, err error) {
