@@ -14,6 +14,7 @@ build: ## Build bin/freshet.
 test: ## Run the tests. TESTFLAGS=-race adds the race detector.
 	go test $(TESTFLAGS) ./...
 	cd e2e && go test -count=1 $(TESTFLAGS) ./... # the cache cannot see the source of the programs that they build
+	@test -n "$$FRESHET_POSTGRES_BIN$(wildcard /usr/lib/postgresql/*/bin/initdb)" || command -v initdb >/dev/null || echo 'Postgres is not installed, so its tests were skipped.'
 	cd examples/orm && CGO_ENABLED=0 go test ./...
 
 test-web: ## Type-check all JavaScript, and test the browser client. Needs Node.

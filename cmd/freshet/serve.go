@@ -13,6 +13,7 @@ func newServeCommand() *cobra.Command {
 		s        server
 		readOnly bool
 		memory   budget
+		pg       postgresFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [flags] DATABASE QUERIES.sql",
@@ -31,13 +32,17 @@ from /client.js keep their types.
 A list, for sqlc.slice(x), IN (:x) or json_each(:x), is x=1&x=2 or x=[1,2].
 A statement that cannot be followed, such as a write, is left out with its reason.
 
-` + serverHelp,
+` + postgresHelp + serverHelp,
 		Example: `  freshet serve app.db queries.sql
   curl -N 'http://127.0.0.1:8080/Board?project=7'
   freshet serve --allow-origin http://localhost:5173 --inspect app.db queries.sql`,
 		Args: needs(false, "DATABASE", "QUERIES.sql"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := s.check(); err != nil {
+				return err
+			}
+			isPostgres, err := pg.applies(cmd, args[0])
+			if err != nil {
 				return err
 			}
 			queries, err := readQueries(cmd, args[1])
@@ -52,6 +57,9 @@ A statement that cannot be followed, such as a write, is left out with its reaso
 			}
 			defer s.listener.Close()
 			serve := func(db *ivm.DB) error { return s.serve(cmd, db, queries) }
+			if isPostgres {
+				return pg.withQueries(cmd, args[0], queries, options, serve)
+			}
 			if readOnly {
 				return withDatabase(cmd, args[0], append(options, ivm.ReadOnly()), serve)
 			}
@@ -65,5 +73,6 @@ A statement that cannot be followed, such as a write, is left out with its reaso
 	s.addFlags(cmd)
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "leave the file untouched, in its journal mode too")
 	memory.add(cmd)
+	pg.add(cmd)
 	return cmd
 }

@@ -180,6 +180,9 @@ func TestAPoolerInTheWay(t *testing.T) {
 	d := newDatabase(t, oneRow)
 	pgbouncer, err := exec.LookPath("pgbouncer")
 	if err != nil {
+		pgbouncer, err = exec.LookPath("/usr/sbin/pgbouncer")
+	}
+	if err != nil {
 		require.Empty(t, os.Getenv("FRESHET_NEED_POSTGRES"), "PgBouncer is not installed")
 		t.Skip("PgBouncer is not installed")
 	}

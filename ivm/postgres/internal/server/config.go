@@ -16,6 +16,7 @@ import (
 
 var (
 	userinfo    = regexp.MustCompile(`^postgres(ql)?://[^@/]*@`)
+	settingName = regexp.MustCompile(`^[\w.]+$`)
 	credentials = regexp.MustCompile(`[?&](user|password|sslpassword)=[^&]*`)
 
 	errMalformed = errors.New("the URL is malformed, and is not shown since it may hold a password: " +
@@ -41,6 +42,9 @@ func ParseConfig(url string) (*pgx.ConnConfig, error) {
 		return nil, err
 	}
 	for name := range config.RuntimeParams {
+		if !settingName.MatchString(name) { // the server would quote it
+			return nil, errMalformed
+		}
 		if name == "replication" || strings.HasPrefix(name, "pool_") { // pgxpool's, so that the application's URL serves
 			delete(config.RuntimeParams, name)
 		}
