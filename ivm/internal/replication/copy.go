@@ -3,11 +3,14 @@ package replication
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/ivm"
 	"github.com/freshet-db/freshet/storage/mirror"
+	"github.com/freshet-db/freshet/storage/sqlitedb"
 )
 
 // Copy is a follower's database, and the means to write to its followed tables.
@@ -25,6 +28,9 @@ func OpenCopy(ctx context.Context, path string, options []ivm.Option, resume fun
 			return nil, err
 		}
 		return &Copy{db, mirror.NewMemory(engine.Of(db)), func() {}}, nil
+	}
+	if err := createPrivate(path); err != nil {
+		return nil, err
 	}
 	guarded := engine.OptionOf[ivm.Option](func(c *engine.Config) error {
 		c.CheckDDL = mirror.CheckDDL
@@ -47,6 +53,21 @@ func OpenCopy(ctx context.Context, path string, options []ivm.Option, resume fun
 		return nil, errors.Join(err, db.Close())
 	}
 	return c, nil
+}
+
+// createPrivate makes a missing file readable only by its owner, since its rows come from a database with
+// access rules of its own. SQLite gives the WAL the same permissions.
+func createPrivate(path string) error {
+	if path == sqlitedb.Memory {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close() // no connection has locks to lose yet
 }
 
 // Finish shows other processes that the file is no longer followed. It is for Loop.Start.
