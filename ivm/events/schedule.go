@@ -27,7 +27,7 @@ const (
 )
 
 // Every appends a [Tick] to a stream at each interval since the schedule first ran. After downtime it
-// appends the first 64 ticks that were missed, and skips the rest. A new interval starts afresh.
+// appends the first 64 ticks that were missed, and logs that it skips the rest. A new interval starts afresh.
 func Every(ctx context.Context, db *ivm.DB, stream string, interval time.Duration, options ...Option) error {
 	if interval <= 0 || interval%time.Millisecond != 0 {
 		return fmt.Errorf("a schedule's interval must be a positive number of whole milliseconds, not %v", interval)
@@ -92,6 +92,7 @@ func (s schedule) tick(ctx context.Context, tx *sql.Tx, now time.Time, log *slog
 	var ticks []string
 	for ; !next.IsZero() && !next.After(now); next = s.after(next, next) {
 		if len(ticks) == maxCatchUp {
+			log.Warn("freshet: a schedule missed too many ticks, and skips the rest", "stream", s.stream, "from", next, "to", now)
 			next = s.after(next, now)
 			break
 		}

@@ -1,9 +1,11 @@
 package events
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
+	"log/slog"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -58,6 +60,19 @@ func TestEvery(t *testing.T) {
 	pass, _ = every(t, db, time.Minute, 2000*time.Hour)
 	pass(time.Minute)
 	assert.Equal(t, []time.Duration{2000*time.Hour + time.Minute}, ticks(t, db, 67), "a new interval starts afresh")
+}
+
+func TestSkippedTicksAreLogged(t *testing.T) {
+	var log bytes.Buffer
+	db := openAt(t, ":memory:", ivm.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+	pass, stop := every(t, db, time.Hour, 0)
+	pass(maxCatchUp * time.Hour)
+	stop()
+	assert.NotContains(t, log.String(), "skips")
+
+	_, stop = every(t, db, time.Hour, 1000*time.Hour)
+	stop()
+	assert.Contains(t, log.String(), "skips the rest")
 }
 
 func TestATickCommitsWithItsBoundary(t *testing.T) {
