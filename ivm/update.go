@@ -150,7 +150,7 @@ func (u Update[T]) Patch() []byte {
 }
 
 func decoderOf[T any](snapshot *engine.Snapshot) (*scan.Decoder[T], error) {
-	return scan.ForQuery[T](snapshot.Columns.SQL, snapshot.Columns.Times)
+	return scan.ForQuery[T](snapshot.Columns.SQL, snapshot.Columns.Types)
 }
 
 // check reports a column that T has no place for, or a value that does not fit.

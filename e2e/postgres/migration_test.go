@@ -43,7 +43,7 @@ func TestMigrationsThatSendNoRows(t *testing.T) {
 func TestUpkeepCostsNoCopy(t *testing.T) {
 	onBothStores(t, "CREATE TABLE t (id int PRIMARY KEY, name varchar(5)); INSERT INTO t VALUES (1, 'a')", justT, func(t *testing.T, f *follower) {
 		f.through("SELECT * FROM t ORDER BY id",
-			"VACUUM ANALYZE t", "VACUUM FULL t", "CLUSTER t USING t_pkey", "REINDEX TABLE t", "CREATE INDEX CONCURRENTLY ON t (name)",
+			"VACUUM ANALYZE t", "VACUUM FULL t", "CLUSTER t USING t_pkey", "REINDEX TABLE t", "REINDEX TABLE CONCURRENTLY t", "CREATE INDEX CONCURRENTLY ON t (name)",
 			"ALTER TABLE t ALTER name SET DEFAULT 'x'", "ALTER TABLE t ALTER name TYPE varchar(9)", "GRANT SELECT ON t TO PUBLIC",
 			"CREATE TABLE other (n int); ALTER TABLE other ADD m int", "TRUNCATE t", "INSERT INTO t VALUES (2, 'longer')",
 		)
@@ -156,4 +156,17 @@ func TestIndexesComeAlong(t *testing.T) {
 	require.Equal(t, `("project") ("project", "at" DESC) ("name")`, indexes())
 	f.through("SELECT id FROM t", "INSERT INTO t VALUES (1)")
 	f.copied(1)
+}
+
+// The catalog looks as it did, so only the stream, or the age of what is there, can tell.
+func TestMigrationsThatAreUndone(t *testing.T) {
+	const swap = "ALTER TABLE t RENAME a TO c; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME c TO b;"
+	f := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, a int NOT NULL, b int); INSERT INTO t VALUES (1, 2, 3)").follow("t")
+	f.through(allOfT,
+		swap+"INSERT INTO t VALUES (4, 5, 6);"+swap,
+		"ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, a); INSERT INTO t VALUES (1, 7, 7); DELETE FROM t WHERE a = 2;"+
+			"ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id)",
+		"ALTER TABLE t REPLICA IDENTITY FULL",
+		"ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 8, 8); DELETE FROM t WHERE a = 7; ALTER TABLE t ADD PRIMARY KEY (id)",
+	)
 }

@@ -39,6 +39,7 @@ func TestValuesKeepTheirEqualityAndOrder(t *testing.T) {
 		"real":        "0.1|NaN|-Infinity|Infinity|1e-40|0.10000001|-0|0",
 		"float8":      "0.1|0.10000000000000002|NaN|-Infinity|Infinity|1e308|5e-324|-0|0",
 		"numeric":     "9.75|10|10.000|100.25|-0.5|NaN|Infinity|-Infinity|1e30|9007199254740993|9007199254740992|0.30000000000000004|0.3",
+		"dec(20,2)":   "9.75|10|10.001|-0.5|NaN|0|9999999999999.99",
 		"uuid":        "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11|a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|10000000-0000-0000-0000-000000000000|f0000000-0000-0000-0000-000000000000",
 		"timestamptz": "2030-01-01 01:00+05|2029-12-31 20:00Z|2029-12-31 20:00:00.5Z|2029-12-31 20:00:00.000001Z|infinity|-infinity|0044-03-15 BC|0100-01-01 BC|0001-01-01Z|20230-01-01|100000-01-01|1880-01-01 Europe/Paris",
 		"timestamp":   "2030-01-01|2030-01-01 00:00:00.25|1999-12-31 23:59:59|infinity|0044-03-15 BC|0044-04-15 BC",
@@ -54,7 +55,7 @@ func TestValuesKeepTheirEqualityAndOrder(t *testing.T) {
 		"numeric[]":   "{1.0}|{1}|{0.33333333333333333333}|{0.33333333333333333334}",
 		"text[]":      `{a}|{a,b}|{ab}|{""}|{"NULL"}|{NULL}|{"a\"b"}|{"a b"}`,
 	} {
-		table := fmt.Sprint("t", len(tables), "_", strings.Trim(kind, "[](3)"))
+		table := fmt.Sprint("t", len(tables), "_", strings.Trim(kind, "[](),023"))
 		tables = append(tables, table)
 		script += fmt.Sprintf("CREATE TABLE %s (id serial PRIMARY KEY, v %s); CREATE INDEX ON %[1]s (v);", table, kind)
 		insert := fmt.Sprintf("INSERT INTO %s (v) VALUES ('%s');", table, strings.NewReplacer("'", "''", "|", "'), ('").Replace(values))
@@ -90,7 +91,10 @@ func TestEnumsInQueries(t *testing.T) {
 }
 
 func TestFieldsScanAsWithPgx(t *testing.T) {
-	type document struct{ K []int }
+	type document struct {
+		K []int
+		B []byte
+	}
 	type row struct {
 		ID               int32
 		Yes, No          bool
@@ -125,15 +129,23 @@ func TestFieldsScanAsWithPgx(t *testing.T) {
 		Level            string
 		Positive         int32
 		Shifted, Nothing []int32
+		Cents            int64
+		Octets           []byte
+		Blobs            [][]byte
+		Loose, None      map[string]any
+		Absent, Present  *document
+		Texts            []string
 	}
 	const values = `true AS yes, false AS no, true AS maybe, -7::int2 AS small, 9007199254740993 AS big, NULL::int8 AS missing,
 		0.1::real AS single, 0.1::float8 + 0.2 AS double, '-Infinity'::float8 AS infinite, 19.90::numeric(10, 2) AS price, 1234567.89 AS exact, 7::numeric AS whole,
 		u AS uuid, u AS raw, u AS typed, at, '2030-02-01 03:04:05.678'::timestamp AS local, '2030-02-01'::date AS day, at AS stamp,
 		'infinity'::timestamptz AS never, '2030-02-01'::date AS date, '1 mon 2 days 03:00'::interval AS span,
-		E'é日\t\\ \n' AS text, 'a'::char(3) AS padded, '{"K": [1, 2]}'::jsonb AS doc, '{"a": "b"}'::jsonb AS object, '{ "b":1,  "a":2 }'::json AS source,
+		E'é日\t\\ \n' AS text, 'a'::char(3) AS padded, '{"k": [1, 2], "B": "AQI=", "unknown": 1}'::jsonb AS doc, '{"a": "b"}'::jsonb AS object, '{ "b":1,  "a":2 }'::json AS source,
 		'1.50'::jsonb AS number, '\x00ff5c'::bytea AS bytes, '{1,9007199254740993}'::int8[] AS ints, '{{1,2},{3,4}}'::int[] AS grid,
 		ARRAY['a,b', 'NULL', NULL, '', E'"\\{ }\n'] AS words, '{t,f}'::bool[] AS flags, '{1.5,1e+30,Infinity}'::float8[] AS floats, ARRAY[at] AS times,
-		ARRAY[u] AS ids, ARRAY['{"K": [3]}'::jsonb] AS docs, 'High'::grade AS level, 3::small AS positive, '[5:6]={1,2}'::int[] AS shifted, '{}'::int[] AS nothing
+		ARRAY[u] AS ids, ARRAY['{"K": [3], "unknown": 1}'::jsonb] AS docs, 'High'::grade AS level, 3::small AS positive, '[5:6]={1,2}'::int[] AS shifted, '{}'::int[] AS nothing,
+		7::numeric(10, 2) AS cents, u AS octets, ARRAY['\x00ff'::bytea, '', NULL] AS blobs, '{"a": [1]}'::jsonb AS loose,
+		NULL::jsonb AS none, 'null'::jsonb AS absent, '{"other": 1}'::json AS present, ARRAY['[1]'::jsonb] AS texts
 		FROM CAST('a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11' AS uuid) u, CAST('2030-02-01 03:04:05.678901+05:30' AS timestamptz) at`
 	script := userTypes + "CREATE TABLE t AS SELECT 1 AS id, " + values + "; ALTER TABLE t ADD PRIMARY KEY (id);" + oddSettings
 	onBothStores(t, script, justT, func(t *testing.T, f *follower) {
@@ -206,6 +218,14 @@ func TestTimesInQueries(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, 1, id)
 		}
+	})
+}
+
+func TestANumericWithAScaleDividesAsAFraction(t *testing.T) {
+	const script = `CREATE DOMAIN price AS numeric(8, 2); CREATE DOMAIN cost AS price;
+		CREATE TABLE t (id numeric(20, 0) PRIMARY KEY, a numeric(10, 2), b cost, c numeric(20, -2)); INSERT INTO t VALUES (9007199254740993, 10, 6, 9e18 + 100)`
+	onBothStores(t, script, justT, func(t *testing.T, f *follower) {
+		f.through("SELECT CAST(id AS text) AS id, a / 4 AS a, b / 4 AS b, CAST(c AS text) AS c FROM t", "UPDATE t SET a = 1, b = 0.5")
 	})
 }
 

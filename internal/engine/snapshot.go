@@ -29,13 +29,12 @@ func columnsOf(q *pipeline.Query) *Columns {
 }
 
 func (c *Columns) describes(q *pipeline.Query) bool {
-	return slices.Equal(c.SQL, q.Columns) &&
-		slices.EqualFunc(c.Times, q.Types, func(isTime bool, declared string) bool { return isTime == scan.IsTimeType(declared) })
+	return slices.Equal(c.SQL, q.Columns) && scan.Alike(c.Types, q.Types)
 }
 
 // Equal reports whether rows with either columns decode alike.
 func (c *Columns) Equal(other *Columns) bool {
-	return c == other || slices.Equal(c.SQL, other.SQL) && slices.Equal(c.Times, other.Times)
+	return c == other || slices.Equal(c.SQL, other.SQL) && scan.Alike(c.Types, other.Types)
 }
 
 // Snapshot is one immutable version of a result. It shares structure with the other versions, and holds

@@ -27,7 +27,25 @@ const (
 	timeColumn                 // the same, and the driver reads its text as a time
 	storedColumn               // of a row kept as JSON, which has lost its declared type
 	member                     // of a nested result
+
+	// These are columns of a copy of a Postgres table, which scan as with pgx.
+	uuidColumn
+	jsonColumn
+	jsonArrayColumn
+	byteaArrayColumn
 )
+
+func originOf(declared string) origin {
+	if IsTimeType(declared) {
+		return timeColumn
+	}
+	return postgresOrigins[declared]
+}
+
+// Alike reports whether columns with either list of declared types decode in the same way.
+func Alike(a, b []string) bool {
+	return slices.EqualFunc(a, b, func(a, b string) bool { return originOf(a) == originOf(b) })
+}
 
 type planKey struct {
 	t       reflect.Type
@@ -36,15 +54,12 @@ type planKey struct {
 
 var plans cache[planKey, rowSetter]
 
-// ForQuery returns a decoder for a query's rows, given the columns' names and which of them [IsTimeType]
-// holds for. T is a struct, a pointer to one, an untyped row (map[string]any or []any), or, for one
-// column, anything that a field could be.
-func ForQuery[T any](columns []string, times []bool) (*Decoder[T], error) {
+// ForQuery returns a decoder for a query's rows, given the columns' names and declared types. T is a struct, a
+// pointer to one, an untyped row (map[string]any or []any), or, for one column, anything that a field could be.
+func ForQuery[T any](columns, types []string) (*Decoder[T], error) {
 	origins := make([]origin, len(columns))
-	for i, isTime := range times {
-		if isTime {
-			origins[i] = timeColumn
-		}
+	for i, declared := range types {
+		origins[i] = originOf(declared)
 	}
 	return newDecoder[T](columns, origins)
 }

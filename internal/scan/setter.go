@@ -29,6 +29,8 @@ func isBytes(t reflect.Type) bool {
 	return (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem().Kind() == reflect.Uint8
 }
 
+func wantsText(t reflect.Type) bool { return t.Kind() == reflect.String || isBytes(t) || isScanner(t) }
+
 // setterFor returns the setter of a column, or of a value nested in one.
 func setterFor(t reflect.Type, from origin) (setter, error) {
 	return builder{}.setter(t, from)
@@ -48,6 +50,9 @@ func (b builder) nested(t reflect.Type) (setter, error) {
 }
 
 func (b builder) setter(t reflect.Type, from origin) (setter, error) {
+	if set := postgresSetter(t, from); set != nil {
+		return set, nil
+	}
 	switch {
 	case isScanner(t):
 		return orAsText(scannerSetter(from)), nil
@@ -95,11 +100,10 @@ func (b builder) setter(t reflect.Type, from origin) (setter, error) {
 }
 
 func pointerSetter(elem reflect.Type, set setter) setter {
-	// JSON's null is NULL to all but the types that want the text.
-	wantsText := elem.Kind() == reflect.String || isBytes(elem) || isScanner(elem)
+	keepsNull := wantsText(elem) // to all others, JSON's null is NULL
 	return func(dst reflect.Value, v value.Value) error {
 		if kind := v.Kind(); kind == value.KindNull ||
-			!wantsText && (kind == value.KindJSON || kind == value.KindText) && v.Text() == "null" {
+			!keepsNull && (kind == value.KindJSON || kind == value.KindText) && v.Text() == "null" {
 			return nil
 		}
 		return set(allocate(dst), v)

@@ -35,7 +35,7 @@ type decoder struct {
 // names are as T's fields and tags say, and a client learns nothing of a field that T's JSON leaves out.
 func JSON[T any]() Format {
 	decode := func(columns *engine.Columns, rows []value.Row, _ *seq.Tree[value.Row]) (any, error) {
-		decoder, err := scan.ForQuery[T](columns.SQL, columns.Times)
+		decoder, err := scan.ForQuery[T](columns.SQL, columns.Types)
 		decoded := make([]T, len(rows))
 		for i := 0; i < len(rows) && err == nil; i++ {
 			decoded[i], err = decoder.Decode(rows[i])

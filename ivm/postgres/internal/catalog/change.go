@@ -40,7 +40,7 @@ func fingerprint(c *Catalog, s source, used types) Fingerprint {
 	shape, columns, files := sha256.New(), sha256.New(), sha256.New()
 	fmt.Fprintln(shape, s.Publication)
 	for _, t := range c.Tables {
-		fmt.Fprintln(shape, t.definition().Statements[0], t.filter, t.Salt)
+		fmt.Fprintln(shape, t.definition().Statements[0], t.keyOrigin, t.filter, t.Salt)
 		for _, column := range t.Columns {
 			fmt.Fprintln(shape, used.version(column.Type), column.Numerics)
 		}

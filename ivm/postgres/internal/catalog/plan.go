@@ -139,6 +139,7 @@ func (p planner) chooseKey(t *Table) error {
 			for _, name := range columns {
 				t.Key = append(t.Key, t.Column(name))
 			}
+			t.keyOrigin = index.Origin
 			return nil
 		}
 	}
@@ -168,6 +169,6 @@ func (p planner) mapColumns(t *Table) {
 		case p.RoundNumerics && !slices.Contains(t.Key, at): // rounding a key could make two rows one
 			numerics = mapping.Rounded
 		}
-		c.Mapping = mapping.Of(p.types.resolve(c.Type), numerics)
+		c.Mapping = mapping.Of(p.types.resolve(c.Type, c.Spelt), numerics)
 	}
 }

@@ -31,6 +31,7 @@ type Attribute struct {
 	Name     string
 	Number   int
 	Type     uint32
+	Spelt    string // the type in SQL, with its modifiers
 	NotNull  bool
 	Readable bool
 	Version  string // changes with any ALTER COLUMN
@@ -44,6 +45,7 @@ type Attribute struct {
 
 type index struct {
 	Name              string
+	Origin            uint32 // the OID of its constraint, which outlasts REINDEX, or else its own
 	Terms             []term // up to the first expression
 	Primary, Identity bool
 	Unique            bool // at every moment, and by Terms alone
@@ -133,7 +135,7 @@ SELECT json_build_object('Name', array_to_string(parse_ident(name), '.'), 'Relat
 		'Columns', (
 			SELECT json_agg(json_build_object(
 				'Name', attname, 'Number', attnum, 'Type', atttypid::int8, 'Version', a.xmin::text, 'Generated', attgenerated,
-				'Readable', has_column_privilege(c.oid, attnum, 'SELECT'),
+				'Spelt', format_type(atttypid, atttypmod), 'Readable', has_column_privilege(c.oid, attnum, 'SELECT'),
 				'NotNull', attnotnull AND NOT EXISTS (
 					SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey)),
 				'Cast', '::' || format_type(atttypid, -1),
@@ -148,6 +150,8 @@ SELECT json_build_object('Name', array_to_string(parse_ident(name), '.'), 'Relat
 		'Indexes', (
 			SELECT json_agg(json_build_object(
 				'Name', x.relname, 'Primary', indisprimary, 'Identity', indisreplident,
+				'Origin', coalesce(
+					(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND conindid = indexrelid AND contype IN ('p', 'u')), indexrelid)::int8,
 				'Unique', indisunique AND indimmediate AND indpred IS NULL AND indexprs IS NULL,
 				'Terms', (
 					SELECT json_agg(json_build_object('Column', attname, 'Desc', indoption[k] & 1 = 1) ORDER BY k)

@@ -18,9 +18,11 @@ type Table struct {
 	Columns   []Column
 	// Key is the places of the columns that tell rows apart. If it is empty, rows may be equal, and the copy
 	// has a rowid after its columns.
-	Key    []int
-	Salt   uint64 // of the hash that such a rowid is
-	filter string // the publication's
+	Key  []int
+	Salt uint64 // of the hash that such a rowid is
+
+	keyOrigin uint32 // of the key's index. Before another took its place, the key may not have been unique.
+	filter    string // the publication's
 }
 
 // Column is a column of a copy.

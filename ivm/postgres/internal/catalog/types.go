@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,6 +20,7 @@ type pgType struct {
 	Labels    []string
 	Parts     []uint32 // the types that it is made of
 	Relation  uint32   // that has the fields of a composite
+	Base      string   // of a domain, as SQL spells it
 	Version   string   // changes when the text of a stored value may have
 }
 
@@ -36,7 +38,7 @@ WITH RECURSIVE used (id, whole) AS (
 	WHERE part <> 0)
 SELECT t.oid, typname, typtype::text, typoutput = 'array_out'::regproc, typdelim::text,
 	ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
-	ARRAY(SELECT id FROM used WHERE whole = t.oid ORDER BY id), typrelid,
+	ARRAY(SELECT id FROM used WHERE whole = t.oid ORDER BY id), typrelid, format_type(typbasetype, typtypmod),
 	concat(
 		ARRAY(SELECT xmin FROM pg_enum WHERE enumtypid = t.oid ORDER BY oid),
 		ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0 ORDER BY attnum),
@@ -61,14 +63,19 @@ func findTypes(ctx context.Context, conn *pgx.Conn, tables []found) (types, erro
 	return all, err
 }
 
-func (all types) resolve(oid uint32) *mapping.Type {
+var fractional = regexp.MustCompile(`^numeric\(\d+,[1-9]`)
+
+// resolve takes a type, and its SQL with any modifiers.
+func (all types) resolve(oid uint32, spelt string) *mapping.Type {
 	t := all[oid]
 	if t.Kind == "d" {
-		return all.resolve(t.Parts[0])
+		return all.resolve(t.Parts[0], t.Base)
 	}
-	resolved := &mapping.Type{OID: oid, Name: t.Name, Enum: t.Kind == "e", Labels: t.Labels, Delimiter: t.Delimiter}
+	resolved := &mapping.Type{
+		OID: oid, Name: t.Name, Enum: t.Kind == "e", Labels: t.Labels, Delimiter: t.Delimiter, Fractional: fractional.MatchString(spelt),
+	}
 	if t.Array {
-		resolved.Element = all.resolve(t.Parts[0])
+		resolved.Element = all.resolve(t.Parts[0], "")
 	}
 	return resolved
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -20,6 +21,16 @@ type array struct {
 
 func arrayOf(element *Type) *array {
 	return &array{delimiter: element.Delimiter[0], element: element.OID}
+}
+
+func (a *array) declared() string {
+	switch a.element {
+	case pgtype.JSONOID, pgtype.JSONBOID:
+		return scan.PostgresJSONArray
+	case pgtype.ByteaOID:
+		return scan.PostgresByteaArray
+	}
+	return "TEXT"
 }
 
 var errArray = errors.New("malformed array")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/value"
 )
 
@@ -27,6 +28,8 @@ type Type struct {
 	Labels    []string // of an enum, in order
 	Element   *Type    // of an array
 	Delimiter string   // that stands between its values in an array
+
+	Fractional bool // it is a numeric that is declared with digits after the point
 }
 
 // Numerics says what becomes of a numeric.
@@ -61,9 +64,12 @@ func Of(t *Type, numerics Numerics) Mapping {
 		m.Declared, m.Decode = "REAL", decodeReal
 	case pgtype.NumericOID:
 		m.Numerics = numerics
-		if numerics == AsText {
+		switch {
+		case numerics == AsText:
 			m.Collation = value.DecimalCollation
-		} else {
+		case t.Fractional: // or 10.00 would be an integer, and divide as one
+			m.Declared, m.Decode = "REAL", numerics.decodeReal
+		default:
 			m.Declared, m.Decode = "NUMERIC", numerics.decode
 		}
 	case pgtype.ByteaOID:
@@ -72,6 +78,10 @@ func Of(t *Type, numerics Numerics) Mapping {
 		m.Declared, m.Decode = "DATE", decodeTime
 	case pgtype.TimestampOID, pgtype.TimestamptzOID:
 		m.Declared, m.Decode = "TIMESTAMP", decodeTime
+	case pgtype.UUIDOID:
+		m.Declared = scan.PostgresUUID
+	case pgtype.JSONOID, pgtype.JSONBOID:
+		m.Declared = scan.PostgresJSON
 	case pgtype.BPCharOID:
 		m.Collation = value.RTrim.Name
 	}
@@ -80,7 +90,7 @@ func Of(t *Type, numerics Numerics) Mapping {
 		m.Collation = value.EnumCollation(t.Labels)
 	case t.Element != nil:
 		a := arrayOf(t.Element)
-		m.Collation, m.Decode, m.Encode = value.ArrayCollation, a.decode, a.encode
+		m.Declared, m.Collation, m.Decode, m.Encode = a.declared(), value.ArrayCollation, a.decode, a.encode
 	case t.Name == "citext": // an extension's, so its OID varies
 		m.Collation = value.CaselessCollation
 	}

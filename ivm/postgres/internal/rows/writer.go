@@ -57,11 +57,17 @@ func (w *Writer) Describe(m *pglogrepl.RelationMessage) error {
 	var layouts []*layout
 	for _, member := range w.members[m.RelationID] {
 		l, t := &layout{member: member}, member.table
+		previous := 0
 		for _, column := range m.Columns {
 			at := t.Column(column.Name)
 			if at < 0 || t.Columns[at].Type != column.DataType {
 				return misfit(t, "column %q is new, or has a new type", column.Name)
 			}
+			number := member.relation.Attribute(column.Name).Number
+			if number < previous {
+				return misfit(t, "column %q had another's name", column.Name)
+			}
+			previous = number
 			l.places = append(l.places, at)
 			identifies := slices.Contains(t.Key, at) || len(t.Key) == 0
 			if identifies && column.Flags&1 == 0 && member.relation.Leaf() {
