@@ -123,7 +123,7 @@ func (p *pool[H]) acquire(row, args value.Row) H {
 		h = p.make()
 		s := h.shared()
 		s.args = slices.Clone(p.args)
-		p.open.Set(string(p.name), h)
+		p.open.SetCopy(key.Borrow(p.name), h)
 		p.node.Pin(p.charge())
 		p.node.Grew(0)
 		g := p.node.Graph()

@@ -99,7 +99,7 @@ func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.recalled, cancel)()
-	defer l.readThrough(conn)()
+	defer l.shape.readThrough(conn)()
 	r, g := l.result, l.shape.graph
 	l.err = r.open(ctx, l.args, limit)
 	if l.err != nil && l.shared && !g.Damaged() { // closing may take as long as opening has, and is best done here too
@@ -110,8 +110,8 @@ func (l *Loan) Open(ctx context.Context, conn *sqlite.Conn, limit work.Limit) {
 	}
 }
 
-func (l *Loan) readThrough(conn *sqlite.Conn) (restore func()) {
-	session := l.shape.session
+func (s *Shape) readThrough(conn *sqlite.Conn) (restore func()) {
+	session := s.session
 	own := session.Conn
 	session.Conn = conn
 	return func() { session.Conn = own }
@@ -121,15 +121,14 @@ func (l *Loan) readThrough(conn *sqlite.Conn) (restore func()) {
 func (l *Loan) Prepare() {
 	s := l.shape
 	l.taken, l.queued, l.backlog = l.queued, nil, 0
-	s.ceiling, s.stalling = rebuildsPerPush*s.rebuildWork(), false
-	s.setTime()
+	s.preparePush(true)
 	s.alarm = graph.NoAlarm
 }
 
 // Push runs what Prepare has set aside, in a read transaction of that snapshot. Others may use the pipeline meanwhile.
 func (l *Loan) Push(conn *sqlite.Conn) {
 	s := l.shape
-	defer l.readThrough(conn)()
+	defer l.shape.readThrough(conn)()
 	defer s.graph.Until(l.recalled)()
 	start := Uptime()
 	s.feedNet(l.taken)
@@ -206,9 +205,7 @@ func (l *Loan) Return() (*Result, error) {
 		return l.admit()
 	case l.taken != nil:
 		s.noteForkedPush(l.pushed.spent)
-		start := Uptime()
-		s.finishPush(l.pushed)
-		s.notePush(l.took + Uptime() - start)
+		s.finishTimedPush(l.pushed, l.took)
 	case l.err != nil:
 		s.drop(l.err)
 	}

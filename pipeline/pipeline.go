@@ -227,8 +227,9 @@ func (p *Pipeline) markDue(s *Shape) {
 }
 
 func (p *Pipeline) pushDue(deltas []table.Delta) {
-	for i, s := range p.due {
-		s.due, p.due[i] = false, nil
+	light := p.due[:0]
+	for _, s := range p.due {
+		s.due = false
 		switch {
 		case s.dropped:
 		case s.loan != nil:
@@ -238,9 +239,11 @@ func (p *Pipeline) pushDue(deltas []table.Delta) {
 		case s.promisesHeavyPush(s.fed):
 			s.deferPush(deltas)
 		default:
-			s.push(false)
+			light = append(light, s)
 		}
 	}
+	p.pushAll(light)
+	clear(p.due)
 	p.due = p.due[:0]
 }
 

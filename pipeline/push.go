@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"time"
 
 	"github.com/freshet-db/freshet/internal/work"
 	"github.com/freshet-db/freshet/storage/table"
@@ -91,11 +92,11 @@ func (s *Shape) rebuildWork() work.Units {
 
 // promisesHeavyPush reports whether some changes are better pushed on a fork.
 func (s *Shape) promisesHeavyPush(changes int) bool {
-	if !s.pipeline.forks {
-		return false
-	}
-	each := (s.pushWork + usualChange) / work.Units(s.changes+1)
-	return s.variant.wary > 0 || work.Units(changes)*each > briefPush
+	return s.pipeline.forks && (s.variant.wary > 0 || s.expectedWork(changes) > briefPush)
+}
+
+func (s *Shape) expectedWork(changes int) work.Units {
+	return work.Units(changes) * ((s.pushWork + usualChange) / work.Units(s.changes+1))
 }
 
 func (s *Shape) feed(source *wiredSource, d *table.Delta) {
@@ -105,13 +106,24 @@ func (s *Shape) feed(source *wiredSource, d *table.Delta) {
 
 // push runs the changes that the sources have been fed, and publishes the outcome.
 func (s *Shape) push(mayStall bool) {
-	s.ceiling, s.stalling = rebuildsPerPush*s.rebuildWork(), !mayStall && s.pipeline.forks
-	s.setTime()
+	s.preparePush(mayStall)
 	start := s.startPush()
 	s.finishPush(s.runPush(s.pushLimit))
 	if start > 0 {
 		s.notePush(Uptime() - start)
 	}
+}
+
+func (s *Shape) preparePush(mayStall bool) {
+	s.ceiling, s.stalling = rebuildsPerPush*s.rebuildWork(), !mayStall && s.pipeline.forks
+	s.setTime()
+}
+
+// finishTimedPush is finishPush after a run on another goroutine, which took some time.
+func (s *Shape) finishTimedPush(p pushed, took time.Duration) {
+	start := Uptime()
+	s.finishPush(p)
+	s.notePush(took + Uptime() - start)
 }
 
 // pushed is how a push went.

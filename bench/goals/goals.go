@@ -27,6 +27,7 @@ var All = []Goal{
 	{"kinds", "Lists, JSON, search, the clock, windows and recursion, on a file: rerunning the views against their time after a commit", (*Bench).kinds},
 	{"first", "A first result, on the SQLite store", (*Bench).firstResult},
 	{"pages", "Many keyset pages against 10: time a transaction, with commits that do not wait for the disk", (*Bench).pages},
+	{"cores", "50 different shapes, on two cores against one: time a transaction, on a file after its commit", (*Bench).cores},
 	{"subscribers", "Many subscribers, and one that never reads", (*Bench).subscribers},
 	{"rewrite", "A statement that rewrites every row", (*Bench).rewrite},
 	{"beside", "Beside an application in another process, which does not wait for the disk", (*Bench).beside},

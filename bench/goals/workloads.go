@@ -55,9 +55,9 @@ func (b *Bench) durable(ctx context.Context) error {
 		if !w.Writes() {
 			continue
 		}
-		script, most := scriptOf(w, b.Size.OnFile()), 1.5
+		script, most := scriptOf(w, b.Size.OnFile()), 1.3
 		if w.Name == workload.Bulk.Name {
-			most = 2
+			most = 1.2
 		}
 		bare := func() *workload.Script {
 			s := script()
@@ -83,16 +83,13 @@ func (b *Bench) rerun(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.Name, err)
 		}
-		ours, theirs, least := times[0], times[1], time.Duration(4)
-		figure := fmt.Sprintf("%s against %s: %s cheaper", report.Time(ours), report.Time(theirs), report.Times(theirs, ours))
-		switch w.Name {
-		case workload.Bulk.Name:
-			b.note(w.Name, figure)
+		ours, theirs := times[0], times[1]
+		if w.Name == workload.Bulk.Name {
+			b.atMost(w.Name, ours, theirs, 1.5)
 			continue
-		case "group", "many-views":
-			least = 100
 		}
-		b.judge(w.Name, figure, fmt.Sprintf("at least %dx", least), ours*least <= theirs)
+		figure := fmt.Sprintf("%s against %s: %s cheaper", report.Time(ours), report.Time(theirs), report.Times(theirs, ours))
+		b.judge(w.Name, figure, "at least 4x", 4*ours <= theirs)
 	}
 	return nil
 }

@@ -187,3 +187,23 @@ func Pages(pages int, pair bool) Workload {
 		return a
 	}}
 }
+
+// Shapes returns the tracker with 50 views that share no operators, under transactions of some actions.
+func Shapes(actions int) Workload {
+	return Workload{Name: "shapes", steps: min(60_000/actions, 10_000), start: batched(actions, func(r *rand.Rand, size Size) app {
+		a := newTracker(r, size, "INTEGER").threads()
+		for n := range 10 {
+			where := fmt.Sprintf("priority %% %d <> 1", n+2)
+			for _, sql := range []string{
+				"SELECT id, title FROM issue WHERE " + where + " AND priority > 15 ORDER BY id",
+				"SELECT * FROM issue WHERE " + where + " ORDER BY modified DESC, id LIMIT 50",
+				"SELECT project_id, count(*), sum(priority) FROM issue WHERE " + where + " GROUP BY project_id ORDER BY project_id",
+				"SELECT team, count(*) FROM issue JOIN person ON person.id = assignee_id WHERE " + where + " GROUP BY team ORDER BY team",
+				board("AND "+where, 50),
+			} {
+				a.views = append(a.views, Query{"shape", sql}.watch(len(a.views)))
+			}
+		}
+		return a
+	})}
+}

@@ -38,6 +38,14 @@ func (g *gate) key(text string) string {
 	return text
 }
 
+func (g *gate) configure(t *testing.T, config Config) Config {
+	driver := new(modernc.Driver)
+	require.NoError(t, driver.RegisterCollationUtf8("gated", func(a, b string) int { return strings.Compare(g.key(a), g.key(b)) }))
+	config.Logger, config.Collations = slog.New(slog.DiscardHandler), map[string]*value.Collation{"GATED": {Name: "GATED", Key: g.key}}
+	config.Driver = driver
+	return config
+}
+
 func (g *gate) close(t *testing.T) (open func()) {
 	shut := make(chan struct{})
 	g.shut.Store(&shut)
@@ -57,11 +65,8 @@ func openFile(t *testing.T, script string) fixture {
 }
 
 func openAt(t *testing.T, path string, config Config, script string) fixture {
-	g, driver := new(gate), new(modernc.Driver)
-	require.NoError(t, driver.RegisterCollationUtf8("gated", func(a, b string) int { return strings.Compare(g.key(a), g.key(b)) }))
-	config.Logger, config.Collations = slog.New(slog.DiscardHandler), map[string]*value.Collation{"GATED": {Name: "GATED", Key: g.key}}
-	config.Driver = driver
-	e, err := Open(t.Context(), path, config)
+	g := new(gate)
+	e, err := Open(t.Context(), path, g.configure(t, config))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, e.Close()) })
 	f := fixture{e, t, g}

@@ -1,81 +1,75 @@
 package key
 
-import "iter"
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"iter"
+	"strings"
+)
 
 // Map is a hash map from keys. A short key, such as a small integer's, is held in the table itself, so
 // finding it follows no pointer. The zero Map is empty.
 type Map[V any] struct {
-	short map[uint64]V
-	long  map[string]V
-	empty V // a copy of the value under "", which is all that many maps hold
+	short table[struct{}, V] // by the packed key
+	long  table[string, V]   // by a hash of the key
 }
 
-// pack returns a key of up to seven bytes as a number that no other key has.
-func pack(k string) (packed uint64, ok bool) {
-	if len(k) > 7 {
-		return 0, false
+const shortKey = 7
+
+var seed = maphash.MakeSeed()
+
+// pack returns a short key as a number, never 0, that no other key has.
+func pack(k string) uint64 {
+	end := uint64(1) << (8 * len(k))
+	if tail := len(k) - 4; tail >= 0 { // two reads that overlap
+		return end | uint64(binary.LittleEndian.Uint32([]byte(k[:4]))) | uint64(binary.LittleEndian.Uint32([]byte(k[tail:])))<<(8*tail)
 	}
-	packed = 1
 	for i := range len(k) {
-		packed = packed<<8 | uint64(k[i])
+		end |= uint64(k[i]) << (8 * i)
 	}
-	return packed, true
+	return end
 }
+
+func hash(k string) uint64 { return maphash.String(seed, k) | 1 }
 
 // Get returns the value under k, or the zero value. It does not keep k.
 func (m *Map[V]) Get(k string) V {
-	if k == "" {
-		return m.empty
+	if len(k) <= shortKey {
+		return m.short.get(pack(k), struct{}{})
 	}
-	if packed, ok := pack(k); ok {
-		return m.short[packed]
-	}
-	return m.long[k]
+	return m.long.get(hash(k), k)
 }
 
 // Set inserts or overwrites.
 func (m *Map[V]) Set(k string, v V) {
-	if k == "" {
-		m.empty = v
-	}
-	if m.short == nil {
-		m.short, m.long = map[uint64]V{}, map[string]V{}
-	}
-	if packed, ok := pack(k); ok {
-		m.short[packed] = v
+	if len(k) <= shortKey {
+		m.short.set(pack(k), struct{}{}, v)
 	} else {
-		m.long[k] = v
+		m.long.set(hash(k), k, v)
 	}
+}
+
+// SetCopy is Set for a key that is borrowed.
+func (m *Map[V]) SetCopy(k string, v V) {
+	if len(k) > shortKey {
+		k = strings.Clone(k)
+	}
+	m.Set(k, v)
 }
 
 // Delete removes k, if it is there. It does not keep k.
 func (m *Map[V]) Delete(k string) {
-	if k == "" {
-		var none V
-		m.empty = none
-	}
-	if packed, ok := pack(k); ok {
-		delete(m.short, packed)
+	if len(k) <= shortKey {
+		m.short.delete(pack(k), struct{}{})
 	} else {
-		delete(m.long, k)
+		m.long.delete(hash(k), k)
 	}
 }
 
 // Len returns the number of keys.
-func (m *Map[V]) Len() int { return len(m.short) + len(m.long) }
+func (m *Map[V]) Len() int { return m.short.count + m.long.count }
 
 // Values yields the values in any order. The map must not change meanwhile.
 func (m *Map[V]) Values() iter.Seq[V] {
-	return func(yield func(V) bool) {
-		for _, v := range m.short {
-			if !yield(v) {
-				return
-			}
-		}
-		for _, v := range m.long {
-			if !yield(v) {
-				return
-			}
-		}
-	}
+	return func(yield func(V) bool) { _ = m.short.each(yield) && m.long.each(yield) }
 }

@@ -126,15 +126,14 @@ func (s *Store) Fork() (table.Fork, error) {
 	if s.following && s.pacer.pausing(s.conn, int(s.forks.Load())) {
 		return nil, table.ErrLater
 	}
-	conn, err := s.takeSpare()
+	f, err := s.newFork()
 	if err != nil {
 		return nil, err
 	}
-	s.forks.Add(1)
 	const attempts = 64
-	f, same := &fork{s, conn, conn.InterruptOn(s.onFile)}, false
+	same := false
 	for i := 0; i < attempts && !same && err == nil; i++ {
-		same, err = s.align(conn)
+		same, err = s.align(f.conn)
 	}
 	if same && err == nil {
 		return f, nil
@@ -145,6 +144,40 @@ func (s *Store) Fork() (table.Fork, error) {
 		err = table.ErrOvertaken
 	}
 	return nil, err
+}
+
+// Twin implements table.Store.
+func (s *Store) Twin() (table.Fork, error) {
+	if !s.following {
+		return nil, table.ErrOvertaken
+	}
+	f, err := s.newFork()
+	if err != nil {
+		return nil, err
+	}
+	if !s.beginAtLastBatch(f.conn) {
+		_ = f.Close() // nothing was read
+		return nil, table.ErrOvertaken
+	}
+	f.conn.FixPlans(true)
+	return f, nil
+}
+
+func (s *Store) beginAtLastBatch(conn *sqlite.Conn) bool {
+	if _, err := begin(conn); err != nil {
+		return false
+	}
+	at, err := conn.SnapshotPosition()
+	return err == nil && at == s.reader.Position() && s.db.Verify() == nil && conn.ReloadSchema() == nil
+}
+
+func (s *Store) newFork() (*fork, error) {
+	conn, err := s.takeSpare()
+	if err != nil {
+		return nil, err
+	}
+	s.forks.Add(1)
+	return &fork{s, conn, conn.InterruptOn(s.onFile)}, nil
 }
 
 func (s *Store) align(conn *sqlite.Conn) (same bool, err error) {

@@ -132,7 +132,7 @@ func (s *Store) apply(l *layout, c *mutation.Change) error {
 	if c.Op != mutation.Insert {
 		at, present = t.find(row)
 		present = present && t.slots[at].row != nil
-		ready = ready && (!present || t.byKey == nil || t.sameKey(row, t.slots[at].row))
+		ready = ready && (!present || t.byRowid != nil || t.sameKey(row, t.slots[at].row))
 	}
 	switch {
 	case !present && c.Op == mutation.DeleteIfPresent:

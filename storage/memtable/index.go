@@ -3,6 +3,7 @@ package memtable
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
@@ -29,11 +30,13 @@ type Index struct {
 	users    int
 	buckets  key.Map[seq.Tree[int32]]
 	old, new []byte
-	broken   error // why it is out of date; the next read builds it again
+	broken   atomic.Bool // it is out of date; the next read builds it again
 }
 
 // Index returns an index, which it builds if no equal one exists. The caller must Release it.
 func (t *Table) Index(spec IndexSpec) *Index {
+	t.building.Lock()
+	defer t.building.Unlock()
 	at := slices.IndexFunc(t.indexes, func(x *Index) bool { return x.spec.Name == spec.Name })
 	if at < 0 {
 		x := &Index{spec: spec, table: t}
@@ -54,10 +57,25 @@ func (x *Index) build() {
 // keepUp runs work that brings the index up to date. A collation's panic there must not fail a write
 // to the table, so it is left for the views that read the index to meet.
 func (x *Index) keepUp(work func()) {
-	if x.broken == nil {
-		defer sqlite.Recover(&x.broken, "a collation")
-		work()
+	if !x.broken.Load() && guarded(work) != nil {
+		x.broken.Store(true)
 	}
+}
+
+func guarded(work func()) (err error) {
+	defer sqlite.Recover(&err, "a collation")
+	work()
+	return nil
+}
+
+func (x *Index) mend() (err error) {
+	x.table.building.Lock()
+	defer x.table.building.Unlock()
+	if x.broken.Load() {
+		err = guarded(x.build)
+		x.broken.Store(err != nil)
+	}
+	return err
 }
 
 // Release ends one use of the index.
@@ -90,7 +108,7 @@ func (x *Index) change(slot int32, c table.Change) {
 		before := x.buckets.Get(key.Borrow(x.new[:newSplit]))
 		bucket := before
 		if bucket.Set(string(x.new[newSplit:]), slot); bucket != before {
-			x.buckets.Set(string(x.new[:newSplit]), bucket)
+			x.buckets.SetCopy(key.Borrow(x.new[:newSplit]), bucket)
 		}
 	}
 	if len(x.old) > 0 {
@@ -99,18 +117,16 @@ func (x *Index) change(slot int32, c table.Change) {
 		if bucket.Delete(key.Borrow(x.old[oldSplit:])); bucket.Len() == 0 {
 			x.buckets.Delete(key.Borrow(x.old[:oldSplit]))
 		} else if bucket != before {
-			x.buckets.Set(string(x.old[:oldSplit]), bucket)
+			x.buckets.SetCopy(key.Borrow(x.old[:oldSplit]), bucket)
 		}
 	}
 }
 
 // Read implements table.Reader.
 func (x *Index) Read(span table.Range, to table.Visitor) error {
-	if x.broken != nil {
-		x.broken = nil
-		x.keepUp(x.build)
-		if x.broken != nil {
-			return x.broken
+	if x.broken.Load() {
+		if err := x.mend(); err != nil {
+			return err
 		}
 	}
 	bucket := x.buckets.Get(span.Bucket)

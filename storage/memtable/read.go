@@ -76,7 +76,7 @@ func (r keyReader) Read(span table.Range, to table.Visitor) error {
 		ok bool
 	)
 	if r.byRowid == nil {
-		at, ok = r.byKey[span.Bucket]
+		at, ok = r.slotOf(span.Bucket)
 	} else if rowid, isInt := key.Int(span.Bucket); isInt {
 		at, ok = r.byRowid.get(rowid)
 	}

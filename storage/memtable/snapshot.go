@@ -49,6 +49,13 @@ func (s *Store) Release() {
 // Fork implements table.Store.
 func (*Store) Fork() (table.Fork, error) { return nil, errors.ErrUnsupported }
 
+// Twin implements table.Store. Any number of goroutines may read the tables while nobody writes them.
+func (s *Store) Twin() (table.Fork, error) { return twin{s}, nil }
+
+type twin struct{ *Store }
+
+func (twin) Close() error { return nil }
+
 // Position implements table.Store. No state of this store outlasts it, so none has a name.
 func (*Store) Position() string { return "" }
 

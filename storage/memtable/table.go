@@ -3,6 +3,7 @@ package memtable
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/schema"
@@ -20,15 +21,16 @@ type Table struct {
 	free  []int32
 	// One of these finds a row's slot: the first if the key is the rowid.
 	byRowid  *slotMap
-	byKey    map[string]int32
-	keys     []string // by slot, beside byKey, so that ending a transaction calls no collation
+	byKey    key.Map[int32] // the slot plus one
+	keys     []string       // by slot, beside byKey, so that ending a transaction calls no collation
 	keyAt    []int
 	keyTerms []key.Term
 	rowids   rowids
 
-	indexes []*Index
-	touched []int32 // the slot of each of changes
-	buf     []byte
+	building sync.Mutex // held by a reader that builds an index, since there may be several
+	indexes  []*Index
+	touched  []int32 // the slot of each of changes
+	buf      []byte
 }
 
 // keptRows is the spare room that a table keeps for later transactions.
@@ -47,7 +49,7 @@ func newTable(described *schema.Table, own map[string]*value.Collation) (*Table,
 	if len(described.PrimaryKey) == 0 {
 		return nil, fmt.Errorf("table %q needs a primary key, since its columns hide the rowid", described.Name)
 	}
-	t, collations := &Table{Schema: described, byKey: map[string]int32{}}, value.Collations(own)
+	t, collations := &Table{Schema: described}, value.Collations(own)
 	for _, term := range described.PrimaryKey {
 		collation, known := collations[term.Collation]
 		if !known {
@@ -71,11 +73,16 @@ func (t *Table) keyOf(row value.Row) []byte {
 
 func (t *Table) find(row value.Row) (at int32, ok bool) {
 	if t.byRowid == nil {
-		at, ok = t.byKey[string(t.keyOf(row))]
+		at, ok = t.slotOf(key.Borrow(t.keyOf(row)))
 	} else if rowid, isInt := row[t.Schema.Rowid].AsInt(); isInt {
 		at, ok = t.byRowid.get(rowid)
 	}
 	return at, ok
+}
+
+func (t *Table) slotOf(key string) (at int32, ok bool) {
+	at = t.byKey.Get(key) - 1
+	return at, at >= 0
 }
 
 // allot returns a new slot for the row that find has just missed.
@@ -108,7 +115,8 @@ func (t *Table) enter(at int32, row value.Row, key string) {
 	if int(at) == len(t.keys) {
 		t.keys = append(doubled(t.keys), "")
 	}
-	t.byKey[key], t.keys[at] = at, key
+	t.byKey.Set(key, at+1)
+	t.keys[at] = key
 }
 
 // put changes a slot's row, and notes what it held when the transaction began.
@@ -157,7 +165,7 @@ func (t *Table) compact() {
 	sparse, keys := t.slots, t.keys
 	t.slots, t.free, t.keys = make([]slot, 0, t.Len()), nil, nil
 	if t.byRowid == nil {
-		t.byKey = map[string]int32{}
+		t.byKey = key.Map[int32]{}
 	} else {
 		t.byRowid = newSlotMap()
 	}
@@ -183,7 +191,7 @@ func (t *Table) vacate(at int32, c table.Change) {
 		row = c.New
 	}
 	if t.free = append(t.free, at); t.byRowid == nil {
-		delete(t.byKey, t.keys[at])
+		t.byKey.Delete(t.keys[at])
 		t.keys[at] = ""
 	} else {
 		t.byRowid.remove(row[t.Schema.Rowid].Int())

@@ -60,6 +60,9 @@ type Snapshots interface {
 	// Fork opens the snapshot anew, and a second of the same state. Advance must follow, even after an
 	// error. It is for an isolated store.
 	Fork() (Fork, error)
+	// Twin opens a second reader of the open snapshot, which must be closed before that is. It fails with
+	// ErrOvertaken if there has been a commit since.
+	Twin() (Fork, error)
 }
 
 // Fork is a snapshot that another goroutine may read while the store moves on.
