@@ -17,7 +17,7 @@ import (
 // The zero Page is empty and loose. A copy of a Page may be read until the original is changed.
 type Page struct {
 	Residence
-	rows seq.Run[value.Row]
+	rows seq.Run[value.Sized]
 	data []byte   // each entry's key length, key and row; nil if the page is loose
 	ends []uint16 // of each entry in data
 }
@@ -32,7 +32,7 @@ const (
 	packableRow = 256
 
 	pageBytes  = 96
-	entryBytes = 48
+	entryBytes = 40
 )
 
 func packable(key string, row value.Row) bool {
@@ -90,7 +90,7 @@ func (p *Page) HasPrefix(i int, prefix string) bool {
 // Row returns the row at a position.
 func (p *Page) Row(i int) value.Row {
 	if p.data == nil {
-		return p.rows[i].Val
+		return p.rows[i].Val.Row()
 	}
 	entry := p.data[p.start(i):p.ends[i]]
 	d := value.Decoder{Data: entry[1+int(entry[0]):]}
@@ -123,9 +123,9 @@ func (p *Page) Insert(i int, key string, row value.Row) {
 		p.write(i, key, row)
 		return
 	}
-	room := cap(p.rows)
-	p.rows.Insert(i, key, row)
-	p.resize(p.size + (cap(p.rows)-room)*entryBytes + len(key) + sizeOf(row))
+	room, sized := cap(p.rows), row.Sized()
+	p.rows.Insert(i, key, sized)
+	p.resize(p.size + (cap(p.rows)-room)*entryBytes + len(key) + sized.Size())
 }
 
 // Replace overwrites the row at a position, whose key is given.
@@ -137,8 +137,9 @@ func (p *Page) Replace(i int, key string, row value.Row) {
 		p.write(i, key, row)
 		return
 	}
-	p.resize(p.size + sizeOf(row) - sizeOf(p.rows[i].Val))
-	p.rows[i].Val = row
+	sized := row.Sized()
+	p.resize(p.size + sized.Size() - p.rows[i].Val.Size())
+	p.rows[i].Val = sized
 }
 
 // Remove drops the row at a position.
@@ -148,7 +149,7 @@ func (p *Page) Remove(i int) {
 		p.ends = slices.Delete(p.ends, i, i+1)
 		return
 	}
-	p.resize(p.size - len(p.rows[i].Key) - sizeOf(p.rows[i].Val))
+	p.resize(p.size - len(p.rows[i].Key) - p.rows[i].Val.Size())
 	p.rows.Remove(i)
 }
 
@@ -160,7 +161,7 @@ func (p *Page) Truncate(n int) {
 	}
 	clear(p.rows[n:])
 	p.rows = p.rows[:n]
-	p.measure() // mostly no row is left, and those that go are seldom in the processor's cache
+	p.measure()
 }
 
 func (p *Page) write(i int, key string, row value.Row) {
@@ -185,28 +186,28 @@ func (p *Page) splice(i int, entry []byte) {
 func (p *Page) measure() {
 	size := cap(p.data) + 2*cap(p.ends) + cap(p.rows)*entryBytes
 	for i := range p.rows {
-		size += len(p.rows[i].Key) + sizeOf(p.rows[i].Val)
+		size += len(p.rows[i].Key) + p.rows[i].Val.Size()
 	}
 	p.resize(size)
 }
 
 // Pack packs the page, if all its rows allow that.
 func (p *Page) Pack() {
-	if p.data != nil || slices.ContainsFunc(p.rows, func(e seq.Entry[value.Row]) bool { return !packable(e.Key, e.Val) }) {
+	if p.data != nil || slices.ContainsFunc(p.rows, func(e seq.Entry[value.Sized]) bool { return !packable(e.Key, e.Val.Row()) }) {
 		return
 	}
 	rows := p.rows
 	p.rows, p.data = nil, []byte{}
 	for i, e := range rows {
-		p.Insert(i, e.Key, e.Val)
+		p.Insert(i, e.Key, e.Val.Row())
 	}
 	p.measure()
 }
 
 func (p *Page) unpack() {
-	var rows seq.Run[value.Row]
+	var rows seq.Run[value.Sized]
 	for i := range p.ends {
-		rows.Insert(i, p.Key(i), p.Row(i))
+		rows.Insert(i, p.Key(i), p.Row(i).Sized())
 	}
 	p.rows, p.data, p.ends = rows, nil, nil
 	p.measure()
@@ -267,16 +268,16 @@ func (p *Page) appendTo(dst []byte) []byte {
 	}
 	dst = binary.AppendVarint(append(dst, tagLoose), int64(len(p.rows)))
 	for _, e := range p.rows {
-		dst = value.AppendRow(value.AppendString(dst, e.Key), e.Val)
+		dst = value.AppendRow(value.AppendString(dst, e.Key), e.Val.Row())
 	}
 	return dst
 }
 
 func decodeLoose(d *value.Decoder) (Value, error) {
 	n := d.Len()
-	p := &Page{rows: make(seq.Run[value.Row], 0, n)}
+	p := &Page{rows: make(seq.Run[value.Sized], 0, n)}
 	for i := range n {
-		p.rows.Insert(i, d.Text(), d.Row())
+		p.rows.Insert(i, d.Text(), d.Row().Sized())
 	}
 	p.measure()
 	return p, d.Err

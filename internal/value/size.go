@@ -1,5 +1,10 @@
 package value
 
+import (
+	"math"
+	"unsafe"
+)
+
 // Size returns the bytes that a row refers to, and whether it is flat: without objects and arrays.
 // An array counts only its head, since its elements are shared with the aggregate that keeps it up.
 func (r Row) Size() (bytes int, flat bool) {
@@ -19,3 +24,22 @@ func (r Row) Size() (bytes int, flat bool) {
 	}
 	return bytes, flat
 }
+
+// Sized is a row that knows its Size, so that letting go of it need not fetch it from memory. It takes less
+// room than a Row.
+type Sized struct {
+	first        *Value
+	width, bytes uint32
+}
+
+// Sized measures a row.
+func (r Row) Sized() Sized {
+	bytes, _ := r.Size()
+	return Sized{unsafe.SliceData(r), uint32(len(r)), uint32(min(uint64(bytes), math.MaxUint32))}
+}
+
+// Row returns the row.
+func (s Sized) Row() Row { return unsafe.Slice(s.first, s.width) }
+
+// Size returns the bytes that the row refers to.
+func (s Sized) Size() int { return int(s.bytes) }
