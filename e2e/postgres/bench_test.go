@@ -3,11 +3,13 @@
 package postgres_test
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,9 +35,9 @@ const (
 		UPDATE pgbench_accounts SET abalance = abalance + :delta WHERE aid = :aid;`
 )
 
-// BenchmarkPgbench follows pgbench's tables at scale 10. docs/postgres.md explains its figures.
+// BenchmarkPgbench follows pgbench's tables at scale 10. docs/postgres.md explains the figures of this file.
 //
-//	go test -C e2e ./postgres -run '^$' -bench Pgbench -benchtime 1x
+//	go test -C e2e ./postgres -run '^$' -bench . -benchtime 1x
 func BenchmarkPgbench(b *testing.B) {
 	r := &rig{databaseOn(b, newServer(b, "fsync=on", "shared_buffers=512MB", "max_wal_size=4GB"), "")}
 	r.pgbench("-i", "-s", "10")
@@ -53,16 +55,70 @@ func BenchmarkPgbench(b *testing.B) {
 	}
 }
 
+// BenchmarkCopy copies the tables that are hardest on a file.
+func BenchmarkCopy(b *testing.B) {
+	d := databaseOn(b, newServer(b), fmt.Sprintf(`
+		CREATE TABLE uuids AS SELECT gen_random_uuid() AS id, i AS n, md5(i::text) AS body FROM generate_series(1, %d) i;
+		ALTER TABLE uuids ADD PRIMARY KEY (id);
+		CREATE TABLE keyless AS SELECT n %% 1000 AS n FROM uuids; ALTER TABLE keyless REPLICA IDENTITY FULL`, accounts))
+	d.exec("VACUUM")
+	for _, table := range []string{"uuids", "keyless"} {
+		for _, store := range [][2]string{{"memory", ""}, {"file", filepath.Join(b.TempDir(), "copy.db")}} {
+			b.Run(table+"/"+store[0], func(b *testing.B) {
+				require.NoError(b, d.timedCopy(b, postgres.Options{Tables: []string{table}, Path: store[1]}).Close())
+			})
+		}
+	}
+}
+
+func (d *database) timedCopy(b *testing.B, options postgres.Options) *follower {
+	began := time.Now()
+	f := d.followWith(options)
+	b.ReportMetric(accounts/time.Since(began).Seconds(), "copied-rows/s")
+	b.ReportMetric(0, "ns/op")
+	return f
+}
+
+// BenchmarkTransaction reports the command's peak resident memory, once it has applied one transaction to a file.
+func BenchmarkTransaction(b *testing.B) {
+	server := newServer(b)
+	path, err := binary()
+	require.NoError(b, err)
+	for _, rows := range []int{100_000, 1_000_000, 4_000_000} {
+		b.Run(strconv.Itoa(rows), func(b *testing.B) {
+			d := databaseOn(b, server, "CREATE TABLE t (id int PRIMARY KEY, body text)")
+			cmd := exec.CommandContext(b.Context(), path, "watch", "--json", "--file", b.TempDir()+"/copy.db", d.url, "SELECT id % 10, count(*) FROM t GROUP BY 1")
+			stdout, err := cmd.StdoutPipe()
+			require.NoError(b, err)
+			require.NoError(b, cmd.Start())
+			defer func() { assert.NoError(b, errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait())) }()
+			lines := bufio.NewScanner(stdout)
+			require.True(b, lines.Scan())
+			d.exec(fmt.Sprintf("INSERT INTO t SELECT i, md5(i::text) FROM generate_series(1, %d) i", rows))
+			require.True(b, lines.Scan())
+			require.Contains(b, lines.Text(), strconv.Itoa(rows/10))
+			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+			require.NoError(b, err)
+			b.ReportMetric(numberAfter("VmHWM:", status)/1024, "peak-MiB")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// numberAfter returns 0 if there is none.
+func numberAfter(label string, text []byte) (n float64) {
+	_, rest, _ := strings.Cut(string(text), label)
+	_, _ = fmt.Sscan(rest, &n)
+	return n
+}
+
 type rig struct{ *database }
 
 // pgbench returns the number of transactions that it has run.
 func (r *rig) pgbench(args ...string) (transactions float64) {
 	output, err := r.server.Command(filepath.Join(pgtest.Bin(), "pgbench"), append(args, r.url)...).CombinedOutput()
 	require.NoError(r.t, err, string(output))
-	if match := regexp.MustCompile(`actually processed: (\d+)`).FindSubmatch(output); match != nil {
-		transactions, _ = strconv.ParseFloat(string(match[1]), 64)
-	}
-	return transactions
+	return numberAfter("actually processed:", output)
 }
 
 const loadSeconds = 5
@@ -74,16 +130,16 @@ func (r *rig) load(args ...string) float64 {
 func (r *rig) measure(b *testing.B, options postgres.Options) {
 	r.exec("TRUNCATE pgbench_history")
 	r.exec("VACUUM pgbench_accounts")
-	began := time.Now()
-	f := r.followWith(options)
+	f := r.timedCopy(b, options)
 	defer f.Close()
-	b.ReportMetric(accounts/time.Since(began).Seconds(), "copied-rows/s")
-	b.ReportMetric(0, "ns/op")
 
 	f.agrees(grouped)
 	defer subscribe(b, f.views[grouped], func(update ivm.Update[ivm.Row]) { update.Changes() })()
-	refresh := r.refreshTime()
-	b.ReportMetric(milliseconds(refresh), "refresh-ms")
+	b.ReportMetric(milliseconds(median(5, func() { r.exec("REFRESH MATERIALIZED VIEW totals") })), "refresh-ms")
+	b.ReportMetric(milliseconds(median(201, func() {
+		r.exec("UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = 1")
+		f.sync()
+	})), "write-and-sync-ms")
 	for name, args := range map[string][]string{"1000": {"-R", "1000"}, "full": nil} {
 		here, there := processTime(b), r.serverTime()
 		commits := r.load(append(args, "-f", "update.sql")...)
@@ -149,16 +205,15 @@ func (r *rig) lags(b *testing.B, f *follower, args ...string) (lags []time.Durat
 	return lags, commits
 }
 
-// refreshTime is the median of five.
-func (r *rig) refreshTime() time.Duration {
+func median(runs int, work func()) time.Duration {
 	var times []time.Duration
-	for range 5 {
+	for range runs {
 		began := time.Now()
-		r.exec("REFRESH MATERIALIZED VIEW totals")
+		work()
 		times = append(times, time.Since(began))
 	}
 	slices.Sort(times)
-	return times[2]
+	return times[runs/2]
 }
 
 func processTime(b *testing.B) time.Duration {

@@ -133,6 +133,7 @@ func partitionsComeAndGo(f *follower) {
 		"ALTER TABLE t DETACH PARTITION next CONCURRENTLY",
 		"UPDATE next SET id = 9; UPDATE t SET note = 'x'",
 		"DROP TABLE far",
+		"CREATE TABLE brief PARTITION OF t FOR VALUES FROM (40) TO (50); INSERT INTO t VALUES (10, 45, 'gone'); DROP TABLE brief",
 	)
 }
 

@@ -89,7 +89,7 @@ func (s *session) tail(ctx context.Context) error {
 // pace is the least time between steps under load. Each step has a look at the catalog, which costs the server a
 // little for each table and partition. With hundreds of those, the looks would otherwise take a whole core.
 func (s *session) pace() time.Duration {
-	const perRelation = 25 * time.Microsecond
+	const perRelation = 10 * time.Microsecond
 	return min(perRelation*time.Duration(len(s.catalog.Leaves())), pollEvery)
 }
 

@@ -75,13 +75,16 @@ func stampSQL(request Request, named []found, used types) string {
 	for _, name := range request.Tables {
 		names = append(names, "to_regclass("+literal(name)+")::oid")
 	}
-	var relations, enums []uint32
+	var relations, fields, enums []uint32
 	for _, f := range named {
-		for _, r := range f.Relations {
+		for i, r := range f.Relations {
 			relations = append(relations, r.OID)
+			// A partition's columns change only with its table's, but for the expressions of generated ones.
+			if i == 0 || slices.ContainsFunc(r.Columns, func(a Attribute) bool { return a.Generated != "" }) {
+				fields = append(fields, r.OID)
+			}
 		}
 	}
-	fields := slices.Clone(relations)
 	for _, oid := range slices.Sorted(maps.Keys(used)) {
 		switch t := used[oid]; {
 		case t.Kind == "e":

@@ -22,6 +22,7 @@ type Writer struct {
 	members map[uint32][]member
 	layouts map[uint32][]*layout // of the members that the stream has described
 	queue   []queued             // behind a row whose generated columns are missing
+	parent  *catalog.Table       // partitioned, and described by the last message
 }
 
 // member is a relation as a part of a table. It may be that of several, if they have one table's two names.
@@ -54,6 +55,9 @@ func misfit(t *catalog.Table, format string, args ...any) error {
 
 // Describe takes note of how a relation's rows will be sent.
 func (w *Writer) Describe(m *pglogrepl.RelationMessage) error {
+	if err := w.checkPartition(m); err != nil {
+		return err
+	}
 	var layouts []*layout
 	for _, member := range w.members[m.RelationID] {
 		l, t := &layout{member: member}, member.table
@@ -80,6 +84,20 @@ func (w *Writer) Describe(m *pglogrepl.RelationMessage) error {
 		layouts = append(layouts, l)
 	}
 	w.layouts[m.RelationID] = layouts
+	return nil
+}
+
+// checkPartition finds a partition that has come and gone unseen, whose rows would stay in the copy. Where a
+// partition's changes are sent as its parent's, Postgres describes the parent and then the partition.
+func (w *Writer) checkPartition(m *pglogrepl.RelationMessage) error {
+	parent, members := w.parent, w.members[m.RelationID]
+	w.parent = nil
+	switch {
+	case len(members) > 0 && !members[0].relation.Leaf():
+		w.parent = members[0].table
+	case parent != nil && !slices.ContainsFunc(members, func(m member) bool { return m.table == parent }):
+		return misfit(parent, "it has had a partition %s", m.RelationName)
+	}
 	return nil
 }
 
@@ -111,6 +129,7 @@ func (w *Writer) Changes(m pglogrepl.Message) bool {
 
 // Write makes a message's change. Call Flush after the last.
 func (w *Writer) Write(ctx context.Context, tx mirror.Tx, m pglogrepl.Message) error {
+	w.parent = nil
 	if m, ok := m.(*pglogrepl.TruncateMessage); ok {
 		return w.truncate(ctx, tx, m.RelationIDs)
 	}
