@@ -156,7 +156,7 @@ func TestWholeRows(t *testing.T) {
 
 func TestAStepReadsWhatItHasWritten(t *testing.T) {
 	onBothStores(t, func(t *testing.T, s subject) {
-		step := func(tx Tx) (Position, error) {
+		step := Step(func(tx Tx) (Position, error) {
 			after := func(c Change, id int, want string) {
 				require.NoError(t, tx.Write(c))
 				row, err := tx.Row("note", rowOf([]any{id}))
@@ -172,7 +172,7 @@ func TestAStepReadsWhatItHasWritten(t *testing.T) {
 			after(put("note", 4, "f", 6), 1, "[]")
 			after(put("note", 1, "g", 7), 4, "[4 'f' 6]")
 			return "2", nil
-		}
+		})
 		require.NoError(t, s.Apply(t.Context(), func(tx Tx) (Position, error) {
 			row, err := tx.Row("tag", rowOf([]any{"x"}))
 			require.NoError(t, err)
