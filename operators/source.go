@@ -66,12 +66,12 @@ func (s *Source) run() {
 	if s.recall != nil {
 		s.changes = s.recall.complete(s.changes, s.replaced)
 	}
-	oldFilter, oldIsWhole := s.spec.Filter, true
+	oldFilter := s.spec.Filter
 	if s.recall.remembers() { // a row that was given has passed
-		oldFilter, oldIsWhole = nil, len(s.spec.Tested) == 0
+		oldFilter = nil
 	}
 	for _, c := range s.changes {
-		if c.Old != nil && c.New != nil && oldIsWhole && value.SameIn(s.spec.Used, c.Old, c.New) {
+		if c.Old != nil && c.New != nil && s.unchanged(c.Old, c.New) {
 			continue
 		}
 		from, oldAt := s.locate(&s.oldKey, c.Old, oldFilter)
@@ -87,6 +87,20 @@ func (s *Source) run() {
 	if s.recall != nil {
 		s.recall.completed = recycle(s.recall.completed)
 	}
+}
+
+// unchanged reports whether two rows are known to be alike. A remembered row lacks the columns that are only tested.
+func (s *Source) unchanged(old, row value.Row) bool {
+	return (len(s.spec.Tested) == 0 || !s.recall.remembers()) && value.SameIn(s.spec.Used, old, row)
+}
+
+// matters reports whether a row differs from its old one or, if it has none, lies where some partition has read.
+func (s *Source) matters(old, row value.Row) bool {
+	if old != nil {
+		return !s.unchanged(old, row)
+	}
+	spans, at := s.locate(&s.newKey, row, s.spec.Filter)
+	return spans != nil && key.Borrow(at) <= spans.reach
 }
 
 // locate returns the spans of a row's bucket and, if there are any, its key.

@@ -20,6 +20,9 @@ type recall struct {
 	rows list // by locator, then partition
 	buf  []byte
 
+	matters func(old, row value.Row) bool
+	trial   value.Row // the row that it is asked about
+
 	blocks        *blocks // nil unless rows are skipped
 	lastPartition uint64
 	spares        spares[recalling]
@@ -44,7 +47,7 @@ type RecallSpec struct {
 // NewFileSource returns a source whose changes bring only a locator and the new row.
 func NewFileSource(g *graph.Graph, spec SourceSpec, memory RecallSpec) *Source {
 	s := NewSource(g, spec)
-	s.recall = &recall{stateful: newStateful(s.node), spec: memory}
+	s.recall = &recall{stateful: newStateful(s.node), spec: memory, trial: value.Row{}, matters: s.matters}
 	if memory.Blocks.Rows > 0 {
 		s.recall.blocks = &blocks{source: s, spec: memory.Blocks, skippers: map[*recalling]*taking{}}
 	}
@@ -56,20 +59,73 @@ func (r *recall) complete(changes []table.Change, replaced []table.KeyRange) []t
 	if r.blocks != nil {
 		r.blocks.change(changes, replaced)
 	}
-	for _, c := range changes {
-		c.New = r.narrow(c.New)
-		if r.spec.OldRows {
-			c.Old = r.narrow(c.Old)
-		} else {
-			_, c.Old = r.rows.seek(&r.stateful, c.Locator)
-		}
-		r.completed = append(r.completed, c)
+	for _, span := range replaced {
+		before := leading(changes, span.From)
+		within := leading(changes[len(before):], span.To)
+		r.completeEach(before)
+		r.completeRange(span, within)
+		changes = changes[len(before)+len(within):]
 	}
-	r.completeRanges(changes, replaced)
+	r.completeEach(changes)
+	clear(r.trial)
 	if r.spec.Identity != nil && len(r.completed) > 1 {
 		r.pairByIdentity()
 	}
 	return r.completed
+}
+
+// leading returns the changes before a locator.
+func leading(changes []table.Change, locator string) []table.Change {
+	n, _ := slices.BinarySearchFunc(changes, locator, func(c table.Change, l string) int { return strings.Compare(c.Locator, l) })
+	return changes[:n]
+}
+
+func (r *recall) completeEach(changes []table.Change) {
+	for _, c := range changes {
+		if r.spec.OldRows {
+			r.add(r.narrow(c.Old), c.New)
+		} else {
+			_, old := r.rows.seek(&r.stateful, c.Locator)
+			r.add(old, c.New)
+		}
+	}
+}
+
+// completeRange pairs the rows that a range has now with those that are remembered there. The others of those have gone.
+func (r *recall) completeRange(span table.KeyRange, changes []table.Change) {
+	var held cursor
+	take := func(locator string) (old value.Row) { // each partition that has the row has an entry
+		for ; held.Val != nil && strings.HasPrefix(held.Key, locator); held.next() {
+			old = held.Val
+		}
+		return old
+	}
+	loseBefore := func(locator string) {
+		for held.Val != nil && held.Key < locator {
+			lost := held.Val
+			held.next()
+			take(r.locator(lost))
+			r.add(lost, nil)
+		}
+	}
+	held.open(&r.stateful, &r.rows, span.From)
+	for _, c := range changes {
+		loseBefore(c.Locator)
+		r.add(take(c.Locator), c.New)
+	}
+	loseBefore(span.To)
+}
+
+// add takes an old row of the source's and a new one of the table's. Most are only the neighbours of a written
+// row on its page, so it copies a row only once that is known to matter.
+func (r *recall) add(old, row value.Row) {
+	if row != nil {
+		r.trial = appendColumns(r.trial[:0], row, r.spec.Columns)
+		if !r.matters(old, r.trial) {
+			return
+		}
+	}
+	r.completed = append(r.completed, table.Change{Old: old, New: r.narrow(row)})
 }
 
 func (r *recall) remembers() bool { return r != nil && !r.spec.OldRows }
@@ -79,28 +135,6 @@ func (r *recall) narrow(row value.Row) value.Row {
 		return nil
 	}
 	return appendColumns(make(value.Row, 0, len(r.spec.Columns)), row, r.spec.Columns)
-}
-
-// completeRanges adds a departure for each remembered row that a range has lost.
-func (r *recall) completeRanges(changes []table.Change, replaced []table.KeyRange) {
-	var settled map[string]bool // by locator; most ranges hold no row that matters
-	for _, span := range replaced {
-		for at, row := range r.rows.from(&r.stateful, span.From) {
-			if at >= span.To {
-				break
-			}
-			if settled == nil {
-				settled = make(map[string]bool, len(changes))
-				for _, c := range changes {
-					settled[c.Locator] = true
-				}
-			}
-			if locator := r.locator(row); !settled[locator] {
-				settled[strings.Clone(locator)] = true
-				r.completed = append(r.completed, table.Change{Old: row})
-			}
-		}
-	}
 }
 
 // pairByIdentity nets a row that leaves one locator with the row that has its identity under another,

@@ -18,6 +18,9 @@ func (d *diff) merge(oldRows bool) ([]table.Change, error) {
 	defer before.stop()
 	defer after.stop()
 	out := changeList{layout: d.tree.layout, oldRows: oldRows}
+	if len(d.ranges) > 0 { // each row of a leaf is a change
+		out.room = after.leaf.cells()
+	}
 	for before.err == nil && after.err == nil && (before.valid || after.valid) {
 		var err error
 		switch order := compareRows(before, after); {
@@ -82,6 +85,7 @@ type changeList struct {
 	changes []table.Change
 	keys    []value.Row // in place of changes, if the rows are to be fetched
 	last    string      // locator
+	room    int         // for the first changes
 }
 
 // add takes the rows that two cursors are on, of which one may be nil.
@@ -114,7 +118,7 @@ func (l *changeList) add(before, after *cursor) error {
 		return nil
 	}
 	if len(l.changes) == cap(l.changes) {
-		l.changes = slices.Grow(l.changes, len(l.changes)) // append would copy a long list many times
+		l.changes = slices.Grow(l.changes, max(len(l.changes), l.room)) // append would copy a long list many times
 	}
 	l.changes = append(l.changes, change)
 	return nil

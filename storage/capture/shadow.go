@@ -12,7 +12,7 @@ var errShared = errors.New("a page is in two places")
 const (
 	memoryForLeaves   = 1 << 20
 	memoryForInterior = 2 << 20
-	memoryForCache    = 1 << 20 // beside those, for recent leaves of trees that are not whole
+	memoryForCache    = 4 << 20 // beside those, for recent leaves of trees that are not whole
 )
 
 // shadow is the watched trees as they were at the last Read.
@@ -165,6 +165,8 @@ func (s *shadow) evictLeaves(t *tree) {
 
 // cacheSize is the number of leaves that trimming keeps. One step adds at most as many again.
 func (s *shadow) cacheSize() int { return memoryForCache / 2 / s.images.size }
+
+func (s *shadow) cachedBytes() int { return len(s.cache) * s.images.size }
 
 func (s *shadow) trimCache() {
 	if len(s.cache) == 0 || len(s.cache) <= s.cacheSize()*3/2 {

@@ -110,9 +110,9 @@ func (r *Reader) load(t *tree, at int, buf []byte) (page, error) {
 	allowance := 0 // no image is kept
 	switch {
 	case !leaf:
-		allowance = memoryForInterior
+		allowance = memoryForInterior + r.cachedBytes()
 	case t.keepsLeaves():
-		allowance = memoryForLeaves
+		allowance = memoryForLeaves + r.cachedBytes()
 	}
 	entered := len(r.edits.added)
 	if err := r.enterOverflow(t, number, &p, allowance); err != nil {

@@ -36,7 +36,7 @@ type Delta struct {
 	Reload bool
 	// Ranges are disjoint and ascending. Every row that is now within one is among Changes.
 	Ranges []KeyRange
-	// Changes has at most one for each locator.
+	// Changes has at most one for each locator. They ascend if there are Ranges.
 	Changes []Change
 	// OldRows means that each change has its Old row, if there was one. There are then no Ranges.
 	OldRows bool
@@ -71,6 +71,9 @@ func Net(deltas []Delta) Delta {
 		}
 		net.Ranges = unite(net.Ranges, d.Ranges)
 		net.OldRows = net.OldRows && d.OldRows
+	}
+	if len(net.Ranges) > 0 {
+		slices.SortFunc(net.Changes, func(a, b Change) int { return cmp.Compare(a.Locator, b.Locator) })
 	}
 	return net
 }
