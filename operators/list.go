@@ -23,12 +23,22 @@ type entry struct {
 	Val value.Row
 }
 
+// sized is an entry that knows what it is charged.
+type sized struct {
+	key string
+	row value.Sized
+}
+
+func (e sized) size() int { return len(e.key) + e.row.Size() }
+
+func (e sized) entry() entry { return entry{e.key, e.row.Row()} }
+
 // list is rows in key order, kept as pages in an operator's store. Storage can only scan by prefix;
 // the list adds seeking and both ends, for one directory entry in memory to each page.
 //
 // The store may move to disk at the end of any call, and in any callback.
 type list struct {
-	sole entry // a small first row needs no page; most lookups find no second
+	sole sized // a small first row needs no page; most lookups find no second
 	directory
 	len int
 }
@@ -47,10 +57,10 @@ func (e entry) size() int {
 
 func (l *list) takeSole(s *stateful) entry {
 	e := l.sole
-	l.sole = entry{}
+	l.sole = sized{}
 	l.grow(s, -1)
 	s.node.Pin(-e.size())
-	return e
+	return e.entry()
 }
 
 // set inserts or overwrites, and returns the row that was there.
@@ -58,10 +68,10 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 	if l.paged() {
 		return l.setInPage(s, key, row)
 	}
-	if l.len == 1 && l.sole.Key == key {
+	if l.len == 1 && l.sole.key == key {
 		old = l.takeSole(s).Val
 	}
-	if l.len > 0 || !l.setSole(s, entry{key, row}) {
+	if l.len > 0 || !l.setSole(s, sized{key, row.Sized()}) {
 		l.startPages(s, len(row) == 0)
 		l.setInPage(s, key, row)
 	}
@@ -69,7 +79,7 @@ func (l *list) set(s *stateful, key string, row value.Row) (old value.Row) {
 }
 
 // setSole keeps an empty list's first row outside the store, if it is small.
-func (l *list) setSole(s *stateful, e entry) bool {
+func (l *list) setSole(s *stateful, e sized) bool {
 	size := e.size()
 	if size > soleBytes {
 		return false
@@ -91,9 +101,9 @@ func (l *list) startPages(s *stateful, keysAlone bool) {
 		page.Pack()
 	}
 	if l.len == 1 {
-		page.Insert(0, l.sole.Key, l.sole.Val)
+		page.Insert(0, l.sole.key, l.sole.row.Row())
 		s.node.Pin(-l.sole.size())
-		l.sole = entry{}
+		l.sole = sized{}
 	}
 	l.tail.save(s, page)
 }
@@ -135,8 +145,8 @@ func (l *list) get(s *stateful, key string) value.Row {
 		if i, found := page.Search(key); found {
 			return page.Row(i)
 		}
-	} else if l.sole.Key == key {
-		return l.sole.Val
+	} else if l.sole.key == key {
+		return l.sole.row.Row()
 	}
 	return nil
 }
@@ -149,7 +159,7 @@ func (l *list) remove(s *stateful, key string) value.Row {
 		if i, found := page.Search(key); found {
 			return l.take(s, at, page, i)
 		}
-	} else if l.len == 1 && l.sole.Key == key {
+	} else if l.len == 1 && l.sole.key == key {
 		return l.takeSole(s).Val
 	}
 	return nil
@@ -219,7 +229,7 @@ func (l *list) popLast(s *stateful) entry {
 // last returns the last entry, whose key is "" if there is none.
 func (l *list) last(s *stateful) entry {
 	if !l.paged() {
-		return l.sole
+		return l.sole.entry()
 	}
 	page := l.tail.load(s)
 	return entry{page.Key(page.Len() - 1), page.Row(page.Len() - 1)}
@@ -243,8 +253,8 @@ func (c *cursor) open(s *stateful, l *list, key string) {
 		c.page, c.rest = *at.load(s), at.next
 		c.i, _ = c.page.Search(key)
 		c.next()
-	} else if l.sole.Key >= key {
-		c.entry = l.sole
+	} else if l.sole.key >= key {
+		c.entry = l.sole.entry()
 	}
 }
 
@@ -274,8 +284,8 @@ func (l *list) from(s *stateful, key string) iter.Seq2[string, value.Row] {
 func (l *list) before(s *stateful, key string) iter.Seq2[string, value.Row] {
 	return func(yield func(string, value.Row) bool) {
 		if !l.paged() {
-			if l.len == 1 && l.sole.Key < key {
-				yield(l.sole.Key, l.sole.Val)
+			if l.len == 1 && l.sole.key < key {
+				yield(l.sole.key, l.sole.row.Row())
 			}
 			return
 		}
@@ -301,8 +311,8 @@ func (l *list) ceiling(s *stateful, key string) (string, value.Row) {
 // seek returns the first entry whose key starts with prefix, or a nil row.
 func (l *list) seek(s *stateful, prefix string) (string, value.Row) {
 	if !l.paged() {
-		if strings.HasPrefix(l.sole.Key, prefix) {
-			return l.sole.Key, l.sole.Val
+		if strings.HasPrefix(l.sole.key, prefix) {
+			return l.sole.key, l.sole.row.Row()
 		}
 		return "", nil
 	}
@@ -320,7 +330,7 @@ func (l *list) seek(s *stateful, prefix string) (string, value.Row) {
 
 // cut removes the entries past key, and tells each to dropped, which may be nil. Cutting at "" empties the list.
 func (l *list) cut(s *stateful, key string, dropped func(string, value.Row)) {
-	if !l.paged() && l.sole.Key > key {
+	if !l.paged() && l.sole.key > key {
 		if e := l.takeSole(s); dropped != nil {
 			dropped(e.Key, e.Val)
 		}

@@ -6,7 +6,7 @@ import "github.com/freshet-db/freshet/storage"
 // row that it evicts closes as many, and memory that is still in the cache is far cheaper than new.
 type spares[T any] []*T
 
-const mostSpares = 64
+const mostSpares = 256
 
 // get returns an object as put left it, or a zero one.
 func (s *spares[T]) get() *T {

@@ -155,3 +155,17 @@ func (v Value) Outward() Value {
 	}
 	return Text(text)
 }
+
+// Ref is a row whose holder knows its width, in a third of the room. The zero Ref is no row.
+type Ref struct{ first *Value }
+
+// Ref returns a reference to the row, which must not be empty unless it is nil.
+func (r Row) Ref() Ref { return Ref{unsafe.SliceData(r)} }
+
+// Row returns the row, given its width.
+func (r Ref) Row(width int) Row {
+	if r.first == nil {
+		return nil
+	}
+	return unsafe.Slice(r.first, width)
+}

@@ -106,10 +106,8 @@ func (l *layout) stored(values value.Row) bool {
 func (s *Store) apply(l *layout, c *mutation.Change) error {
 	t := l.table
 	if c.Op == mutation.Clear {
-		for at := range t.slots {
-			if t.slots[at].row != nil {
-				t.put(int32(at), nil)
-			}
+		for at := range t.rows {
+			t.put(at, nil)
 		}
 		return nil
 	}
@@ -131,8 +129,8 @@ func (s *Store) apply(l *layout, c *mutation.Change) error {
 	)
 	if c.Op != mutation.Insert {
 		at, present = t.find(row)
-		present = present && t.slots[at].row != nil
-		ready = ready && (!present || t.byRowid != nil || t.sameKey(row, t.slots[at].row))
+		present = present && t.row(at) != nil
+		ready = ready && (!present || t.byRowid != nil || t.sameKey(row, t.row(at)))
 	}
 	switch {
 	case !present && c.Op == mutation.DeleteIfPresent:
@@ -148,7 +146,7 @@ func (s *Store) apply(l *layout, c *mutation.Change) error {
 			err error
 		)
 		if present {
-			old = t.slots[at].row
+			old = t.row(at)
 		}
 		if row, err = s.complete(l, old, c.Values); err != nil {
 			return err
@@ -157,7 +155,7 @@ func (s *Store) apply(l *layout, c *mutation.Change) error {
 	if !present {
 		if at, present = t.find(row); !present {
 			at = t.allot(row)
-		} else if t.slots[at].row != nil {
+		} else if t.row(at) != nil {
 			return fmt.Errorf("%w: %s", mutation.ErrDuplicateKey, t.describeKey(row))
 		}
 		if t.byRowid != nil {

@@ -49,8 +49,8 @@ func (t *Table) Index(spec IndexSpec) *Index {
 
 func (x *Index) build() {
 	x.buckets = key.Map[seq.Tree[int32]]{}
-	for i, s := range x.table.slots {
-		x.change(int32(i), table.Change{New: s.row})
+	for at, row := range x.table.rows {
+		x.change(at, table.Change{New: row})
 	}
 }
 
@@ -130,6 +130,6 @@ func (x *Index) Read(span table.Range, to table.Visitor) error {
 		}
 	}
 	bucket := x.buckets.Get(span.Bucket)
-	bucket.After(span.From, !span.After, func(key string, slot int32) bool { return to.Visit(key, x.table.slots[slot].row) })
+	bucket.After(span.From, !span.After, func(key string, slot int32) bool { return to.Visit(key, x.table.row(slot)) })
 	return nil
 }

@@ -81,7 +81,7 @@ func (r keyReader) Read(span table.Range, to table.Visitor) error {
 		at, ok = r.byRowid.get(rowid)
 	}
 	if ok && !span.After {
-		to.Visit(span.Bucket, r.slots[at].row)
+		to.Visit(span.Bucket, r.row(at))
 	}
 	return nil
 }
@@ -102,12 +102,12 @@ func (wholeReader) Close() {}
 
 func (r wholeReader) Read(_ table.Range, to table.Visitor) error {
 	var buf []byte
-	for _, s := range r.slots {
-		if !r.filter.Passes(s.row, nil) {
+	for _, row := range r.rows {
+		if !r.filter.Passes(row, nil) {
 			continue
 		}
-		buf = r.order.Append(buf[:0], s.row, nil)
-		if !to.Visit(string(buf), s.row) {
+		buf = r.order.Append(buf[:0], row, nil)
+		if !to.Visit(string(buf), row) {
 			break
 		}
 	}

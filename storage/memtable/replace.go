@@ -84,7 +84,7 @@ func (s *Store) CopiedRow(feed *mutation.Feed, key value.Row) (_ value.Row, err 
 	row := make(value.Row, 0, len(feed.Row.Columns))
 	for i, column := range t.Schema.Columns {
 		if !column.Virtual {
-			row = append(row, t.slots[at].row[i])
+			row = append(row, t.row(at)[i])
 		}
 	}
 	return row, nil

@@ -46,16 +46,14 @@ func (t *Table) nextRowid() (int64, error) {
 func (t *Table) lowerCeiling() (found bool) {
 	ceiling := &t.rowids.ceiling
 	for steps := len(t.slots) / 4; steps >= 0 && *ceiling > math.MinInt64; steps-- {
-		if at, ok := t.byRowid.get(*ceiling); ok && t.slots[at].row != nil {
+		if at, ok := t.byRowid.get(*ceiling); ok && t.row(at) != nil {
 			return true
 		}
 		*ceiling--
 	}
 	*ceiling = math.MinInt64
-	for _, s := range t.slots {
-		if s.row != nil {
-			*ceiling, found = max(*ceiling, s.row[t.Schema.Rowid].Int()), true
-		}
+	for _, row := range t.rows {
+		*ceiling, found = max(*ceiling, row[t.Schema.Rowid].Int()), true
 	}
 	return found
 }

@@ -22,10 +22,8 @@ func (s *Store) Conn() *sqlite.Conn { return s.conn }
 
 // Scan implements table.Store.
 func (s *Store) Scan(t *schema.Table, visit func(value.Row)) error {
-	for _, slot := range s.Named(t.Name).slots {
-		if slot.row != nil {
-			visit(slot.row)
-		}
+	for _, row := range s.Named(t.Name).rows {
+		visit(row)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func (t *Table) Sample([]int) (rows []value.Row, whole bool, err error) {
 	n := min(max(4*int(math.Sqrt(float64(len(t.slots)))), 256), len(t.slots))
 	rows = make([]value.Row, 0, n)
 	for i := range n {
-		if row := t.slots[int(table.Scatter(i, n)*float64(len(t.slots)))].row; row != nil {
+		if row := t.row(int32(table.Scatter(i, n) * float64(len(t.slots)))); row != nil {
 			rows = append(rows, row)
 		}
 	}

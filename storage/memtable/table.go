@@ -17,8 +17,12 @@ type Table struct {
 	// changes is the net effect of the last transaction, until the store forgets it.
 	changes []table.Change
 
-	slots []slot
-	free  []int32
+	// A slot is a row's fixed place, so that an index need not change when the row's other columns do.
+	// It has no row if it is free, or if that was deleted in this transaction.
+	slots     []value.Ref
+	isTouched []bool // by slot
+	width     int
+	free      []int32
 	// One of these finds a row's slot: the first if the key is the rowid.
 	byRowid  *slotMap
 	byKey    key.Map[int32] // the slot plus one
@@ -36,20 +40,14 @@ type Table struct {
 // keptRows is the spare room that a table keeps for later transactions.
 const keptRows = 16384
 
-// slot is a row's fixed place, so that an index need not change when the row's other columns do.
-type slot struct {
-	row     value.Row // nil if the slot is free, or its row was deleted in this transaction
-	touched bool
-}
-
 func newTable(described *schema.Table, own map[string]*value.Collation) (*Table, error) {
 	if described.Rowid >= 0 {
-		return &Table{Schema: described, byRowid: newSlotMap(), keyAt: []int{described.Rowid}, rowids: newRowids(described)}, nil
+		return &Table{Schema: described, width: len(described.Columns), byRowid: newSlotMap(), keyAt: []int{described.Rowid}, rowids: newRowids(described)}, nil
 	}
 	if len(described.PrimaryKey) == 0 {
 		return nil, fmt.Errorf("table %q needs a primary key, since its columns hide the rowid", described.Name)
 	}
-	t, collations := &Table{Schema: described}, value.Collations(own)
+	t, collations := &Table{Schema: described, width: len(described.Columns)}, value.Collations(own)
 	for _, term := range described.PrimaryKey {
 		collation, known := collations[term.Collation]
 		if !known {
@@ -62,6 +60,17 @@ func newTable(described *schema.Table, own map[string]*value.Collation) (*Table,
 
 // Len returns the number of rows.
 func (t *Table) Len() int { return len(t.slots) - len(t.free) }
+
+func (t *Table) row(at int32) value.Row { return t.slots[at].Row(t.width) }
+
+// rows yields each row with its slot.
+func (t *Table) rows(yield func(int32, value.Row) bool) {
+	for at, ref := range t.slots {
+		if row := ref.Row(t.width); row != nil && !yield(int32(at), row) {
+			return
+		}
+	}
+}
 
 func (t *Table) keyOf(row value.Row) []byte {
 	t.buf = t.buf[:0]
@@ -91,7 +100,8 @@ func (t *Table) allot(row value.Row) int32 {
 	if last := len(t.free) - 1; last >= 0 {
 		at, t.free = t.free[last], t.free[:last]
 	} else {
-		t.slots = append(doubled(t.slots), slot{})
+		t.slots = append(doubled(t.slots), value.Ref{})
+		t.isTouched = append(t.isTouched, false)
 	}
 	t.enter(at, row, string(t.buf))
 	return at
@@ -121,27 +131,28 @@ func (t *Table) enter(at int32, row value.Row, key string) {
 
 // put changes a slot's row, and notes what it held when the transaction began.
 func (t *Table) put(at int32, row value.Row) {
-	s := &t.slots[at]
-	if !s.touched {
+	if !t.isTouched[at] {
 		// Until the end, New holds a row that has the slot's key, whatever becomes of it.
-		s.touched, t.touched = true, append(doubled(t.touched), at)
-		t.changes = append(doubled(t.changes), table.Change{Old: s.row, New: row})
+		t.isTouched[at], t.touched = true, append(doubled(t.touched), at)
+		t.changes = append(doubled(t.changes), table.Change{Old: t.row(at), New: row})
 	}
-	s.row = row
+	t.slots[at] = row.Ref()
 }
 
 // end commits or undoes the transaction.
 func (t *Table) end(commit bool) {
 	net := t.changes[:0]
 	for i, at := range t.touched {
-		c, s := t.changes[i], &t.slots[at]
-		if s.touched = false; !commit {
-			s.row = c.Old
+		c := t.changes[i]
+		t.isTouched[at] = false
+		if !commit {
+			t.slots[at] = c.Old.Ref()
 		}
-		if s.row == nil {
+		row := t.row(at)
+		if row == nil {
 			t.vacate(at, c)
 		}
-		if c.New = s.row; !value.SameRow(c.Old, c.New) {
+		if c.New = row; !value.SameRow(c.Old, c.New) {
 			t.touched[len(net)] = at
 			net = append(net, c)
 		}
@@ -163,22 +174,23 @@ func (t *Table) end(commit bool) {
 // compact gives back the room of deleted rows, which neither slices nor maps do by themselves.
 func (t *Table) compact() {
 	sparse, keys := t.slots, t.keys
-	t.slots, t.free, t.keys = make([]slot, 0, t.Len()), nil, nil
+	t.slots, t.isTouched, t.free, t.keys = make([]value.Ref, 0, t.Len()), make([]bool, t.Len()), nil, nil
 	if t.byRowid == nil {
 		t.byKey = key.Map[int32]{}
 	} else {
 		t.byRowid = newSlotMap()
 	}
-	for at, s := range sparse {
-		if s.row == nil {
+	for at, ref := range sparse {
+		row := ref.Row(t.width)
+		if row == nil {
 			continue
 		}
 		var key string
 		if keys != nil {
 			key = keys[at]
 		}
-		t.enter(int32(len(t.slots)), s.row, key)
-		t.slots = append(t.slots, s)
+		t.enter(int32(len(t.slots)), row, key)
+		t.slots = append(t.slots, ref)
 	}
 	for _, index := range t.indexes {
 		index.keepUp(index.build)
