@@ -144,7 +144,7 @@ func (c *chaos) spawn(t *testing.T) {
 
 // commit runs a statement of each list in one transaction.
 func (c *chaos) commit(lists ...[]string) {
-	script := []string{"BEGIN", "UPDATE clock SET tick = tick + 1"}
+	script := []string{"BEGIN", "SET LOCAL lock_timeout = '30s'", "UPDATE clock SET tick = tick + 1"}
 	for _, list := range lists {
 		statement := large(list[c.random.IntN(len(list))])[0]
 		for strings.Contains(statement, "#") {

@@ -119,12 +119,12 @@ func TestMigrationsInTheCourseOfACopy(t *testing.T) {
 	f.through("SELECT * FROM t ORDER BY id", "UPDATE t SET note = 'new'")
 }
 
-// To a snapshot from before it, a table that has been truncated or rewritten looks empty.
-func TestARewriteBetweenTheSnapshotAndTheCopy(t *testing.T) {
-	d := databaseOn(t, newServer(t), "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1); CREATE TABLE other (n int)")
+// followAcross runs a script that ends a transaction for which a follower's slot has been waiting.
+func followAcross(t *testing.T, schema, script string) *follower {
+	d := databaseOn(t, newServer(t), schema+"; CREATE TABLE other (n int)")
 	open := d.session()
 	open.exec("BEGIN; INSERT INTO other VALUES (1)")
-	followed := make(chan error)
+	followed := make(chan error, 1)
 	var f *follower
 	go func() {
 		var err error
@@ -132,9 +132,26 @@ func TestARewriteBetweenTheSnapshotAndTheCopy(t *testing.T) {
 		followed <- err
 	}()
 	d.await("EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND wait_event = 'transactionid')")
-	open.exec("ALTER TABLE t ALTER n TYPE int USING n + 1; COMMIT")
+	open.exec(script)
 	require.NoError(t, <-followed)
-	f.agrees("SELECT * FROM t")
+	return f
+}
+
+// To a snapshot from before it, a table that has been truncated or rewritten looks empty.
+func TestARewriteBetweenTheSnapshotAndTheCopy(t *testing.T) {
+	followAcross(t, oneRow, "ALTER TABLE t ALTER n TYPE int USING n + 1; COMMIT").agrees("SELECT * FROM t")
+}
+
+// The first migration has the follower describe the table again, which locks it if it has a generated column.
+// The second comes as soon as the copy has its own lock.
+func TestACopyDoesNotDeadlockWithAMigration(t *testing.T) {
+	followAcross(t, oneRow+"ALTER TABLE t ADD twice int GENERATED ALWAYS AS (2 * n) STORED", `
+		ALTER TABLE t ALTER n SET DEFAULT 1; COMMIT;
+		DO $$ BEGIN
+			WHILE clock_timestamp() < now() + '1s' AND NOT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass) LOOP END LOOP;
+			SET LOCAL lock_timeout = '30s';
+			ALTER TABLE t ALTER n SET DEFAULT 2;
+		END $$`).agrees("SELECT * FROM t")
 }
 
 func TestIndexesComeAlong(t *testing.T) {
@@ -169,4 +186,28 @@ func TestMigrationsThatAreUndone(t *testing.T) {
 		"ALTER TABLE t REPLICA IDENTITY FULL",
 		"ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 8, 8); DELETE FROM t WHERE a = 7; ALTER TABLE t ADD PRIMARY KEY (id)",
 	)
+}
+
+// A migration that waits for a lock holds up every query that comes after it.
+func TestACopyGivesWayToMigrationsButNotForEver(t *testing.T) {
+	const yields = 8
+	d := newDatabase(t, oneRow)
+	options, attempts := only("t"), 0
+	options.Progress = func(rows, _ int64) {
+		if rows > 0 {
+			return
+		}
+		attempts++
+		if attempts <= yields {
+			d.exec(fmt.Sprintf("SET lock_timeout = '1min'; ALTER TABLE t ADD c%d int", attempts))
+			return
+		}
+		d.exec("SET lock_timeout = '500ms'")
+		_, err := d.conn.Exec(t.Context(), "TRUNCATE t")
+		require.ErrorContains(t, err, "lock timeout")
+	}
+	f := d.followWith(options)
+	f.agrees("SELECT * FROM t")
+	f.copied(1)
+	require.Equal(t, yields+1, attempts)
 }

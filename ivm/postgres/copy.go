@@ -1,16 +1,17 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/ivm/internal/replication"
 	"github.com/freshet-db/freshet/ivm/postgres/internal/catalog"
 	"github.com/freshet-db/freshet/ivm/postgres/internal/rows"
 	"github.com/freshet-db/freshet/ivm/postgres/internal/server"
@@ -26,31 +27,41 @@ func (s *session) copyTables(ctx context.Context) error {
 	if _, err := server.DropSlot(ctx, s.conn, s.slot); err != nil {
 		return err
 	}
+	earlier := s.catalog // than the slot's snapshot
 	start, err := s.createSlot(ctx)
 	if err != nil {
-		return err
-	}
-	if err := s.lockTables(ctx); err != nil {
 		return err
 	}
 	s.at = checkpoint{
 		Format: format, Source: s.source, Slot: s.options.Slot, Tables: s.catalog.Fingerprint, Salt: s.request.Salt,
 		Copied: start, Reached: start,
 	}
-	err = s.copy.Store.Load(ctx, s.catalog.Definitions(), func(tx mirror.Tx) (mirror.Position, error) { return s.fill(ctx, tx) })
-	if errors.Is(err, ErrInexact) {
-		return fmt.Errorf("%w: keep that column as text with Options.TextNumerics or --text-numeric, "+
-			"or allow rounding with Options.RoundNumerics or --round-numerics", err)
-	}
+	err = s.copy.Store.Load(ctx, s.catalog.Definitions(), func(tx mirror.Tx) (mirror.Position, error) { return s.fill(ctx, tx, earlier) })
 	if err != nil {
-		return costly{err}
+		return s.copyError(ctx, err)
 	}
+	s.yields = 0
 	s.stored, s.stale, s.discard = s.at, false, s.options.Slot == ""
 	for _, cause := range leftOut(s.catalog) {
 		s.log.Error("freshet: a table is left out until it can be followed again", "cause", cause)
 	}
 	s.report(func(status *Status) { status.Copies++ })
 	return nil
+}
+
+// copyError looks for a migration behind a failed copy.
+func (s *session) copyError(ctx context.Context, err error) error {
+	_ = s.replication.Close(ctx) // for its locks; it may be broken
+	if errors.Is(err, ErrInexact) {
+		return fmt.Errorf("%w: keep that column as text with Options.TextNumerics or --text-numeric, "+
+			"or allow rounding with Options.RoundNumerics or --round-numerics", err)
+	}
+	if !errors.Is(err, errYielded) {
+		if _, changed := s.check(ctx, nil); errors.Is(changed, catalog.ErrChanged) {
+			return changed
+		}
+	}
+	return costly{err}
 }
 
 // publish makes the follower's own publication have just the tables that can be followed.
@@ -77,58 +88,54 @@ func (s *session) publish(ctx context.Context) error {
 // createSlot goes on checking the tables while it waits, since one that loses its replica identity refuses
 // updates for as long as it is published.
 func (s *session) createSlot(ctx context.Context) (start pglogrepl.LSN, err error) {
-	creating, cancel := context.WithCancel(ctx)
-	defer cancel()
-	created := make(chan error, 1)
-	go func() {
-		var err error
-		start, err = server.CreateSlot(creating, s.replication, s.slot, s.options.Slot == "")
-		created <- err
-	}()
-	for patience := time.After(5 * time.Second); ; {
-		select {
-		case err := <-created:
-			return start, err
-		case <-patience:
-			s.log.Warn("freshet: Postgres is waiting for its open transactions to end before it makes a slot; pg_stat_activity has them")
-		case <-time.After(pollEvery):
-			if _, err := s.check(ctx, nil); err != nil {
-				cancel()
-				<-created
-				return 0, err
-			}
-		}
-	}
+	patience := time.AfterFunc(5*time.Second, func() {
+		s.log.Warn("freshet: Postgres is waiting for its open transactions to end before it makes a slot; pg_stat_activity has them")
+	})
+	defer patience.Stop()
+	err = polling(ctx, func() error { return s.checkUnlessLocked(ctx) }, func(ctx context.Context) (err error) {
+		start, err = server.CreateSlot(ctx, s.replication, s.slot, s.options.Slot == "")
+		return err
+	})
+	return start, err
 }
 
-// lockTables keeps off TRUNCATE and rewrites, after which a table looks empty to an older snapshot. It gives up
-// long before Postgres would look for a deadlock, which could otherwise cost the application its migration.
-func (s *session) lockTables(ctx context.Context) error {
-	script := "SET LOCAL lock_timeout = '200ms';"
-	for _, t := range s.catalog.Tables {
-		script += t.Select() + " LIMIT 0;"
+// polling runs work, and meanwhile calls poll now and then. If that fails, work is cancelled.
+func polling(ctx context.Context, poll func() error, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	polled := make(chan error)
+	go func() {
+		var err error
+		for err == nil && replication.Sleep(ctx, pollEvery) == nil {
+			err = poll()
+		}
+		cancel()
+		polled <- err
+	}()
+	err := work(ctx)
+	cancel()
+	return cmp.Or(<-polled, err)
+}
+
+func (s *session) fill(ctx context.Context, tx mirror.Tx, earlier *catalog.Catalog) (mirror.Position, error) {
+	estimate, err := s.catalog.EstimateRows(ctx, s.conn)
+	if err != nil {
+		return "", err
 	}
-	before := s.catalog.Fingerprint
-	locking := s.replication.Exec(ctx, script+"SET LOCAL lock_timeout = 0").Close()
-	if _, err := s.check(ctx, nil); err != nil { // which may be why locking failed
-		return err
+	err = s.withLocks(ctx, earlier, func(ctx context.Context) error { return s.loadTables(ctx, tx, estimate) })
+	if err != nil {
+		return "", err
 	}
-	if s.catalog.Fingerprint.Files != before.Files {
-		return catalog.ErrChanged
+	if _, err := s.check(ctx, nil); err != nil { // the locks came late, and do not keep off a new partition or an enum's new label
+		return "", err
 	}
-	return locking
+	return s.at.encode()
 }
 
 // progressEvery is how many rows are copied between two calls of Options.Progress.
 const progressEvery = 10_000
 
-func (s *session) fill(ctx context.Context, tx mirror.Tx) (mirror.Position, error) {
-	var copied, estimate int64
-	err := s.conn.QueryRow(ctx, `SELECT coalesce(sum(greatest(reltuples, pg_stat_get_live_tuples(oid))), 0)::int8 FROM pg_class WHERE oid = ANY ($1)`,
-		slices.Collect(maps.Keys(s.catalog.Leaves()))).Scan(&estimate)
-	if err != nil {
-		return "", err
-	}
+func (s *session) loadTables(ctx context.Context, tx mirror.Tx, estimate int64) error {
+	var copied int64
 	s.options.Progress(0, estimate)
 	for _, t := range s.catalog.Tables {
 		err := rows.Load(ctx, tx, t, s.options.Path != "", func(add func(value.Row) error) error {
@@ -141,17 +148,11 @@ func (s *session) fill(ctx context.Context, tx mirror.Tx) (mirror.Position, erro
 			})
 		})
 		if err != nil {
-			return "", err
+			return err
 		}
 	}
 	s.options.Progress(copied, copied)
-	if err := s.replication.Exec(ctx, "COMMIT").Close(); err != nil {
-		return "", err
-	}
-	if _, err := s.check(ctx, nil); err != nil { // the locks do not keep off a new partition, or an enum's new label
-		return "", err
-	}
-	return s.at.encode()
+	return nil
 }
 
 // scan leaves the connection unusable if it fails, so as not to read the rest of the table.

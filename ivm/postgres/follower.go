@@ -34,6 +34,7 @@ type Follower struct {
 	stored  checkpoint
 	stale   bool     // the copies must be made again, whatever the slot says
 	started bool     // a table that cannot be followed is now left out, and is no longer an error
+	yields  int      // how many copies in a row have given way to a migration
 	first   *session // opened by Follow, for the first attempt
 
 	// Each Sync takes the next number, and waits until that has been answered.
@@ -100,7 +101,8 @@ func Follow(ctx context.Context, url string, options Options) (_ *Follower, err 
 func (f *Follower) openFirst(ctx context.Context) (err error) {
 	for {
 		f.first, err = f.open(ctx)
-		if !errors.Is(err, catalog.ErrChanged) && server.Code(err) != server.LockNotAvailable && server.Code(err) != server.ObjectInUse {
+		code := server.Code(err)
+		if !errors.Is(err, catalog.ErrChanged) && !errors.Is(err, errYielded) && code != server.LockNotAvailable && code != server.ObjectInUse {
 			f.started = true
 			return err
 		}
