@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/freshet-db/freshet/graph"
@@ -20,9 +21,10 @@ import (
 // Cost:  one lookup for each changed row and one write for each changed group, whatever their size.
 type Aggregate struct {
 	stateful
-	input graph.Operator
-	spec  AggregateSpec
-	buf   []byte
+	input    graph.Operator
+	spec     AggregateSpec
+	buf      []byte
+	hasLists bool
 
 	hand      hand
 	unsettled []*aggregating // in a push, the partitions that have had groups written back early
@@ -50,6 +52,7 @@ type AggregateSpec struct {
 func NewAggregate(g *graph.Graph, input graph.Operator, spec AggregateSpec) *Aggregate {
 	a := &Aggregate{stateful: newStateful(g.Add("Aggregate", input)), input: input, spec: spec}
 	a.compact = true
+	a.hasLists = len(spec.Keys) > 0 || spec.Varies || slices.ContainsFunc(spec.Calls, func(c Call) bool { return c.keepsEntries() })
 	a.node.Run = a.run
 	return a
 }
@@ -60,6 +63,9 @@ func (a *Aggregate) Open(args value.Row, out graph.Consumer) graph.Partition {
 	p.Aggregate, p.args, p.out = a, args, out
 	p.owner = a.node.Graph().Owner()
 	p.id, p.sole = a.soles.take(&a.stateful)
+	if a.hasLists {
+		p.groupLists = &groupLists{}
+	}
 	p.source = a.input.Open(args, p)
 	a.node.Partitions++
 	return p
@@ -68,15 +74,19 @@ func (a *Aggregate) Open(args value.Row, out graph.Consumer) graph.Partition {
 type aggregating struct {
 	eager
 	*Aggregate
-	owner   graph.Owner
-	id      string // starts the key of each of its groups
-	args    value.Row
-	out     graph.Consumer
-	source  graph.Partition
-	entries list           // by group, call, terms and the row's key
-	sole    *storage.Group // the one group of a partition without keys, if it is resident
-	listed  list           // groups, encoded, by their keys less the id
-	changed *list          // keys of the groups that this push has written back early
+	owner       graph.Owner
+	id          string // starts the key of each of its groups
+	args        value.Row
+	out         graph.Consumer
+	source      graph.Partition
+	sole        *storage.Group // the one group of a partition without keys, if it is resident
+	changed     *list          // keys of the groups that this push has written back early
+	*groupLists                // nil in the many partitions that need only one group's totals, as a subquery's count does
+}
+
+type groupLists struct {
+	entries list // by group, call, terms and the row's key
+	listed  list // groups, encoded, by their keys less the id
 }
 
 // groupKey returns the key of a row's group. It is borrowed.
@@ -269,7 +279,9 @@ func (p *aggregating) Close() {
 		p.store.Del(p.id)
 		p.node.Held--
 	}
-	p.entries.cut(&p.stateful, "", nil)
+	if p.groupLists != nil {
+		p.entries.cut(&p.stateful, "", nil)
+	}
 	p.source.Close()
 	p.closed()
 	if p.node.Partitions == 0 {

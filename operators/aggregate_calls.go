@@ -35,15 +35,16 @@ func (p *aggregating) call(g *storage.Group, i int, rowKey string, row value.Row
 	case call.Function != call.Function.OverRows():
 		addGroup(total, call.Args[0].Of(row, p.args), call.Args[1].Of(row, p.args), sign)
 	case call.Function == expr.AggFirst && call.Args[0].Of(row, p.args).IsNull():
-	case call.Distinct != nil || call.Function == expr.AggFirst || call.listsItems():
+	case call.keepsEntries():
 		p.callWithEntry(g, i, rowKey, row, sign)
 	default:
 		p.accumulate(g, i, rowKey, row, sign)
 	}
 }
 
-// listsItems reports whether the call's value is put together from its entries whenever it changes.
-func (c *Call) listsItems() bool { return c.Function == expr.AggConcat || c.Function == expr.AggObject }
+func (c *Call) keepsEntries() bool {
+	return c.Distinct != nil || c.Function == expr.AggFirst || c.Function == expr.AggConcat || c.Function == expr.AggObject
+}
 
 func (p *aggregating) accumulate(g *storage.Group, i int, rowKey string, row value.Row, sign int64) {
 	call, total := &p.spec.Calls[i], &g.Totals[i]

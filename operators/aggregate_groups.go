@@ -17,17 +17,28 @@ func (p *aggregating) stored(key string) *storage.Group {
 	if p.sole != nil && p.sole.Resident() {
 		return p.sole
 	}
-	if row := p.listed.get(&p.stateful, key[len(p.id):]); row != nil {
-		g, err := storage.DecodeGroup(key, row[0].Text())
-		if err != nil {
-			p.node.Graph().Fail(err)
-			return nil
-		}
-		g.Listed = true
+	if g := p.fromList(key); g != nil {
 		return g
 	}
 	stored, _ := p.store.Get(key)
 	g, _ := stored.(*storage.Group)
+	return g
+}
+
+func (p *aggregating) fromList(key string) *storage.Group {
+	if p.groupLists == nil {
+		return nil
+	}
+	row := p.listed.get(&p.stateful, key[len(p.id):])
+	if row == nil {
+		return nil
+	}
+	g, err := storage.DecodeGroup(key, row[0].Text())
+	if err != nil {
+		p.node.Graph().Fail(err)
+		return nil
+	}
+	g.Listed = true
 	return g
 }
 

@@ -2,7 +2,6 @@ package operators
 
 import (
 	"crypto/sha256"
-	"slices"
 
 	"github.com/freshet-db/freshet/graph"
 	"github.com/freshet-db/freshet/internal/expr"
@@ -122,7 +121,8 @@ func (p *pool[H]) acquire(row, args value.Row) H {
 	if h == none {
 		h = p.make()
 		s := h.shared()
-		s.args = slices.Clone(p.args)
+		s.args = make(value.Row, len(p.args))
+		copy(s.args, p.args)
 		p.open.SetCopy(key.Borrow(p.name), h)
 		p.node.Pin(p.charge())
 		p.node.Grew(0)
