@@ -7,13 +7,19 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // change is an order whose views are open, for a stream to take in.
 type change struct {
 	feeds   []*feed
 	closing map[int]bool
+	checked time.Time     // when Args began to run for it
 	done    chan struct{} // closed once the stream has
+}
+
+func newChange(o order) *change {
+	return &change{closing: o.closing, checked: time.Now(), done: make(chan struct{})}
 }
 
 // serveChange adds views to a stream that is open, and closes others. Their news goes out on the stream.
@@ -26,18 +32,22 @@ func (h *Handler) serveChange(w http.ResponseWriter, r *http.Request, o order) *
 	if s == nil {
 		return errElsewhere
 	}
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	if o.first != s.asked {
-		return errElsewhere
-	}
 	if !sameCredentials(r, s.request) {
 		return errCredentials
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.request.Context(), cancel)()
-	c := &change{closing: o.closing, done: make(chan struct{})}
+	select {
+	case <-s.turn:
+		defer s.passTurn()
+	case <-ctx.Done():
+		return errElsewhere
+	}
+	if o.first != s.asked {
+		return errElsewhere
+	}
+	c := newChange(o)
 	refused := s.prepare(ctx, c, o, func(t target) (statement, error) { return s.authorizeBoth(ctx, r, t) })
 	if refused != nil {
 		return refused
@@ -52,6 +62,8 @@ func (h *Handler) serveChange(w http.ResponseWriter, r *http.Request, o order) *
 		return errElsewhere
 	}
 }
+
+func (s *stream) passTurn() { s.turn <- struct{}{} }
 
 func sameCredentials(a, b *http.Request) bool {
 	return slices.Equal(a.Header["Cookie"], b.Header["Cookie"]) && slices.Equal(a.Header["Authorization"], b.Header["Authorization"])
@@ -76,23 +88,29 @@ func (s *stream) prepare(ctx context.Context, c *change, o order, authorize func
 			closeAll(c.feeds)
 		}
 	}()
-	kept, bases := 0, 0
+	var kept, bases load
 	for _, f := range s.feeds {
-		if !o.closing[f.number] {
-			kept++
+		if !o.closing[f.number] && !f.spare {
+			kept = kept.with(f.target)
 		}
 	}
 	for i, t := range o.targets {
 		f := &feed{target: t, number: s.asked + i, query: h.queries[t.name]}
 		f.label = `"` + strconv.Itoa(f.number) + `":`
 		c.feeds = append(c.feeds, f)
-		count := &kept
-		if o.closing[f.number] {
-			count = &bases
+		if h.life.Err() != nil {
+			return errStopping
 		}
-		*count++
-		f.spare = *count > h.options.MaxViews
-		f.refused = s.admit(ctx, f, authorize)
+		total := &kept
+		if o.closing[f.number] {
+			total = &bases
+		}
+		f.refused = total.with(t).excess(h.options)
+		f.spare = f.refused != nil
+		if !f.spare {
+			*total = total.with(t)
+			f.refused = s.admit(ctx, f, authorize)
+		}
 		if f.refused == errStopping || f.refused == errCredentials || f.refused != nil && !s.several {
 			return f.refused
 		}
@@ -102,15 +120,24 @@ func (s *stream) prepare(ctx context.Context, c *change, o order, authorize func
 	return nil
 }
 
+// load is what some views take of a stream's limits.
+type load struct{ views, bytes int }
+
+func (l load) with(t target) load { return load{l.views + 1, l.bytes + t.size()} }
+
+func (l load) excess(options Options) *refusal {
+	switch {
+	case l.views > options.MaxViews:
+		return badRequest(fmt.Errorf("a connection may have %d views", options.MaxViews))
+	case l.bytes > maxBody:
+		return badRequest(fmt.Errorf("the parameters of a connection's views may take %d KB together", maxBody>>10))
+	}
+	return nil
+}
+
 // admit gives a feed its view, or returns why it has none.
 func (s *stream) admit(ctx context.Context, f *feed, authorize func(target) (statement, error)) *refusal {
 	h := s.handler
-	if h.life.Err() != nil {
-		return errStopping
-	}
-	if f.spare {
-		return badRequest(fmt.Errorf("a connection may have %d views", h.options.MaxViews))
-	}
 	statement, err := authorize(f.target)
 	if err != nil {
 		return h.conceal(ctx, f.name, err)
@@ -138,8 +165,9 @@ func (s *stream) take(ctx context.Context, c *change) bool {
 	}
 	s.drop(func(f *feed) bool { return c.closing[f.number] })
 	s.follow()
+	s.clock.backdate(c.checked)
 	alive := s.step(ctx, true)
-	s.drop(func(f *feed) bool { return f.spare })
+	s.drop(func(f *feed) bool { return f.spare && f.failed })
 	return alive
 }
 

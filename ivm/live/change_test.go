@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -170,4 +171,41 @@ func TestAChangeToAStreamThatIsNotAsTheClientKnowsItIsRefused(t *testing.T) {
 	stream.asked, stream.id = 1, "elsewhere"
 	assert.Equal(t, http.StatusConflict, stream.change(url.Values{"view": {"Board?project=1"}}))
 	assert.Len(t, s.db.Stats().Views, 1)
+}
+
+func TestAStreamsViewsTogetherFitInOneRequest(t *testing.T) {
+	s := newSite(t, trackerQueries, live.Options{})
+	stream := s.changeable([]string{"Total"})
+	stream.Next()
+	long := "Board?project=" + strings.Repeat("7", 400<<10)
+	for _, want := range []string{
+		`{"1":{"rows":[]}}`, `{"2":{"rows":[]}}`,
+		`{"3":{"error":"the parameters of a connection's views may take 1024 KB together","status":400}}`,
+	} {
+		stream.change(url.Values{"view": {long}})
+		assert.Equal(t, want, stream.Next())
+	}
+	stream.change(url.Values{"view": {long}, "close": {"1"}})
+	assert.Equal(t, `{"4":{"rows":[]}}`, stream.Next())
+}
+
+func TestAViewKeepsNothingElseOfItsRequest(t *testing.T) {
+	const views, padding = 50, 512 << 10
+	s := newSite(t, trackerQueries, live.Options{})
+	stream := s.changeable([]string{"Total"})
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before := heap()
+	for i := range views {
+		body := fmt.Sprintf("stream=%s&first=%d&view=Total&other=%s", stream.id, i+1, strings.Repeat("x", padding))
+		answer, err := s.server.Client().Post(s.url()+"/live/", "application/x-www-form-urlencoded", strings.NewReader(body))
+		require.NoError(t, err)
+		require.NoError(t, answer.Body.Close())
+		require.Equal(t, http.StatusNoContent, answer.StatusCode)
+	}
+	assert.Less(t, heap()-before, views*padding/4)
 }

@@ -29,7 +29,7 @@
 //
 // Such a stream begins with the comment ": stream ID". A request with that ID changes its views, and is answered with
 // status 204. Their first news comes on the stream, and reflects every commit that had finished. Parameters that are
-// too many for a URL may be the body of a POST.
+// too many for a URL may be the body of a POST, of up to 1 MB. Those of all a stream's views must fit in that too.
 //
 //	stream=ID, first=5   the stream to change, and how many views it has been asked for so far
 //	close=2              ends view 2

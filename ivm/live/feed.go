@@ -24,7 +24,7 @@ type feed struct {
 	statement statement
 	view      *engine.View
 	refused   *refusal // why it has no view
-	spare     bool     // it is past the limit, and is forgotten once the client knows
+	spare     bool     // it is past a limit, and is forgotten once the client knows
 	dialect   *dialect // nil unless it is sent as HTML
 
 	sent    picture

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -43,8 +44,9 @@ type Handler struct {
 	end         context.CancelFunc
 	noDeadlines sync.Once // of the warning
 
-	mu      sync.Mutex // covers streams
-	streams map[string]*stream
+	mu       sync.Mutex // covers the rest
+	streams  map[string]*stream
+	requests map[*http.Request]context.CancelFunc // that are being served
 }
 
 // New returns a handler of queries. It fails, naming the query, if one does not compile.
@@ -67,6 +69,7 @@ func New(ctx context.Context, db *ivm.DB, queries Queries, options Options) (*Ha
 		}
 		h.queries[name] = query
 	}
+	h.requests = map[*http.Request]context.CancelFunc{}
 	h.life, h.end = context.WithCancel(context.Background())
 	return h, nil
 }
@@ -79,13 +82,32 @@ func (h *Handler) Close() { h.end() }
 // it. A client that connects again goes through middleware and Args, so revoke its access first.
 func (h *Handler) End(match func(r *http.Request) bool) {
 	h.mu.Lock()
-	streams := slices.Collect(maps.Values(h.streams))
+	requests := maps.Clone(h.requests)
 	h.mu.Unlock()
-	for _, s := range streams {
-		request := *s.request // parsing its form writes to it
+	for r, cancel := range requests {
+		request := *r // parsing its form writes to it, and would wait for its body
+		request.Body = http.NoBody
 		if match(&request) {
-			s.cancel()
+			cancel()
 		}
+	}
+}
+
+// track returns the request with a context that End and Close can end. It comes before the body is read, or a
+// client could pass middleware, and hold its body back until after a logout.
+func (h *Handler) track(r *http.Request) (_ *http.Request, finish func()) {
+	ctx, cancel := context.WithCancel(r.Context())
+	stop := context.AfterFunc(h.life, cancel)
+	r = r.WithContext(ctx)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.requests[r] = cancel
+	return r, func() {
+		stop()
+		cancel()
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.requests, r)
 	}
 }
 
@@ -130,11 +152,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.WriteHeader(refused.status)
-		_, _ = w.Write(append(refused.json(), '\n'))
+		// htmx puts any answer in the page as HTML, and a message may quote a user.
+		_, _ = w.Write(append(bytes.ReplaceAll(refused.json(), []byte("<"), []byte(`\u003c`)), '\n'))
 	}
 }
 
 func (h *Handler) serveOrder(w http.ResponseWriter, r *http.Request, name string) *refusal {
+	r, finish := h.track(r)
+	defer finish()
 	o, err := readOrder(w, r, name)
 	switch {
 	case err != nil:

@@ -216,3 +216,14 @@ func TestEventsCarryTheirVersion(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, fmt.Sprint("id: ", version), stream.Line())
 }
+
+// htmx 4 puts the body of any response in the page, whatever its status and type.
+func TestARefusalHasNoMarkup(t *testing.T) {
+	const markup = `<img src=x onerror=alert(1)>`
+	s := newSite(t, live.Queries{"Board": {SQL: `SELECT 1`, Args: func(_ *http.Request, params url.Values) ([]any, error) {
+		return nil, live.Refuse(http.StatusNotFound, params.Get("project"))
+	}}}, live.Options{})
+	body := s.get("Board?project=" + url.QueryEscape(markup)).Rest()
+	assert.NotContains(t, body, "<")
+	assert.JSONEq(t, `{"error":"`+markup+`","status":404}`, body)
+}

@@ -11,10 +11,40 @@ import (
 // default interval, it keeps a stream from outliving its permission by more than a minute.
 const recheckTimeout = 30 * time.Second
 
-// recheck is the outcome of running Args again for the open views of a stream.
-type recheck struct {
-	began    time.Time
-	verdicts []verdict
+// recheckClock says when a stream's Args are to run again.
+type recheckClock struct {
+	interval time.Duration
+	due      *time.Timer
+	checked  time.Time // every view has been allowed by a run of Args that began no earlier
+	running  time.Time // what checked will be after the recheck under way; zero if there is none
+}
+
+func newRecheckClock(interval time.Duration, checked time.Time) recheckClock {
+	return recheckClock{interval: interval, due: time.NewTimer(interval - time.Since(checked)), checked: checked}
+}
+
+func (c *recheckClock) overdue() bool { return time.Since(c.checked)-recheckTimeout >= c.interval }
+
+func (c *recheckClock) finish() {
+	c.checked, c.running = c.running, time.Time{}
+	c.schedule()
+}
+
+func (c *recheckClock) schedule() {
+	if c.running.IsZero() {
+		c.due.Reset(c.interval - time.Since(c.checked))
+	}
+}
+
+// backdate takes in views that were allowed a while ago, and have since waited to open or for a slow client.
+func (c *recheckClock) backdate(checked time.Time) {
+	if checked.Before(c.running) {
+		c.running = checked
+	}
+	if checked.Before(c.checked) {
+		c.checked = checked
+		c.schedule()
+	}
 }
 
 // verdict is what Args said of one feed.
@@ -26,8 +56,9 @@ type verdict struct {
 
 // startRecheck runs Args on a goroutine of its own, so that a slow one holds up neither events nor the end
 // of the stream. The channel receives the outcome, or a failure of every view if that is late.
-func (s *stream) startRecheck(ctx context.Context) <-chan recheck {
-	began, outcome := time.Now(), make(chan recheck, 1)
+func (s *stream) startRecheck(ctx context.Context) <-chan []verdict {
+	s.clock.running = time.Now()
+	outcome := make(chan []verdict, 1)
 	var late []verdict
 	for _, f := range s.feeds {
 		if f.view != nil {
@@ -35,7 +66,7 @@ func (s *stream) startRecheck(ctx context.Context) <-chan recheck {
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, recheckTimeout)
-	inTime := context.AfterFunc(ctx, func() { outcome <- recheck{began, late} })
+	inTime := context.AfterFunc(ctx, func() { outcome <- late })
 	go func() {
 		defer cancel()
 		var verdicts []verdict
@@ -46,7 +77,7 @@ func (s *stream) startRecheck(ctx context.Context) <-chan recheck {
 			}
 		}
 		if inTime() {
-			outcome <- recheck{began, verdicts}
+			outcome <- verdicts
 		}
 	}()
 	return outcome

@@ -18,6 +18,8 @@ type target struct {
 	base   int    // the number of an earlier view whose rows the client has, or -1
 }
 
+func (t target) size() int { return len(t.name) + len(t.params) + len(t.types) + len(t.digest) }
+
 // order is what a request asks for. The views of a stream are numbered from 0, in the order of asking.
 type order struct {
 	several bool   // the views are named in parameters, and not in the path
@@ -27,7 +29,8 @@ type order struct {
 	closing map[int]bool // by number; one of targets is then only a base
 }
 
-// maxBody bounds a POST, which carries the parameters that are too many for a URL.
+// maxBody bounds a POST, which carries the parameters that are too many for a URL. It bounds those of a stream's views
+// together too, which a client must fit in one request to reconnect.
 const maxBody = 1 << 20
 
 func readOrder(w http.ResponseWriter, r *http.Request, name string) (order, error) {
@@ -58,9 +61,10 @@ func parseOrder(form url.Values) (o order, err error) {
 		o.closing[number("close", text, -1)] = true
 	}
 	for i, view := range form["view"] {
-		name, params, _ := strings.Cut(view, "?")
-		at := "." + strconv.Itoa(i)
-		o.targets = append(o.targets, target{name, params, form.Get("types" + at), form.Get("digest" + at), number("base"+at, form.Get("base"+at), -1)})
+		// A form's values may be parts of its whole text, which a view would then keep in memory.
+		option := func(name string) string { return strings.Clone(form.Get(name + "." + strconv.Itoa(i))) }
+		name, params, _ := strings.Cut(strings.Clone(view), "?")
+		o.targets = append(o.targets, target{name, params, option("types"), option("digest"), number("base."+strconv.Itoa(i), option("base"), -1)})
 	}
 	if len(o.targets) == 0 && o.stream == "" {
 		return o, errors.New("name a view in the path, or several in view parameters")

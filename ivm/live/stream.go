@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/freshet-db/freshet/internal/engine"
@@ -20,39 +19,36 @@ type stream struct {
 	handler *Handler
 	id      string        // a secret, by which the client changes the stream
 	request *http.Request // only read: the application is given copies
-	cancel  context.CancelFunc
 	out     sender
 	several bool // events are objects with a member for each view that has news
 	changes chan *change
 
-	// Whoever prepares a change holds turn until the stream has taken it, and only then do these two change.
-	turn  sync.Mutex
+	// Whoever prepares a change holds the token of turn until the stream has taken it, and only then do these
+	// two change. The stream's own request starts with it.
+	turn  chan struct{}
 	feeds []*feed // by number
 	asked int     // views so far
 
 	follower *engine.Follower // of the feeds that have a view, in their order; nil if none has
-	checked  time.Time        // when Args began the run that last allowed the views
+	clock    recheckClock
+	withheld bool // news waits for a recheck
 }
 
 // serveStream serves the views of an order. It returns why it did not begin to.
 func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, o order) *refusal {
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(h.life, cancel)()
-
+	ctx := r.Context()
 	s := &stream{
-		handler: h, id: rand.Text(), request: r.WithContext(ctx), cancel: cancel, several: o.several, checked: time.Now(),
+		handler: h, id: rand.Text(), request: r, several: o.several, turn: make(chan struct{}, 1),
 		out: sender{handler: h, ctx: ctx, w: w, control: http.NewResponseController(w)},
 	}
 	if s.several {
 		s.changes = make(chan *change)
 	}
-	// End must find the stream from before Args runs, or a logout just after Args would be missed.
 	if !h.add(s) {
 		return &refusal{http.StatusServiceUnavailable, "the server has too many connections"}
 	}
 	defer h.remove(s)
-	first := &change{closing: o.closing, done: make(chan struct{})}
+	first := newChange(o)
 	refused := s.prepare(ctx, first, o, func(t target) (statement, error) { return h.authorize(ctx, r, t) })
 	if refused != nil {
 		return refused
@@ -70,8 +66,7 @@ func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, o order) *
 
 // begin writes what comes before the events, and the first of those.
 func (s *stream) begin(ctx context.Context, first *change) bool {
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	defer s.passTurn()
 	// The interval lets a client tell a quiet stream from a dead one.
 	s.out.text(fmt.Sprintf(": heartbeat %dms\n", s.handler.options.Heartbeat.Milliseconds()))
 	if s.several {
@@ -88,9 +83,9 @@ func (s *stream) run(ctx context.Context, first *change) {
 	defer s.unfollow()
 	heartbeat := time.NewTicker(options.Heartbeat)
 	defer heartbeat.Stop()
-	due := time.NewTimer(options.Recheck - time.Since(s.checked))
-	defer due.Stop()
-	var rechecked <-chan recheck
+	s.clock = newRecheckClock(options.Recheck, first.checked)
+	defer s.clock.due.Stop()
+	var rechecked <-chan []verdict
 	defer s.out.allow() // the server has the end of the response still to write
 
 	for alive := s.begin(ctx, first); alive && s.out.flush(); {
@@ -104,16 +99,15 @@ func (s *stream) run(ctx context.Context, first *change) {
 			alive = s.step(ctx, false)
 		case c := <-changes:
 			alive = s.take(ctx, c)
-		case <-due.C:
+		case <-s.clock.due.C:
 			rechecked = s.startRecheck(ctx)
-		case outcome := <-rechecked:
-			if s.enforce(ctx, outcome.verdicts) {
+		case verdicts := <-rechecked:
+			s.clock.finish()
+			if s.enforce(ctx, verdicts) || s.withheld {
 				s.follow()
-				alive = s.step(ctx, false) && s.out.flush()
+				alive = s.step(ctx, s.withheld) && s.out.flush()
 			}
 			alive = alive && s.follower != nil
-			s.checked = outcome.began
-			due.Reset(options.Recheck - time.Since(s.checked))
 		case <-heartbeat.C:
 			// A view that failed for a fault of the server's gets another chance when the client reconnects.
 			alive = !slices.ContainsFunc(s.feeds, func(f *feed) bool { return f.refused != nil && f.refused.status >= 500 })
@@ -143,10 +137,9 @@ func (s *stream) unfollow() {
 	}
 }
 
-// sources returns the channels that bring news. A client can delay a recheck by reading slowly, so it gets no
-// news while one is overdue.
+// sources returns the channels that bring news.
 func (s *stream) sources() (changed <-chan struct{}, changes <-chan *change) {
-	if time.Since(s.checked)-recheckTimeout >= s.handler.options.Recheck {
+	if s.clock.overdue() {
 		return nil, nil
 	}
 	if s.follower == nil {
@@ -156,7 +149,12 @@ func (s *stream) sources() (changed <-chan struct{}, changes <-chan *change) {
 }
 
 // step writes one event with the news of every view, all at one version, and reports whether more can follow.
+// A client can delay a recheck by reading slowly, so it gets no rows while one is overdue.
 func (s *stream) step(ctx context.Context, fresh bool) bool {
+	s.withheld = s.follower != nil && s.clock.overdue()
+	if s.withheld {
+		return true
+	}
 	var (
 		snapshots []*engine.Snapshot
 		version   uint64
