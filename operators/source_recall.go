@@ -181,7 +181,7 @@ func (r *recall) open(s *Source, args value.Row, out graph.Consumer) graph.Parti
 	p := r.spares.get()
 	p.source, p.consumer = s, out
 	if !r.spec.Whole {
-		r.lastPartition++
+		r.lastPartition += 2 // an even number's varint never starts with key.End, which would put its row in the next range
 		p.id = r.lastPartition
 	}
 	s.open(&p.span, "", args, p)
