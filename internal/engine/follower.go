@@ -19,6 +19,7 @@ type Follower struct {
 	snapshots []*Snapshot
 	wake      chan struct{}
 	committed time.Duration // the Uptime of the oldest commit that has woken it since its last read, or 0; the engine's mutex covers it
+	queued    bool          // by the usher, whose mutex covers it
 }
 
 // place is a view's place in a follower.
@@ -39,7 +40,7 @@ func Follow(views ...*View) (*Follower, error) {
 		return nil, ErrMixedViews
 	}
 	n := len(views)
-	f := &Follower{views[0].engine, make([]place, n), make([]*Result, n), make([]*Snapshot, n), make(chan struct{}, 1), 0}
+	f := &Follower{views[0].engine, make([]place, n), make([]*Result, n), make([]*Snapshot, n), make(chan struct{}, 1), 0, false}
 	f.engine.mu.Lock()
 	defer f.engine.mu.Unlock()
 	for i, v := range views {

@@ -10,7 +10,7 @@ import (
 // has none to run or every 10 ms. Thousands that woke together would hold up the engine and the application.
 type usher struct {
 	mu      sync.Mutex
-	queue   []chan struct{}
+	queue   []*Follower // each once, or those of several crowded results would lengthen it with every turn
 	working bool
 }
 
@@ -23,7 +23,10 @@ func (u *usher) enqueue(waiting []*place) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, p := range waiting {
-		u.queue = append(u.queue, p.follower.wake)
+		if !p.follower.queued {
+			p.follower.queued = true
+			u.queue = append(u.queue, p.follower)
+		}
 	}
 	if !u.working {
 		u.working = true
@@ -43,9 +46,11 @@ func (u *usher) wakeSome() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	n := min(crowd, len(u.queue))
-	for _, wake := range u.queue[:n] {
-		signal(wake)
+	for _, f := range u.queue[:n] {
+		f.queued = false
+		signal(f.wake)
 	}
+	clear(u.queue[:n])
 	u.queue = u.queue[n:]
 	u.working = len(u.queue) > 0
 	return u.working
