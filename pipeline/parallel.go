@@ -67,13 +67,16 @@ func (p *Pipeline) pushInParallel(shapes []*Shape, workers int) {
 			took[i] = Uptime() - start
 		}
 	}
-	for range workers - 1 {
+	for helper := range workers - 1 {
 		twin, err := p.store.Twin()
 		if err != nil { // the others take its part
 			break
 		}
 		defer twin.Close() // it fails if the file has been replaced, and then the next batch is a reset
 		helpers.Go(func() { pushThrough(twin.Conn()) })
+		if helper == 0 {
+			p.times.Parallel += int64(len(shapes))
+		}
 	}
 	pushThrough(p.store.Conn())
 	helpers.Wait()

@@ -21,6 +21,8 @@ type Times struct {
 	Pushes   Span
 	Openings Span // of partitions: first results and rebuilds, finished or not
 	Runs     Span // by SQLite, also while it stands in for a build
+	// Parallel is how many of the pipeline's pushes were shared out among several goroutines.
+	Parallel int64
 }
 
 // Total returns the sum of the times.

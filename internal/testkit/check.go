@@ -48,6 +48,7 @@ type Tally struct {
 	Wavering    int   // of those, the ones that agree only with SQLite's optimiser off
 	States      int   // sets of operators compared with those of a fresh start
 	Moves       int64 // of stores to disk
+	Parallel    int64 // pushes that were shared out among goroutines
 	TooLarge    int   // cases that ended early, since a tiny budget refused a view
 }
 

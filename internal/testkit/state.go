@@ -33,6 +33,7 @@ func (s *subject) restart(ctx context.Context, tally *Tally) error {
 		return s.fail("bytes left", "%+v", spending)
 	}
 	tally.Moves += spending.Moves
+	tally.Parallel += s.Engine.Meters().Parallel
 	for _, view := range views {
 		if err := s.run(ctx, view); err != nil {
 			return err
