@@ -3,6 +3,8 @@ package live
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"net/http"
 	"runtime/debug"
 	"time"
 )
@@ -117,4 +119,14 @@ func (s *stream) move(ctx context.Context, v verdict) {
 	if s.handler.open(ctx, v.feed, v.statement) != nil {
 		v.feed.refuse(errMoved) // after a mere failure, a client would keep the old arguments' rows
 	}
+}
+
+// endOf returns the time after which a recheck ends a stream with credentials, since only a new request passes through
+// middleware again. The times are spread, so that clients do not all come back together. Other streams get none.
+func endOf(r *http.Request) time.Time {
+	const leastAge = 10 * time.Minute
+	if r.Header.Get("Cookie") == "" && r.Header.Get("Authorization") == "" {
+		return time.Time{}
+	}
+	return time.Now().Add(leastAge + rand.N(leastAge/2))
 }

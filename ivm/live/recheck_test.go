@@ -98,12 +98,14 @@ func (w *recording) events() (events []string) {
 }
 
 // connect opens a stream for a user whom middleware has put in the context, and skips its first event.
-func (s *guardedSite) connect(user, target string) *recording {
+func (s *guardedSite) connect(user, target string, cookies ...string) *recording {
 	w := &recording{ResponseWriter: httptest.NewRecorder(), stalls: make(chan chan struct{}, 1)}
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		ctx := context.WithValue(s.t.Context(), userKey{}, user)
-		s.handler.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/"+target, nil))
+		r := httptest.NewRequestWithContext(ctx, http.MethodGet, "/"+target, nil)
+		r.Header["Cookie"] = cookies
+		s.handler.ServeHTTP(w, r)
 		w.ended.Store(true)
 	})
 	s.t.Cleanup(serving.Wait)
@@ -268,5 +270,17 @@ func TestEndReachesAStreamThatIsStillOpening(t *testing.T) {
 		stream := s.connect("ann", "Mine")
 		assert.True(t, stream.ended.Load())
 		assert.NotContains(t, stream.text.String(), "rows")
+	})
+}
+
+func TestAStreamWithCredentialsMustPassMiddlewareAgain(t *testing.T) {
+	withGuardedSite(t, func(t *testing.T, s *guardedSite) {
+		signedIn, public := s.connect("ann", "Total", "session=1"), s.connect("", "Total")
+		time.Sleep(9 * time.Minute)
+		require.False(t, signedIn.ended.Load())
+		time.Sleep(7 * time.Minute)
+		require.True(t, signedIn.ended.Load())
+		require.Empty(t, signedIn.events(), "it is no error")
+		require.False(t, public.ended.Load())
 	})
 }

@@ -86,6 +86,7 @@ func (s *stream) run(ctx context.Context, first *change) {
 	s.clock = newRecheckClock(options.Recheck, first.checked)
 	defer s.clock.due.Stop()
 	var rechecked <-chan []verdict
+	ends := endOf(s.request)
 	defer s.out.allow() // the server has the end of the response still to write
 
 	for alive := s.begin(ctx, first); alive && s.out.flush(); {
@@ -107,7 +108,7 @@ func (s *stream) run(ctx context.Context, first *change) {
 				s.follow()
 				alive = s.step(ctx, s.withheld) && s.out.flush()
 			}
-			alive = alive && s.follower != nil
+			alive = alive && s.follower != nil && (ends.IsZero() || time.Now().Before(ends))
 		case <-heartbeat.C:
 			// A view that failed for a fault of the server's gets another chance when the client reconnects.
 			alive = !slices.ContainsFunc(s.feeds, func(f *feed) bool { return f.refused != nil && f.refused.status >= 500 })
