@@ -157,7 +157,7 @@ func TestAFunctionThatDoesMoreThanSelectIsRefused(t *testing.T) {
 	own, err := sql.Open("sqlite", db.path)
 	require.NoError(t, err)
 	defer own.Close()
-	q := chat.New(db.SQL())
+	q, calls := chat.New(db.SQL()), int64(0)
 	for message, fn := range map[string]listAuthors{
 		"must query db.SQL()":  ivm.NoArg(chat.New(own).ListAuthors),
 		"another database":     ivm.NoArg(chat.New(other.SQL()).ListAuthors),
@@ -173,6 +173,11 @@ func TestAFunctionThatDoesMoreThanSelectIsRefused(t *testing.T) {
 		},
 		`executes "DROP`: func(ctx context.Context, _ any) ([]chat.Author, error) {
 			return nil, db.Define(ctx, `DROP TABLE message`)
+		},
+		"differ from call to call": func(ctx context.Context, _ any) ([]chat.Author, error) {
+			calls++
+			author, err := q.GetAuthor(ctx, 1+calls/2)
+			return []chat.Author{author}, err
 		},
 		"second statement": func(ctx context.Context, _ any) ([]chat.Author, error) {
 			rows, err := q.ListAuthors(ctx)

@@ -134,6 +134,8 @@ func (q *Query[T]) run(ctx context.Context, answer rows) ([]T, error) {
 		return nil, err
 	case call.sql != q.SQL:
 		return nil, unwatchable("with the same argument it ran %.100q, and then %.100q", q.SQL, call.sql)
+	case !reflect.DeepEqual(call.args, q.Args):
+		return nil, unwatchable("the arguments of its statement differ from call to call; for the present time, use SQL's 'now' and not time.Now")
 	case failure != nil:
 		return nil, failure
 	case len(made) != len(answer.left):
