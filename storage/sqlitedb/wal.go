@@ -85,9 +85,9 @@ func (k *keeper) look(ctx context.Context) {
 	folded := f.folded.Load()
 	switch {
 	case wal == nil:
+	case f.guard.Shared(wal): // what follows takes the write lock, which that pool may not be set to wait for
 	case wal.Size() > k.limit && !f.readOnly:
 		k.cutBack(ctx, f)
-	case f.guard.Shared(wal): // folding takes the write lock, which that pool may not be set to wait for
 	case idle && (folded == nil || !unchanged(folded.wal, wal)) && db.tempDir == "" && vfs.Alone(f.index) && db.slot.try():
 		defer db.slot.release()
 		if db.verify(f) == nil {

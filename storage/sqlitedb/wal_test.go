@@ -12,7 +12,7 @@ import (
 )
 
 // By default the driver waits for no lock, so the application's write would fail during a fold.
-func TestAWALIsNotFoldedWhileTheApplicationsOwnPoolIsOpen(t *testing.T) {
+func TestAWALIsLeftAloneWhileTheApplicationsOwnPoolIsOpen(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "app.db")
 	var db *DB
 	for range 2 { // another DB is no such pool
@@ -33,7 +33,10 @@ func TestAWALIsNotFoldedWhileTheApplicationsOwnPoolIsOpen(t *testing.T) {
 		return isEmpty(stat(path + "-wal"))
 	}
 	require.False(t, folded())
+	db.keeper.limit = 1
+	require.False(t, folded(), "nor is it cut back")
 	require.NoError(t, own.Close())
+	db.keeper.limit = 1 << 20
 	require.True(t, folded())
 }
 
