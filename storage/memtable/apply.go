@@ -249,7 +249,10 @@ func (s *Store) generate(t *schema.Table, row value.Row) error {
 	if err == nil {
 		err = s.conn.Each("SELECT "+strings.Join(wanted, ", ")+" FROM "+name, nil, func(stmt *sqlite.Stmt) bool {
 			for i, column := range at {
-				row[column] = stmt.Column(i).Plain()
+				row[column] = stmt.Column(i)
+				if !t.Columns[column].Virtual { // only a value that is computed as it is read keeps its subtype
+					row[column] = row[column].Plain()
+				}
 			}
 			return false
 		})
