@@ -102,20 +102,6 @@ func (r *Recursive) parts() ([]Rel, []*expr.Expr, []expr.ID) {
 	return []Rel{r.Base, r.Step}, nil, r.Base.Columns
 }
 
-// FirstScan returns the first table that a relation reads, subqueries aside, or nil.
-func FirstScan(rel Rel) *Scan {
-	if scan, ok := rel.(*Scan); ok {
-		return scan
-	}
-	inputs, _, _ := rel.parts()
-	for _, input := range inputs {
-		if scan := FirstScan(input); scan != nil {
-			return scan
-		}
-	}
-	return nil
-}
-
 // Defines returns the columns that a relation and its inputs give.
 func (p *Plan) Defines(rel Rel) expr.Set {
 	set, ok := p.defines[rel]

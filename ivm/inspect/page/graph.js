@@ -15,7 +15,7 @@ import { bytes, count, svg } from "./dom.js";
  * @property {number} Disk
  */
 
-const width = 212, height = 78, across = 16, down = 30, letters = 29;
+const width = 236, height = 78, across = 16, down = 30, letters = 32;
 
 /**
  * @param {Operator} root
