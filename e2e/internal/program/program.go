@@ -19,14 +19,14 @@ import (
 	"github.com/freshet-db/freshet/internal/testkit"
 )
 
-// Build compiles a folder of the root module into dir, with the test's own -race and -tags, and returns
+// Build compiles a folder of the root module into dir, with the test's own -race, -tags and -gcflags, and returns
 // the program's path. The test must be in a folder directly under e2e.
 func Build(folder, dir string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(folder))
 	args := []string{"build", "-C", "../..", "-buildvcs=false", "-o", path}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
-			if setting.Key == "-race" || setting.Key == "-tags" {
+			if setting.Key == "-race" || setting.Key == "-tags" || setting.Key == "-gcflags" {
 				args = append(args, setting.Key+"="+setting.Value)
 			}
 		}
