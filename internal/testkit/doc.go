@@ -15,6 +15,7 @@
 //
 //	go test ./internal/testkit                                                    # a few queries
 //	FRESHET_SOAK=100000 FRESHET_SEED=1 go test -v -timeout 0 ./internal/testkit   # that many, from that seed
+//	FRESHET_SEEDS=100 go test -run 'AtOnce|RewrittenLeaves' ./internal/testkit    # parallel pushes, and large tables
 //	FRESHET_WORK=10000 FRESHET_GOALS=1 go test -v -timeout 0 -run WorkIsNear ./internal/testkit
 //
 // The last has tables of up to 30,000 rows and random indexes, and compares each view's work with SQLite's. Package

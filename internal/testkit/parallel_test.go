@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,9 +68,9 @@ var (
 	}
 )
 
-// crowd returns a case in which all the queries are watched through some transactions of hundreds of rows.
-func crowd(seed uint64, schema, queries []string) (steps []stream.Step) {
-	const items, owners, rounds = 600, 40, 4
+// crowd returns a case in which all the queries are watched through transactions of the given sizes.
+func crowd(seed uint64, schema, queries []string, sizes ...int) (steps []stream.Step) {
+	const items, owners = 600, 40
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	below := func(n int) value.Value { return integer(g.IntN(n)) }
 	name := func() value.Value { return value.Text(pick(g, words) + " " + pick(g, words)) }
@@ -105,19 +106,25 @@ func crowd(seed uint64, schema, queries []string) (steps []stream.Step) {
 		}
 		steps = append(steps, g.watch(q))
 	}
-	for range rounds {
-		steps = append(steps, transaction(100+g.IntN(400)))
+	for _, rows := range sizes {
+		steps = append(steps, transaction(rows))
 	}
 	return steps
 }
 
-// TestViewsThatArePushedAtOnceEqualSQLite checks FRESHET_SEEDS cases, from the seed FRESHET_SEED on. It is
-// worth most under the race detector.
+// seeds returns FRESHET_SEEDS of them, from FRESHET_SEED on.
+func seeds(t *testing.T) (all []uint64) {
+	for i := range setting(t, "FRESHET_SEEDS", 1) {
+		all = append(all, uint64(setting(t, "FRESHET_SEED", 1)+i))
+	}
+	return all
+}
+
+// This is worth most under the race detector.
 func TestViewsThatArePushedAtOnceEqualSQLite(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	const tinyBudget = 64 << 10
-	first := setting(t, "FRESHET_SEED", 1)
-	for seed := first; seed < first+setting(t, "FRESHET_SEEDS", 1); seed++ {
+	for _, seed := range seeds(t) {
 		for _, setup := range []Setup{{}, {Budget: tinyBudget}, {File: true}, {File: true, Budget: tinyBudget}} {
 			t.Run(fmt.Sprintf("seed %d, file %v, budget %d", seed, setup.File, setup.Budget), func(t *testing.T) {
 				schema, queries := crowdSchema, crowdQueries
@@ -125,13 +132,33 @@ func TestViewsThatArePushedAtOnceEqualSQLite(t *testing.T) {
 					schema, queries = slices.Concat(schema, crowdSearchSchema), slices.Concat(queries, crowdSearches)
 				}
 				var tally Tally
-				require.NoError(t, Check(t.Context(), crowd(uint64(seed), schema, queries), []Setup{setup}, &tally))
-				t.Logf("%+v", tally)
+				require.NoError(t, Check(t.Context(), crowd(seed, schema, queries, 100, 500, 200, 400), []Setup{setup}, &tally))
 				assert.Equal(t, len(queries), tally.Queries)
 				assert.Zero(t, tally.TooLarge)
 				assert.Greater(t, tally.Parallel, int64(len(queries)))
 				assert.Equal(t, setup.Budget > 0, tally.Moves > 0)
 			})
 		}
+	}
+}
+
+// The old rows of a large table's leaves are not kept, so a write to one comes as a range of keys and all its new rows.
+func TestViewsOfRewrittenLeavesEqualSQLite(t *testing.T) {
+	padding := ", padding DEFAULT '" + strings.Repeat("x", 800) + "'"
+	schema := slices.Clone(crowdSchema)
+	schema[0] = strings.Replace(schema[0], "tags TEXT", "tags TEXT"+padding, 1)
+	schema[4] = strings.Replace(schema[4], "note TEXT", "note TEXT"+padding, 1)
+	queries := []string{ // none has a copy of its table made
+		"SELECT id, name FROM item ORDER BY id DESC LIMIT 90",
+		"SELECT id, n FROM item WHERE owner = ? AND name > 'bee' ORDER BY n DESC, id LIMIT 5",
+		"SELECT item, owner, note FROM link WHERE n > ? ORDER BY 1, 2 LIMIT 90",
+		"SELECT id, (SELECT note FROM link WHERE item = i.id ORDER BY owner LIMIT 1) FROM item i ORDER BY id LIMIT 300",
+	}
+	for _, seed := range seeds(t) {
+		var tally Tally
+		steps := crowd(seed, schema, queries, 1, 2, 5, 5, 10, 10, 20, 40, 80)
+		require.NoError(t, Check(t.Context(), steps, []Setup{{File: true}, {File: true, Budget: 4 << 10}}, &tally), "seed %d", seed)
+		assert.Equal(t, len(queries), tally.Queries)
+		assert.Positive(t, tally.Updates)
 	}
 }
