@@ -29,6 +29,7 @@ type feed struct {
 
 	sent    picture
 	page    []byte           // its last event in HTML
+	blank   picture          // of no rows; it is set once there has been such an event
 	current bool             // it has had news of its statement
 	failed  bool             // its last news was an error
 	unfit   *engine.Snapshot // the last that could not be encoded
@@ -153,7 +154,7 @@ func (f *feed) fail() news {
 	case told:
 		return news{}
 	case f.dialect != nil:
-		return news{body: f.dialect.failure(reason.message)}
+		return news{before: f.blankPage(reason), body: f.dialect.failure(reason.message)}
 	}
 	return news{body: reason.json()}
 }

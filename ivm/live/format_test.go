@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -148,4 +149,27 @@ func TestHTMLForHtmxAndDatastar(t *testing.T) {
 	assert.Equal(t, fine, event(datastar))
 
 	assert.Contains(t, s.get(several("Cards")).Next(), fmt.Sprint(`needs a stream of its own","status":`, http.StatusBadRequest))
+}
+
+func TestAPageLosesItsHTMLWithItsPermission(t *testing.T) {
+	for status, want := range map[int]string{http.StatusForbidden: "data: <p>0 cards</p>", http.StatusServiceUnavailable: "event: live-error|data: no"} {
+		var refused atomic.Bool
+		s := newSite(t, live.Queries{"Cards": {
+			SQL: cardSQL,
+			Args: func(*http.Request, url.Values) ([]any, error) {
+				if refused.Load() {
+					return nil, live.Refuse(status, "no")
+				}
+				return nil, nil
+			},
+			As: live.HTML(func(w io.Writer, rows []card) error {
+				_, err := fmt.Fprintf(w, "<p>%d cards</p>", len(rows))
+				return err
+			}),
+		}}, live.Options{Recheck: time.Millisecond})
+		page := s.get("Cards")
+		require.Equal(t, "data: <p>2 cards</p>", event(page))
+		refused.Store(true)
+		require.Equal(t, want, event(page))
+	}
 }

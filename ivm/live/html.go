@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/result"
 )
 
@@ -86,6 +87,9 @@ func (f *feed) pageNews(to picture) (news, error) {
 	if err != nil {
 		return news{}, err
 	}
+	if f.blank.Snapshot == nil {
+		f.blank = picture{&engine.Snapshot{Columns: to.Columns}, to.decoder}
+	}
 	last := f.page
 	f.page = event
 	switch {
@@ -95,4 +99,13 @@ func (f *feed) pageNews(to picture) (news, error) {
 		return news{}, nil
 	}
 	return news{body: event}, nil
+}
+
+// blankPage returns an event that takes the rows off a page whose user may no longer see them.
+func (f *feed) blankPage(reason *refusal) string {
+	if f.blank.Snapshot == nil || reason.mayPass() {
+		return ""
+	}
+	event, _ := f.query.page(f.dialect, f.blank) // the refusal follows in any case
+	return string(event)
 }

@@ -41,6 +41,11 @@ func badRequest(err error) *refusal { return &refusal{http.StatusBadRequest, err
 
 func (r *refusal) Error() string { return r.message }
 
+// mayPass reports whether the trouble is of the moment, so that a page can keep the rows that it has.
+func (r *refusal) mayPass() bool {
+	return r.status >= 500 || r.status == http.StatusRequestTimeout || r.status == http.StatusTooManyRequests
+}
+
 func (r *refusal) json() []byte {
 	return fmt.Appendf(result.AppendString([]byte(`{"error":`), r.message), `,"status":%d}`, r.status)
 }
