@@ -49,22 +49,39 @@ func TestEveryWorkloadMatchesSQLite(t *testing.T) {
 }
 
 func TestOnTheSQLiteStore(t *testing.T) {
-	out := tiny(t, "nested", "-store=sqlite", "-scratch=sqlite")
+	out := tiny(t, "nested", "-store=sqlite", "-scratch=sqlite", "-peers=sqlite,rindle")
 	assert.Contains(t, out, "on the SQLite store")
-	assert.Contains(t, out, "they keep nothing on disk")
+	assert.Contains(t, out, "they are set against the other store")
 	assert.NotContains(t, out, "| top |")
 }
 
-func TestNodePeersAreJudged(t *testing.T) {
+func needPeers(t *testing.T) {
+	t.Helper()
 	if os.Getenv("FRESHET_LONG") == "" || !peers.Installed() {
 		t.Skip("needs FRESHET_LONG=1, Node, and npm ci in bench/peers")
 	}
+}
+
+func TestNodePeersAreJudged(t *testing.T) {
+	needPeers(t)
 	out := tiny(t)
 	assert.Contains(t, out, "| Rindle (wasm) | TanStack DB |")
 	assert.Contains(t, out, "cannot express sums")
 	// Once a limited nested list has been emptied, Rindle 0.9.0 misses the next row that enters it.
 	assert.Regexp(t, `(?m)^\| nested .*differs from SQLite's \| [^|;]* \|$`, out)
 	assert.NotRegexp(t, `(?m)differs from SQLite's \|$|^\| (filter|top|group|exists|news) .*differs`, out)
+}
+
+func TestTursoRunsWhatItAcceptsAndSaysWhyNot(t *testing.T) {
+	needPeers(t)
+	out := tiny(t, "filter", "group", "top", "-store=sqlite")
+	assert.Contains(t, out, "| Rerunning in SQLite | Turso |")
+	assert.Regexp(t, `(?m)^\| top .*\| refuses: .*"Limit" \|$`, out)
+	assert.Regexp(t, `(?m)^\| filter .*\| [^|;]*x\) \|$`, out, "its result is SQLite's")
+	for _, row := range []string{"filter | Freshet", "filter | Turso", "group | Freshet", "group | Turso"} {
+		assert.Contains(t, out, "\n| "+row+" | ")
+	}
+	assert.NotContains(t, out, "| top | Turso |")
 }
 
 func TestEveryGoal(t *testing.T) {

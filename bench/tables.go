@@ -25,17 +25,34 @@ func writeTimes(out io.Writer, r result) {
 	cells := []string{r.name, report.Time(r.Time)}
 	for _, peer := range r.peers {
 		cell := fmt.Sprintf("%s (%s)", report.Time(peer.Time), report.Times(peer.Time, r.Time))
-		if peer.Lacks != "" {
-			cell = "cannot express " + peer.Lacks
+		if peer.Refusal != "" {
+			cell = peer.Refusal
 		} else if peer.Unopened > 0 {
 			cell += fmt.Sprintf(", with only %s of %s views: the rest would take too long to open", report.Count(peer.Opened), report.Count(peer.Opened+peer.Unopened))
 		}
 		if slices.Contains(r.wrong, peer.Who) {
 			cell += "; its result differs from SQLite's"
 		}
+		if peer.Unreadable != "" {
+			cell += "; its result cannot be read: " + peer.Unreadable
+		}
 		cells = append(cells, cell)
 	}
 	report.Row(out, cells...)
+}
+
+func writeCosts(out io.Writer, results []result) {
+	if !slices.ContainsFunc(results, func(r result) bool { return len(r.writes) > 0 }) {
+		return
+	}
+	fmt.Fprintln(out, "\nWhat the views add to each engine's own durable writes.")
+	report.Table(out, "Workload", "Engine", "Without views", "With them", "Opening the views")
+	for _, r := range results {
+		for _, w := range r.writes {
+			viewed := fmt.Sprintf("%s (%s)", report.Time(w.viewed), report.Times(w.viewed, w.bare))
+			report.Row(out, r.name, w.engine, report.Time(w.bare), viewed, report.Time(w.opening))
+		}
+	}
 }
 
 func writeDetails(out io.Writer, setup measure.Setup, results []result) {

@@ -20,7 +20,7 @@ import (
 // rerunPeer is the peer that needs no Node.
 const rerunPeer = "sqlite"
 
-var peerNames = []string{rerunPeer, peers.All[0].Name, peers.All[1].Name}
+var peerNames = []string{rerunPeer, peers.All[0].Name, peers.All[1].Name, peers.All[2].Name}
 
 // job is a script to time.
 type job struct {
@@ -64,13 +64,14 @@ func assemble(ctx context.Context, o *options) (f field, err error) {
 		return f, err
 	}
 	f.rerun = slices.Contains(o.peers, rerunPeer)
-	f.node = slices.DeleteFunc(slices.Clone(peers.All), func(p peers.Peer) bool { return !slices.Contains(o.peers, p.Name) })
+	asked := slices.DeleteFunc(slices.Clone(peers.All), func(p peers.Peer) bool { return !slices.Contains(o.peers, p.Name) })
+	f.node = slices.DeleteFunc(slices.Clone(asked), func(p peers.Peer) bool { return p.OnFile != o.setup.File })
 	switch {
-	case len(f.node) == 0:
+	case len(asked) == 0:
 	case o.stream != "":
-		f.absent = "they read no SQL, and so no recorded stream"
-	case o.setup.File:
-		f.absent = "they keep nothing on disk"
+		f.absent = "they play no recorded stream"
+	case len(f.node) == 0:
+		f.absent = "they are set against the other store"
 	default:
 		if f.versions, err = peers.Install(ctx, f.node); errors.Is(err, peers.ErrNoNode) {
 			f.absent, err = err.Error(), nil
@@ -100,20 +101,48 @@ type result struct {
 	name      string
 	latencies []time.Duration
 	peers     []peers.Outcome // in the order of the titles
+	writes    []writeCost     // of Freshet and of each peer on a file that opened the views
 	wrong     []string        // the peers whose results were not SQLite's
 }
 
-func (j job) time(ctx context.Context, o *options, f field) (r result, err error) {
+// writeCost sets an engine's time for a transaction beside its own time without views.
+type writeCost struct {
+	engine                string
+	viewed, bare, opening time.Duration
+}
+
+// median returns Freshet's middle run, and the answers of all its runs.
+func median(ctx context.Context, o *options, source measure.Source) (_ measure.Run, answers []measure.Answer, err error) {
 	runs := make([]measure.Run, o.runs)
-	var answers []measure.Answer
 	for i := range runs {
-		if runs[i], err = measure.Freshet(ctx, o.setup, j.source); err != nil {
-			return r, err
+		runs[i], err = measure.Freshet(ctx, o.setup, source)
+		if err != nil {
+			return measure.Run{}, nil, err
 		}
 		answers = append(answers, runs[i].Answer)
 	}
 	slices.SortFunc(runs, func(a, b measure.Run) int { return cmp.Compare(a.Time, b.Time) })
-	r = result{name: j.name, Run: runs[(len(runs)-1)/2]}
+	return runs[(len(runs)-1)/2], answers, nil
+}
+
+// timeBare plays a script without its views on Freshet and on a peer. On a file, that is most of a transaction's time.
+func (r *result) timeBare(ctx context.Context, o *options, script *workload.Script, p peers.Peer, viewed peers.Outcome) error {
+	script = script.WithoutViews()
+	ours, _, err := median(ctx, o, func() (*workload.Script, error) { return script, nil })
+	if err != nil {
+		return err
+	}
+	theirs, err := p.Play(ctx, script, o.size.Budget())
+	r.writes = append(r.writes, writeCost{"Freshet", r.Time, ours.Time, r.Opening}, writeCost{p.Title, viewed.Time, theirs.Time, viewed.Opening})
+	return err
+}
+
+func (j job) time(ctx context.Context, o *options, f field) (r result, err error) {
+	run, answers, err := median(ctx, o, j.source)
+	if err != nil {
+		return r, err
+	}
+	r = result{name: j.name, Run: run}
 	script, err := j.source()
 	if err != nil {
 		return r, err
@@ -131,8 +160,17 @@ func (j job) time(ctx context.Context, o *options, f field) (r result, err error
 			r.wrong = append(r.wrong, p.Title)
 			fmt.Fprintf(os.Stderr, "bench: %s: %v\n", j.name, err)
 		}
-		if r.peers = append(r.peers, outcome); outcome.Lacks == "" {
+		r.peers = append(r.peers, outcome)
+		if outcome.Refusal != "" {
+			continue
+		}
+		if outcome.Unreadable == "" {
 			answers = append(answers, outcome.Answer)
+		}
+		if p.OnFile {
+			if err := r.timeBare(ctx, o, script, p, outcome); err != nil {
+				return r, err
+			}
 		}
 	}
 	if !f.rerun {
@@ -164,6 +202,7 @@ func timeWorkloads(ctx context.Context, o *options, out io.Writer) error {
 		writeTimes(out, r)
 		results = append(results, r)
 	}
+	writeCosts(out, results)
 	writeDetails(out, o.setup, results)
 	if o.chart == "" {
 		return nil

@@ -59,11 +59,7 @@ func (b *Bench) durable(ctx context.Context) error {
 		if w.Name == workload.Bulk.Name {
 			most = 1.2
 		}
-		bare := func() *workload.Script {
-			s := script()
-			s.Views = nil
-			return s
-		}
+		bare := func() *workload.Script { return script().WithoutViews() }
 		if err := b.compare(w.Name, playing(ctx, onFile, script), playing(ctx, onFile, bare), most); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ var word = regexp.MustCompile(`\w+`)
 // the first timed step until the budget is spent, it reruns every view that reads a changed table. It
 // returns the mean time of that for a step, which leaves out the write.
 func SQLite(ctx context.Context, setup Setup, script *workload.Script, budget time.Duration, answers ...Answer) (time.Duration, error) {
-	dir, err := tempDir()
+	dir, err := TempDir()
 	if err != nil {
 		return 0, err
 	}

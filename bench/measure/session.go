@@ -51,7 +51,7 @@ func Open(ctx context.Context, setup Setup, steps ...[]stream.Step) (_ *Session,
 	s := &Session{}
 	if !setup.File {
 		s.DB, err = ivm.OpenMemory(ctx, "", options...)
-	} else if s.dir, err = tempDir(); err == nil {
+	} else if s.dir, err = TempDir(); err == nil {
 		s.DB, err = ivm.Open(ctx, filepath.Join(s.dir, "bench.db"), options...)
 	}
 	if err != nil {
@@ -70,7 +70,8 @@ func Open(ctx context.Context, setup Setup, steps ...[]stream.Step) (_ *Session,
 	return s, nil
 }
 
-func tempDir() (string, error) { return os.MkdirTemp("", "freshet-bench-") }
+// TempDir makes a directory for databases, on the same disk for every engine. The caller removes it.
+func TempDir() (string, error) { return os.MkdirTemp("", "freshet-bench-") }
 
 // Warmed returns a session that has played all of a script that is not timed.
 func Warmed(ctx context.Context, setup Setup, script *workload.Script) (*Session, error) {

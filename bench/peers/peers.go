@@ -1,5 +1,5 @@
 // Package peers plays workloads on the engines that run in Node. The scripts beside it hold each one's
-// form of the queries.
+// form of the queries and writes.
 package peers
 
 import (
@@ -22,10 +22,17 @@ import (
 )
 
 // Peer is an engine from npm.
-type Peer struct{ Name, Title, Package string }
+type Peer struct {
+	Name, Title, Package string
+	OnFile               bool // it is set against the SQLite store, and not the memory store
+}
 
 // All is every peer. Each has a script of its name.
-var All = []Peer{{"rindle", "Rindle (wasm)", "@rindle/wasm"}, {"tanstack", "TanStack DB", "@tanstack/db"}}
+var All = []Peer{
+	{"rindle", "Rindle (wasm)", "@rindle/wasm", false},
+	{"tanstack", "TanStack DB", "@tanstack/db", false},
+	{"turso", "Turso", "@tursodatabase/database", true},
+}
 
 // ErrNoNode means that the peers cannot run on this machine.
 var ErrNoNode = errors.New("node is not installed")
@@ -50,8 +57,14 @@ func command(ctx context.Context, input []byte, name string, args ...string) ([]
 // Installed reports whether the peers can run without a download.
 func Installed() bool {
 	_, noNode := exec.LookPath("node")
-	_, noPackages := os.Stat(filepath.Join(dir(), "node_modules"))
-	return noNode == nil && noPackages == nil
+	return noNode == nil && !slices.ContainsFunc(All, func(p Peer) bool {
+		_, err := os.Stat(p.manifest())
+		return err != nil
+	})
+}
+
+func (p Peer) manifest() string {
+	return filepath.Join(dir(), "node_modules", p.Package, "package.json")
 }
 
 // Install fetches the locked packages unless they are there, and returns the versions of Node and the peers.
@@ -69,7 +82,7 @@ func Install(ctx context.Context, peers []Peer) ([]string, error) {
 	versions := []string{"Node " + strings.Trim(string(node), "v\r\n")}
 	for _, p := range peers {
 		var manifest struct{ Version string }
-		text, err := os.ReadFile(filepath.Join(dir(), "node_modules", p.Package, "package.json"))
+		text, err := os.ReadFile(p.manifest())
 		if err == nil {
 			err = json.Unmarshal(text, &manifest)
 		}
@@ -84,9 +97,11 @@ func Install(ctx context.Context, peers []Peer) ([]string, error) {
 // Outcome is how a peer did on a script.
 type Outcome struct {
 	measure.Answer
-	Time   time.Duration `json:"nanoseconds"` // for a step
-	Opened int           // of the script's views, which is a few if all would take too long
-	Lacks  string        // what it would need to express the queries; if set, nothing else is
+	Time       time.Duration `json:"nanoseconds"` // for a step
+	Opened     int           // of the script's views, which is a few if all would take too long
+	Opening    time.Duration // of those
+	Refusal    string        // why it cannot open them; if set, nothing else is
+	Unreadable string        // the error that it gave for their rows, in place of an answer
 }
 
 // Play times as many of a script's steps as fit in the budget.
@@ -96,9 +111,19 @@ func (p Peer) Play(ctx context.Context, script *workload.Script, budget time.Dur
 	traffic := slices.Concat(script.Warm, script.Timed)
 	traffic = traffic[:min(len(traffic), mostSteps)]
 	load := slices.DeleteFunc(slices.Clone(script.Load), func(step stream.Step) bool { return step.Kind == stream.Exec })
+	var schema strings.Builder
+	for _, table := range script.Tables {
+		schema.WriteString(table.DDL())
+	}
+	files, err := measure.TempDir()
+	if err != nil {
+		return outcome, err
+	}
+	defer os.RemoveAll(files)
 	var input bytes.Buffer
 	err = json.NewEncoder(&input).Encode(map[string]any{
-		"tables": script.Tables, "load": len(load), "views": len(script.Views), "warm": min(len(script.Warm), mostWarm),
+		"tables": script.Tables, "schema": schema.String(), "dir": files,
+		"load": len(load), "views": len(script.Views), "warm": min(len(script.Warm), mostWarm),
 		"budget": budget.Milliseconds(), "opening": opening.Milliseconds(),
 	})
 	if err := errors.Join(err, workload.Write(&input, slices.Concat(load, script.Views, traffic))); err != nil {

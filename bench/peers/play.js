@@ -9,11 +9,14 @@ import { setImmediate } from "node:timers/promises";
  * @typedef {{name: string, columns: string[], key: string[]}} Table
  * @typedef {{table: Table, key: string | number, before?: Row, after?: Row}} Change
  * @typedef {{insert?: string, update?: string, delete?: string, row?: Row, key?: Row}} StreamChange
- * @typedef {{tx?: StreamChange[], watch?: string, args?: Value[], unwatch?: string}} StreamStep
+ * @typedef {{tx?: StreamChange[], watch?: string, query?: string, args?: Value[], unwatch?: string}} StreamStep
+ * @typedef {{query: string, sql: string, args: Value[]}} Watch A query by its name and as SQL.
  * @typedef {{rows: () => unknown[], close: () => unknown}} View
  *
  * @typedef {object} Header
  * @property {Table[]} tables
+ * @property {string} schema The statements that create the tables and their indexes.
+ * @property {string} dir An empty directory for the peer's files.
  * @property {number} load How many steps there are of each part of the script. The rest are timed.
  * @property {number} views
  * @property {number} warm
@@ -21,26 +24,26 @@ import { setImmediate } from "node:timers/promises";
  * @property {number} opening Milliseconds that opening the views may be expected to take.
  *
  * @typedef {object} Peer
- * @property {Record<string, (...args: Value[]) => View>} queries Each opens a view.
+ * @property {(watch: Watch) => View} open
+ * @property {(watch: Watch) => string | undefined} [refusal] Why it cannot open a view. It is asked while the tables are empty.
  * @property {(changes: Change[]) => () => unknown} prepare Returns what commits the changes, which alone is timed.
  */
 
-/**
- * @param {(tables: Table[]) => Peer} start
- * @param {Record<string, string>} lacks What the peer would need for each query that it cannot express.
- */
-export async function play(start, lacks = {}) {
+/** @param {(header: Header) => Peer} start */
+export async function play(start) {
   const [first, ...lines] = (await text(process.stdin)).trimEnd().split("\n");
   /** @type {Header} */
   const header = JSON.parse(first);
-  const firstView = lines.findIndex((line) => line.startsWith('{"watch"'));
-  const lack = lacks[queryOf(JSON.parse(lines[firstView]).watch)];
-  const outcome = lack ? { lacks: lack } : await time(start(header.tables), header, lines);
+  const peer = start(header);
+  const watches = lines.filter((line) => line.startsWith('{"watch"')).map((line) => watchOf(JSON.parse(line)));
+  const queries = new Map(watches.map((watch) => [watch.query, watch]));
+  const refusal = [...queries.values()].map((watch) => peer.refusal?.(watch)).find(Boolean);
+  const outcome = refusal ? { refusal } : await time(peer, header, lines);
   process.stdout.write(JSON.stringify(outcome), () => process.exit());
 }
 
-/** @param {string} view */
-const queryOf = (view) => view.split("/")[0];
+/** @type {(step: StreamStep) => Watch} */
+const watchOf = ({ watch = "", query = "", args = [] }) => ({ query: watch.split("/")[0], sql: query, args });
 
 /**
  * @param {Peer} peer
@@ -52,9 +55,11 @@ async function time(peer, header, lines) {
   const views = new Map();
   const resolve = resolver(header.tables);
   const steps = lines.map((line) => {
-    const { tx, watch, args = [], unwatch = "" } = /** @type {StreamStep} */ (JSON.parse(line));
+    /** @type {StreamStep} */
+    const step = JSON.parse(line);
+    const { tx, watch, unwatch = "" } = step;
     if (tx) return { counts: 1, run: peer.prepare(tx.map(resolve)) };
-    if (watch) return { counts: 1, run: () => views.set(watch, peer.queries[queryOf(watch)](...args)) };
+    if (watch) return { counts: 1, run: () => views.set(watch, peer.open(watchOf(step))) };
     const close = () => {
       const view = views.get(unwatch);
       views.delete(unwatch);
@@ -78,20 +83,32 @@ async function time(peer, header, lines) {
   };
   const traffic = header.load + header.views;
   await playTo(header.load, Infinity);
+  const loaded = performance.now();
   // The first view builds indexes. The next few tell whether all of them can open in time.
   await playTo(traffic, 0);
   const sample = await playTo(traffic, 1000);
   if (((traffic - at) * sample.milliseconds) / sample.counted < header.opening) await playTo(traffic, Infinity);
   const opened = at - header.load;
+  const opening = Math.round((performance.now() - loaded) * 1e6);
   at = traffic;
   await playTo(traffic + header.warm, header.budget);
   const { counted, milliseconds } = await playTo(steps.length, header.budget);
   return {
     opened,
+    opening,
     played: at - traffic,
     nanoseconds: Math.round((milliseconds * 1e6) / counted),
-    views: Object.fromEntries([...views].map(([name, view]) => [name, view.rows()])),
+    ...read(views),
   };
+}
+
+/** @param {Map<string, View>} views */
+function read(views) {
+  try {
+    return { views: Object.fromEntries([...views].map(([name, view]) => [name, view.rows()])) };
+  } catch (error) {
+    return { unreadable: error instanceof Error ? error.message : String(error) };
+  }
 }
 
 /**

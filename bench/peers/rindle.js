@@ -6,7 +6,7 @@ import { play } from "./play.js";
 
 /**
  * @import { Ast, Condition, CorrelatedSubquery, FlatChange, OrderPart, SimpleOp } from "@rindle/wasm"
- * @import { Peer, Row, Table, Value } from "./play.js"
+ * @import { Header, Peer, Row, Value } from "./play.js"
  */
 
 /** @type {(name: string, op: SimpleOp, value: Value) => Condition} */
@@ -76,14 +76,17 @@ const queries = {
   }),
 };
 
+/** @type {Record<string, string>} What it would need for each of the other queries. */
+const lacks = { mostVoted: "ordering by a count", unshipped: "sums", unread: "a subquery tied by >" };
+
 /** @type {(name: string, value: any) => unknown} Gives a row the shape that it has in SQL. */
 function likeSQL(name, value) {
   if (name === "bug" || name === "urgent") return undefined;
   return name === "assignee" || name === "author" ? (value[0] ?? null) : value;
 }
 
-/** @type {(tables: Table[]) => Peer} */
-function start(tables) {
+/** @type {(header: Header) => Peer} */
+function start({ tables }) {
   const db = new Db();
   for (const { name, columns, key } of tables) {
     db.registerTable(name, { columns, primaryKey: key.map((column) => columns.indexOf(column)) }, true);
@@ -107,7 +110,8 @@ function start(tables) {
   };
   const cells = (/** @type {Row | undefined} */ row) => row && Object.values(row);
   return {
-    queries: Object.fromEntries(Object.entries(queries).map(([name, query]) => [name, (...args) => open(query(...args))])),
+    open: ({ query, args }) => open(queries[query](...args)),
+    refusal: ({ query }) => lacks[query] && `cannot express ${lacks[query]}`,
     prepare(changes) {
       const writes = changes.map(({ table, before, after }) => ({ table: table.name, before: cells(before), after: cells(after) }));
       return () => {
@@ -125,8 +129,4 @@ function start(tables) {
 }
 
 await initWasm();
-await play(start, {
-  mostVoted: "ordering by a count",
-  unshipped: "sums",
-  unread: "a subquery tied by >",
-});
+await play(start);

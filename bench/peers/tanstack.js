@@ -20,7 +20,7 @@ import { keyOf, play } from "./play.js";
 
 /**
  * @import { Collection, InitialQueryBuilder, QueryBuilder, SyncConfig } from "@tanstack/db"
- * @import { Peer, Table, Value } from "./play.js"
+ * @import { Header, Peer, Value } from "./play.js"
  * @typedef {Record<string, any>} AnyRow The tables are known only when the script runs.
  * @typedef {QueryBuilder<any>} Query
  */
@@ -167,8 +167,8 @@ function likeSQL(name, value) {
   return value ?? null;
 }
 
-/** @type {(tables: Table[]) => Peer} */
-function start(tables) {
+/** @type {(header: Header) => Peer} */
+function start({ tables }) {
   /** @type {Record<string, Collection<AnyRow>>} */
   const collections = {};
   /** @type {Record<string, Parameters<SyncConfig<AnyRow>["sync"]>[0]>} */
@@ -201,10 +201,9 @@ function start(tables) {
       },
     };
   };
+  const queries = queriesOn(collections);
   return {
-    queries: Object.fromEntries(
-      Object.entries(queriesOn(collections)).map(([name, query]) => [name, (...args) => open((q) => query(q, ...args))]),
-    ),
+    open: ({ query, args }) => open((q) => queries[query](q, ...args)),
     // A transaction covers one collection, so a step that changes several commits once on each.
     prepare(changes) {
       const touched = [...new Set(changes.map(({ table }) => feeds[table.name]))];

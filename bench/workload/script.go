@@ -18,6 +18,13 @@ type Script struct {
 	Ordered bool // every query orders its rows fully
 }
 
+// WithoutViews returns the script with none of its first views.
+func (s *Script) WithoutViews() *Script {
+	bare := *s
+	bare.Views = nil
+	return &bare
+}
+
 // Count returns how many of the steps a time is divided by: all but those that close a view.
 func Count(steps []stream.Step) (n int) {
 	for i := range steps {
