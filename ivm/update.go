@@ -163,8 +163,10 @@ func check[T any](snapshot *engine.Snapshot) error {
 	if err != nil {
 		return err
 	}
+	var scratch, zero T
 	for _, row := range snapshot.Rows.All() {
-		if _, err := decoder.Decode(row); err != nil {
+		scratch = zero
+		if err := decoder.Into(&scratch, row); err != nil {
 			return err
 		}
 	}
@@ -172,13 +174,12 @@ func check[T any](snapshot *engine.Snapshot) error {
 }
 
 func decodeAll[T any](decoder *scan.Decoder[T], snapshot *engine.Snapshot) ([]T, error) {
-	rows := make([]T, 0, snapshot.Rows.Len())
+	rows, i := make([]T, snapshot.Rows.Len()), 0
 	for _, row := range snapshot.Rows.All() {
-		decoded, err := decoder.Decode(row)
-		if err != nil {
+		if err := decoder.Into(&rows[i], row); err != nil {
 			return nil, err
 		}
-		rows = append(rows, decoded)
+		i++
 	}
 	return rows, nil
 }
@@ -251,15 +252,17 @@ func (u *Update[T]) addRedecoded(before func(identity string, row value.Row) T) 
 }
 
 func decodeChanges[T any](changes []result.Change, before, after *scan.Decoder[T]) (decoded []Change[T], err error) {
-	decode := func(decoder *scan.Decoder[T], row value.Row) (out T) {
+	decode := func(decoder *scan.Decoder[T], into *T, row value.Row) {
 		if row != nil && err == nil {
-			out, err = decoder.Decode(row)
+			err = decoder.Into(into, row)
 		}
-		return out
 	}
 	decoded = make([]Change[T], len(changes))
 	for i, c := range changes {
-		decoded[i] = Change[T]{ChangeKind(c.Kind), c.Key, decode(before, c.Old), decode(after, c.New), c.From, c.To}
+		d := &decoded[i]
+		d.Kind, d.Key, d.From, d.To = ChangeKind(c.Kind), c.Key, c.From, c.To
+		decode(before, &d.Old, c.Old)
+		decode(after, &d.New, c.New)
 	}
 	return decoded, err
 }

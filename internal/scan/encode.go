@@ -33,12 +33,12 @@ func Encode(table string, row any) (_ *mutation.Target, _ value.Row, err error) 
 }
 
 func encodeStruct(table string, v reflect.Value) (*mutation.Target, value.Row, error) {
-	columns, err := columnsOf(v.Type())
+	layout, err := layoutOf(table, v.Type())
 	if err != nil {
 		return nil, nil, err
 	}
-	names, values := make([]string, 0, 32), make(value.Row, 0, len(columns))
-	for _, c := range columns {
+	names, values := make([]string, 0, 32), make(value.Row, 0, len(layout.columns))
+	for _, c := range layout.columns {
 		f, err := v.FieldByIndexErr(c.field.index)
 		if err != nil {
 			continue
@@ -50,7 +50,38 @@ func encodeStruct(table string, v reflect.Value) (*mutation.Target, value.Row, e
 		names = append(names, c.name)
 		values = append(values, cell)
 	}
+	if len(values) == len(layout.columns) {
+		return layout.whole, values, nil
+	}
 	return intern(table, names), values, nil
+}
+
+// layout is how one type of struct is written to one table.
+type layout struct {
+	columns []column
+	whole   *mutation.Target // of a row that leaves no column out
+}
+
+type layoutKey struct {
+	table string
+	t     reflect.Type
+}
+
+var layouts cache[layoutKey, layout]
+
+func layoutOf(table string, t reflect.Type) (layout, error) {
+	if found, ok := layouts.get(layoutKey{table, t}); ok {
+		return found, nil
+	}
+	columns, err := columnsOf(t)
+	if err != nil {
+		return layout{}, err
+	}
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.name
+	}
+	return layouts.add(layoutKey{table, t}, layout{columns, intern(table, names)}), nil
 }
 
 func encodeMap(table string, v reflect.Value) (*mutation.Target, value.Row, error) {
@@ -95,13 +126,8 @@ type column struct {
 	get   getter
 }
 
-var columnLists cache[reflect.Type, []column]
-
 // columnsOf names the fields of a struct. An outer field hides an embedded one with the same column.
 func columnsOf(t reflect.Type) ([]column, error) {
-	if columns, ok := columnLists.get(t); ok {
-		return columns, nil
-	}
 	fields := fieldsOf(t)
 	nameOf := func(f *field) string { return cmp.Or(f.db, f.json, snakeCase(f.name)) }
 	outermost := map[string]*field{}
@@ -123,7 +149,7 @@ func columnsOf(t reflect.Type) ([]column, error) {
 	if columns == nil {
 		return nil, fmt.Errorf("%w %v: it has no exported fields", ErrUnsupportedType, t)
 	}
-	return columnLists.add(t, columns), nil
+	return columns, nil
 }
 
 // snakeCase turns UserID into user_id, HTTPStatus into http_status and TagIDs into tag_ids.

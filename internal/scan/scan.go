@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/value"
@@ -98,10 +99,15 @@ func planned(t reflect.Type, names []string, origins []origin, plan func() (rowS
 // Decode returns row as a T that shares nothing mutable with it, or with any other T.
 func (d *Decoder[T]) Decode(row value.Row) (T, error) {
 	var result, zero T
-	if err := d.fill(reflect.ValueOf(&result).Elem(), row); err != nil {
+	if err := d.Into(&result, row); err != nil {
 		return zero, err
 	}
 	return result, nil
+}
+
+// Into is Decode for a zero T that has its place already, which spares an allocation. After an error, it is partly filled.
+func (d *Decoder[T]) Into(dst *T, row value.Row) error {
+	return d.fill(reflect.ValueOf(dst).Elem(), row)
 }
 
 var (
@@ -148,9 +154,10 @@ func planRow(t reflect.Type, names []string, origins []origin) (rowSetter, error
 // planStruct gives each name a field of t. Of nested members with one name, the last counts.
 func planStruct(t reflect.Type, names []string, origins []origin) (rowSetter, error) {
 	type target struct {
-		cell  int
-		field *field
-		set   setter
+		cell   int
+		field  *field
+		set    setter
+		direct direct
 	}
 	fields := fieldsOf(t)
 	targets := make([]target, 0, len(names))
@@ -172,10 +179,15 @@ func planStruct(t reflect.Type, names []string, origins []origin) (rowSetter, er
 			return nil, within(name, fmt.Errorf("field %v.%s: %w", t, f.name, err))
 		}
 		taken[f] = len(targets)
-		targets = append(targets, target{i, f, set})
+		targets = append(targets, target{i, f, set, directTo(t, f, origins[i])})
 	}
 	return func(dst reflect.Value, row value.Row) error {
-		for _, target := range targets {
+		base := unsafe.Pointer(dst.UnsafeAddr())
+		for i := range targets {
+			target := &targets[i]
+			if target.direct.store(base, row[target.cell]) {
+				continue
+			}
 			if err := target.set(target.field.in(dst), row[target.cell]); err != nil {
 				return within(names[target.cell], err)
 			}

@@ -86,6 +86,38 @@ func TestStruct(t *testing.T) {
 	}
 }
 
+type doubled int64
+
+func (d *doubled) Scan(src any) error {
+	*d = doubled(2 * src.(int64))
+	return nil
+}
+
+func TestFieldsThatTakeCellsAsTheyAre(t *testing.T) {
+	type Inner struct {
+		Small int8
+		Count int
+	}
+	type Behind struct{ Far int64 }
+	type row struct {
+		Name string
+		Inner
+		*Behind
+		Ratio     float64
+		Twice     doubled
+		Converted int64
+		At        string
+	}
+	columns := []string{"name", "small", "count", "far", "ratio", "twice", "converted", "at"}
+	d, err := ForQuery[row](columns, []string{7: "DATETIME"})
+	require.NoError(t, err)
+	got, err := d.Decode(value.Row{
+		value.Text("ann"), value.Int(1), value.Int(-2), value.Int(3), value.Real(0.5), value.Int(4), value.Text("5"), value.Text("2020-01-02 03:04:05"),
+	})
+	require.NoError(t, err)
+	assert.Equal(t, row{"ann", Inner{1, -2}, &Behind{3}, 0.5, 8, 5, "2020-01-02T03:04:05Z"}, got)
+}
+
 func TestColumnsThatDoNotMatch(t *testing.T) {
 	for message, columns := range map[string][]string{
 		`column "count(*)": no matching field in scan.Issue`:                     {"id", "count(*)"},
