@@ -7,6 +7,9 @@ import (
 
 const none = -1
 
+// smallRoom is the entries that four edits can take. So many fit on the stack.
+const smallRoom = 18
+
 // entry is one element of one version, or a run of elements that both versions hold untouched.
 type entry[V any] struct {
 	key        string
@@ -26,10 +29,13 @@ type alignment[V any] struct {
 	from     *seq.Tree[V] // where the elements of runs are found
 }
 
-// alignEdits pairs the entries that have the same key.
-func alignEdits[V any](from *seq.Tree[V], edits []seq.Edit[V]) alignment[V] {
+// alignEdits pairs the entries that have the same key. It uses room if that is enough, as it is for the
+// few edits of most updates.
+func alignEdits[V any](room []entry[V], from *seq.Tree[V], edits []seq.Edit[V]) alignment[V] {
 	n := len(edits) + min(len(edits), 64) + 1
-	room := make([]entry[V], 2*n)
+	if len(room) < 2*n {
+		room = make([]entry[V], 2*n)
+	}
 	a := alignment[V]{old: room[:0:n], new: room[n:n], from: from}
 	oldPos, newPos := 0, 0
 	untouched := func(run int) {

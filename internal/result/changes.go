@@ -45,7 +45,7 @@ func Changes(from, to *seq.Tree[value.Row]) []Change {
 	if len(edits) == 0 {
 		return nil
 	}
-	a := alignEdits(from, edits)
+	a := alignEdits(make([]entry[value.Row], smallRoom), from, edits)
 	a.pairByIdentity()
 	a.markStaying(value.SameRow)
 	var changes []Change

@@ -203,7 +203,7 @@ func TestWorkFollowsTheChange(t *testing.T) {
 		to := from.Freeze()
 		to.Delete(keyOf(n/2, n/2))
 		to.Set(keyOf(-1, n/2), row(n/2, "b"))
-		a := alignEdits(&from, seq.Diff(&from, &to, value.SameRow))
+		a := alignEdits(nil, &from, seq.Diff(&from, &to, value.SameRow))
 		require.Len(t, a.old, 3, "the row, and the runs before and after it")
 		return testing.AllocsPerRun(5, func() {
 			Changes(&from, &to)

@@ -76,7 +76,7 @@ func patchKeyed[V any](p *patcher, l *list[V], from, to *seq.Tree[V], edits []se
 	if shifts && seq.Equal(from, to, l.equivalent) {
 		return
 	}
-	a := alignEdits(from, edits)
+	a := alignEdits(make([]entry[V], smallRoom), from, edits)
 	a.pairByIdentity()
 	a.pairEqual(l.same, l.hash)
 	patchAligned(p, l, &a)

@@ -1,5 +1,7 @@
 package seq
 
+import "unsafe"
+
 // cursor walks a tree a whole node at a time, so that shared nodes are passed without being opened.
 type cursor[V any] struct {
 	levels [maxHeight]Run[*node[V]] // what is still to visit of each open node
@@ -39,14 +41,55 @@ func (c *cursor[V]) open(n *node[V]) {
 
 func (c *cursor[V]) next() Entry[V] {
 	e := c.items[0]
-	c.items = c.items[1:]
-	c.pos++
+	c.skip(1)
 	return e
+}
+
+// last returns the last node still to visit, if all that are left are siblings.
+func (c *cursor[V]) last() *node[V] {
+	if c.depth != 1 {
+		return nil
+	}
+	return c.levels[0][len(c.levels[0])-1].Val
+}
+
+func (c *cursor[V]) dropLast() {
+	c.levels[0] = c.levels[0][:len(c.levels[0])-1]
+	if len(c.levels[0]) == 0 {
+		c.depth = 0
+	}
+}
+
+func (c *cursor[V]) skip(items int) {
+	c.items = c.items[items:]
+	c.pos += items
+}
+
+// copied returns how many entries at the start of two runs are alike bit for bit, as a leaf's are in its copy.
+func copied[V any](a, b Run[V]) (n int) {
+	bits := func(r Run[V]) string {
+		return unsafe.String((*byte)(unsafe.Pointer(&r[0])), len(r)*int(unsafe.Sizeof(r[0])))
+	}
+	for _, stride := range [...]int{8, 1} {
+		for n+stride <= min(len(a), len(b)) && bits(a[n:n+stride]) == bits(b[n:n+stride]) {
+			n += stride
+		}
+	}
+	return n
 }
 
 // align skips what both cursors share, and leaves each at an entry or at its end.
 func align[V any](a, b *cursor[V]) {
 	for {
+		// No position depends on a shared end, so its nodes need not be fetched for their counts.
+		for a.last() != nil && a.last() == b.last() {
+			a.dropLast()
+			b.dropLast()
+		}
+		if n := copied(a.items, b.items); n > 0 {
+			a.skip(n)
+			b.skip(n)
+		}
 		switch x, y := a.top(), b.top(); {
 		case x == nil && y == nil:
 			return
