@@ -38,7 +38,7 @@ func JSON[T any]() Format {
 		decoder, err := scan.ForQuery[T](columns.SQL, columns.Types)
 		decoded := make([]T, len(rows))
 		for i := 0; i < len(rows) && err == nil; i++ {
-			decoded[i], err = decoder.Decode(rows[i])
+			err = decoder.Into(&decoded[i], rows[i])
 		}
 		return decoded, err
 	}

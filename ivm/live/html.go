@@ -6,7 +6,8 @@ import (
 	"html"
 	"io"
 	"net/http"
-	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/result"
@@ -53,11 +54,16 @@ func datastarFailure(message string) []byte {
 	return fmt.Appendf(nil, "event: datastar-patch-signals\ndata: signals {\"_liveError\":%s}\n\n", result.AppendString(nil, message))
 }
 
-var lineEnd = regexp.MustCompile(`\r\n?|\n`)
+var toLineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // appendLines appends the rest of an event, with each line of a text in a field of its own.
 func appendLines(event []byte, prefix, text string) []byte {
-	for _, line := range lineEnd.Split(text, -1) {
+	if strings.Contains(text, "\r") {
+		text = toLineFeeds.Replace(text)
+	}
+	lines := strings.Count(text, "\n") + 1
+	event = slices.Grow(event, len(text)+lines*len(prefix)+len("\n\n"))
+	for line := range strings.SplitSeq(text, "\n") {
 		event = append(append(append(event, prefix...), line...), '\n')
 	}
 	return append(event, '\n')
