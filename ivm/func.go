@@ -148,16 +148,20 @@ func (u *Update[T]) decodeByFunc(ctx context.Context, last Update[T], query *int
 
 func (u *Update[T]) decodeWhole(ctx context.Context) error {
 	rows, err := u.made.query.DecodeAll(ctx, u.snapshot.Columns.ForFunc(), &u.snapshot.Rows)
-	for i, row := range rows {
-		k, _ := u.snapshot.Rows.At(i)
-		u.made.rows.Set(key.Identity(k), row)
+	if err != nil {
+		return err
+	}
+	i := 0
+	for k := range u.snapshot.Rows.All() {
+		u.made.rows.Set(key.Identity(k), rows[i])
+		i++
 	}
 	u.typed.rows = rows
-	return err
+	return nil
 }
 
 func (u *Update[T]) decodeChanged(ctx context.Context, last Update[T]) error {
-	u.made.rows, u.typed.before = last.made.rows.Freeze(), last.typed.ready()
+	u.made.rows, u.typed.before = last.made.rows.Freeze(), last.typed.handOver()
 	var (
 		identities []string
 		stored     []value.Row

@@ -8,6 +8,7 @@ import (
 
 	"github.com/freshet-db/freshet/internal/engine"
 	"github.com/freshet-db/freshet/internal/intercept"
+	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/result"
 	"github.com/freshet-db/freshet/internal/scan"
 	"github.com/freshet-db/freshet/internal/value"
@@ -27,9 +28,13 @@ type Update[T any] struct {
 // its rows when asked: from the rows before if somebody asked for those, or else from the snapshot.
 type typed[T any] struct {
 	mu      sync.Mutex
-	rows    []T
+	rows    []T // until the next update takes them over
 	before  []T
 	changes []Change[T]
+
+	// The changes' old rows are decoded from these when somebody asks, since most loops want only the new.
+	stored     []result.Change
+	oldDecoder *scan.Decoder[T]
 }
 
 // ChangeKind is what happened to a row.
@@ -82,34 +87,43 @@ func (u Update[T]) Rows() []T {
 	if u.snapshot == nil {
 		return nil
 	}
-	t := u.typed
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	u.typed.mu.Lock()
+	defer u.typed.mu.Unlock()
+	return slices.Clone(u.rowsLocked())
+}
+
+func (u Update[T]) rowsLocked() []T {
 	// Each change shifts the slice, so many are dearer than decoding again.
 	const mostShifts = 64
+	t := u.typed
 	switch {
 	case t.rows != nil:
 	case t.before != nil && len(t.changes) <= mostShifts:
-		t.rows = append(make([]T, 0, len(t.before)+len(t.changes)), t.before...)
-		for _, c := range t.changes {
-			if c.Kind == Changed {
-				t.rows[c.To] = c.New
-				continue
-			}
-			if c.From >= 0 {
-				t.rows = slices.Delete(t.rows, c.From, c.From+1)
-			}
-			if c.To >= 0 {
-				t.rows = slices.Insert(t.rows, c.To, c.New)
-			}
-		}
+		t.rows = edited(t.before, t.changes)
 	case u.made != nil:
 		t.rows = u.made.inOrderOf(u.snapshot)
 	default:
 		t.rows, _ = decodeAll(u.decoder, u.snapshot) // each row was decoded when it entered
 	}
 	t.before = nil
-	return slices.Clone(t.rows)
+	return t.rows
+}
+
+// edited makes changes to rows, in place.
+func edited[T any](rows []T, changes []Change[T]) []T {
+	for _, c := range changes {
+		if c.Kind == Changed {
+			rows[c.To] = c.New
+			continue
+		}
+		if c.From >= 0 {
+			rows = slices.Delete(rows, c.From, c.From+1)
+		}
+		if c.To >= 0 {
+			rows = slices.Insert(rows, c.To, c.New)
+		}
+	}
+	return rows
 }
 
 // Changes returns what turns the loop's previous result into this one: first the rows that left, then
@@ -119,14 +133,29 @@ func (u Update[T]) Changes() []Change[T] {
 	if u.snapshot == nil {
 		return nil
 	}
+	t := u.typed
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if u.previous != nil {
-		return slices.Clone(u.typed.changes)
+		t.decodeOldLocked()
+		return slices.Clone(t.changes)
 	}
-	changes := make([]Change[T], u.Len())
-	for i, c := range u.snapshot.Changes(nil) {
-		changes[i] = Change[T]{Kind: Entered, Key: c.Key, New: u.typed.rows[i], From: -1, To: i}
+	rows := u.rowsLocked()
+	changes := make([]Change[T], 0, len(rows))
+	for k := range u.snapshot.Rows.All() {
+		i := len(changes)
+		changes = append(changes, Change[T]{Kind: Entered, Key: key.Identity(k), New: rows[i], From: -1, To: i})
 	}
 	return changes
+}
+
+func (t *typed[T]) decodeOldLocked() {
+	for i, c := range t.stored {
+		if c.Old != nil {
+			_ = t.oldDecoder.Into(&t.changes[i].Old, c.Old) // it was decoded so when it entered
+		}
+	}
+	t.stored = nil
 }
 
 // JSON returns the result as a JSON array of objects.
@@ -203,11 +232,13 @@ func (u Update[T]) next(ctx context.Context, step engine.Step, at int) (next Upd
 	return next, nil
 }
 
-// ready returns the rows, if somebody has asked for them.
-func (t *typed[T]) ready() []T {
+// handOver gives up the rows, if somebody has asked for them, so that the next update can edit them without a copy.
+func (t *typed[T]) handOver() []T {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.rows
+	rows := t.rows
+	t.rows = nil
+	return rows
 }
 
 // decodeByFields fills in an update that follows last.
@@ -218,12 +249,13 @@ func (u *Update[T]) decodeByFields(last Update[T]) (err error) {
 			u.typed.rows, err = decodeAll(u.decoder, u.snapshot)
 		}
 	} else {
-		u.decoder, u.typed.before = last.decoder, last.typed.ready()
+		u.decoder, u.typed.before = last.decoder, last.typed.handOver()
 	}
 	if err != nil || last.snapshot == nil {
 		return err
 	}
-	u.typed.changes, err = decodeChanges(u.snapshot.Changes(last.snapshot), last.decoder, u.decoder)
+	u.typed.stored, u.typed.oldDecoder = u.snapshot.Changes(last.snapshot), last.decoder
+	u.typed.changes, err = decodeNew(u.typed.stored, u.decoder)
 	if err == nil && u.decoder != last.decoder {
 		u.addRedecoded(func(_ string, row value.Row) T {
 			old, _ := last.decoder.Decode(row) // it was decoded so when it entered
@@ -251,18 +283,18 @@ func (u *Update[T]) addRedecoded(before func(identity string, row value.Row) T) 
 	}
 }
 
-func decodeChanges[T any](changes []result.Change, before, after *scan.Decoder[T]) (decoded []Change[T], err error) {
-	decode := func(decoder *scan.Decoder[T], into *T, row value.Row) {
-		if row != nil && err == nil {
-			err = decoder.Into(into, row)
-		}
-	}
-	decoded = make([]Change[T], len(changes))
+// decodeNew leaves out the old rows.
+func decodeNew[T any](changes []result.Change, decoder *scan.Decoder[T]) ([]Change[T], error) {
+	decoded := make([]Change[T], len(changes))
 	for i, c := range changes {
 		d := &decoded[i]
 		d.Kind, d.Key, d.From, d.To = ChangeKind(c.Kind), c.Key, c.From, c.To
-		decode(before, &d.Old, c.Old)
-		decode(after, &d.New, c.New)
+		if c.New == nil {
+			continue
+		}
+		if err := decoder.Into(&d.New, c.New); err != nil {
+			return nil, err
+		}
 	}
-	return decoded, err
+	return decoded, nil
 }

@@ -172,6 +172,30 @@ func TestRowsOfEachUpdateEqualTheResult(t *testing.T) {
 	}
 }
 
+func TestKeptUpdatesStayAsTheyWere(t *testing.T) {
+	db := inMemory(t, itemSchema)
+	db.apply(put(1, "a", 0), put(2, "b", 0))
+	updates := loopOver(t, watch[item](db, `SELECT * FROM item ORDER BY id`).Updates(soon(t)))
+	var kept []ivm.Update[item]
+	for n := range int64(3) {
+		update := updates.next()
+		require.Equal(t, []item{{1, "a", n}, {2, "b", 0}}, update.Rows())
+		kept = append(kept, update)
+		db.apply(put(1, "a", n+1))
+	}
+	for i, update := range kept {
+		n := int64(i)
+		require.Equal(t, []item{{1, "a", n}, {2, "b", 0}}, update.Rows())
+		for range 2 {
+			change := update.Changes()[0]
+			require.Equal(t, item{1, "a", n}, change.New)
+			if i > 0 {
+				require.Equal(t, item{1, "a", n - 1}, change.Old)
+			}
+		}
+	}
+}
+
 func TestASlowReaderSkipsVersions(t *testing.T) {
 	onBothStores(t, itemSchema, func(t *testing.T, db *fixture) {
 		updates := follow(t, watch[int64](db, `SELECT n FROM item`))
