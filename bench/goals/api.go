@@ -40,7 +40,7 @@ func (b *Bench) api(ctx context.Context) error {
 				return 0, err
 			}
 			defer db.Close()
-			return deliver(ctx, db, "SELECT * FROM item ORDER BY id", restock(b.Size.Seed, rows, b.Size.Fewer(30_000)), ownGoroutine[item])
+			return deliver(ctx, db, allItems, restock(b.Size.Seed, rows, b.Size.Fewer(30_000)), ownGoroutine[item])
 		}
 	}
 	rows := b.Size.Of(100_000)

@@ -23,6 +23,7 @@ var All = []Goal{
 	{"memory", "Memory on a large file", (*Bench).memory},
 	{"scale", "Ten times the rows, on the memory store: time a step", (*Bench).tenTimes},
 	{"api", "The public Go API, on the memory store: from Apply until a subscriber holds the typed changes", (*Bench).api},
+	{"readers", "Each way to read a view, on the memory store: until the reader holds the first result, and from Apply until it holds the next", (*Bench).readers},
 	{"rerun", "Against rerunning every view that reads a changed table, on the SQLite store: time after the commit", (*Bench).rerun},
 	{"kinds", "Lists, JSON, search, the clock, windows and recursion, on a file: rerunning the views against their time after a commit", (*Bench).kinds},
 	{"first", "A first result, on the SQLite store", (*Bench).firstResult},
