@@ -80,6 +80,7 @@ func (d *database) timedCopy(b *testing.B, options postgres.Options) *follower {
 }
 
 // BenchmarkTransaction reports the command's peak resident memory, once it has applied one transaction to a file.
+// Its view holds one row, since a view's own state would grow with the table.
 func BenchmarkTransaction(b *testing.B) {
 	server := newServer(b)
 	path, err := binary()
@@ -87,7 +88,7 @@ func BenchmarkTransaction(b *testing.B) {
 	for _, rows := range []int{100_000, 1_000_000, 4_000_000} {
 		b.Run(strconv.Itoa(rows), func(b *testing.B) {
 			d := databaseOn(b, server, "CREATE TABLE t (id int PRIMARY KEY, body text)")
-			cmd := exec.CommandContext(b.Context(), path, "watch", "--json", "--file", b.TempDir()+"/copy.db", d.url, "SELECT id % 10, count(*) FROM t GROUP BY 1")
+			cmd := exec.CommandContext(b.Context(), path, "watch", "--json", "--file", b.TempDir()+"/copy.db", d.url, "SELECT max(id) FROM t")
 			stdout, err := cmd.StdoutPipe()
 			require.NoError(b, err)
 			require.NoError(b, cmd.Start())
@@ -96,7 +97,7 @@ func BenchmarkTransaction(b *testing.B) {
 			require.True(b, lines.Scan())
 			d.exec(fmt.Sprintf("INSERT INTO t SELECT i, md5(i::text) FROM generate_series(1, %d) i", rows))
 			require.True(b, lines.Scan())
-			require.Contains(b, lines.Text(), strconv.Itoa(rows/10))
+			require.Contains(b, lines.Text(), strconv.Itoa(rows))
 			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 			require.NoError(b, err)
 			b.ReportMetric(numberAfter("VmHWM:", status)/1024, "peak-MiB")

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -139,6 +140,7 @@ func (c *chaos) spawn(t *testing.T) {
 	path, err := binary()
 	require.NoError(t, err)
 	c.cmd = program.Command(t, path, "watch", "--json", "--file", c.path, "--slot", "chaos", c.url, chaosState)
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // or it would wait for its server for ever
 	c.process = program.Start(t, c.cmd)
 }
 
