@@ -64,6 +64,7 @@ func TestServeFromAFileThatResumes(t *testing.T) {
 	queries := testkit.Saved(t, "queries.sql", "-- name: N :many\nSELECT n FROM public.t WHERE id = $1;\n-- name: Keyless :many\nSELECT * FROM keyless;")
 	p := command(t, "serve", "--listen", "127.0.0.1:0", "--file", t.TempDir()+"/copy.db", "--slot", d.name, d.url, queries)
 	p.Stdout.Await(t, "\n")
+	p.Stderr.Await(t, "REPLICA IDENTITY FULL")
 	require.Regexp(t, `"Keyless" is left out.*REPLICA IDENTITY FULL`, p.Stderr.String())
 	address, _, _ := strings.Cut(strings.TrimPrefix(p.Stdout.String(), "Serving on "), "\n")
 	events := testkit.Get(t, http.DefaultClient, address+"N?1=1")

@@ -37,7 +37,9 @@ type session struct {
 
 	at      checkpoint // of the changes taken in so far
 	awaited commit     // that the stream must begin with, unless it is zero
-	discard bool       // no file can resume from the slot, so it goes when the session does
+	// unseen is how far the first step must go. Before it, a partition may have come and gone, and sent nothing.
+	unseen  pglogrepl.LSN
+	discard bool // no file can resume from the slot, so it goes when the session does
 }
 
 // open returns a session whose slot carries on from the copies.
@@ -155,7 +157,20 @@ func (s *session) resume(ctx context.Context) (gap string, err error) {
 	if from.Last.At >= s.at.Reached {
 		s.awaited = from.Last
 	}
-	return "", nil
+	if !s.catalog.Partitioned() {
+		return "", nil
+	}
+	s.unseen = now.End
+	return "", s.flushTo(ctx, s.unseen)
+}
+
+// flushTo lets the stream reach a position. Postgres sends only what it has flushed, and a quiet server can leave
+// an open transaction's WAL unflushed for many seconds. A commit flushes all before it.
+func (s *session) flushTo(ctx context.Context, position pglogrepl.LSN) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	_, err := s.conn.Exec(ctx, `SELECT pg_logical_emit_message(true, 'freshet', '') WHERE pg_current_wal_flush_lsn() < $1::text::pg_lsn`, position.String())
+	return err
 }
 
 // check fails with catalog.ErrChanged unless the copies still fit the tables, once some transactions have

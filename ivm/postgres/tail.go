@@ -133,7 +133,7 @@ func (t *tail) changesCopy(e wal.Event) bool {
 func (t *tail) step(ctx context.Context) error {
 	t.xids, t.changes = t.xids[:0], 0
 	err := t.copy.Store.Apply(ctx, func(tx mirror.Tx) (mirror.Position, error) {
-		for n := 0; t.open != nil || n < stepEvents && len(t.events)+len(t.stream.Events) > 0; n++ {
+		for n := 0; t.open != nil || t.at.Reached < t.unseen || n < stepEvents && len(t.events)+len(t.stream.Events) > 0; n++ {
 			if err := t.handle(ctx, tx); err != nil {
 				return "", err
 			}
@@ -231,18 +231,13 @@ func (t *tail) look(ctx context.Context) error {
 	return nil
 }
 
-// flushWAL serves a goal that is slow to come. Postgres sends only what it has flushed, and a quiet server can leave
-// an open transaction's WAL unflushed for many seconds. A commit flushes all before it.
+// flushWAL serves a goal that is slow to come.
 func (t *tail) flushWAL(ctx context.Context) error {
 	if len(t.goals) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	_, err := t.conn.Exec(ctx, `SELECT pg_logical_emit_message(true, 'freshet', '') WHERE pg_current_wal_flush_lsn() < $1::text::pg_lsn`,
-		t.goals[len(t.goals)-1].at.String())
-	t.flush.Reset(10 * flushAfter)
-	return err
+	defer t.flush.Reset(10 * flushAfter)
+	return t.flushTo(ctx, t.goals[len(t.goals)-1].at)
 }
 
 // save stores a position that has moved with no change to the tables, so that a named slot may follow it.

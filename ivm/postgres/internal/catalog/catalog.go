@@ -117,6 +117,11 @@ func (c *Catalog) Leaves() map[uint32]string {
 	return leaves
 }
 
+// Partitioned reports whether any table is.
+func (c *Catalog) Partitioned() bool {
+	return slices.ContainsFunc(c.Tables, func(t *Table) bool { return !t.Relations[0].Leaf() })
+}
+
 // HasNumeric reports whether "table.column" names a numeric column.
 func (c *Catalog) HasNumeric(name string) bool {
 	return slices.ContainsFunc(c.Tables, func(t *Table) bool {
