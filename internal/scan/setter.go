@@ -126,30 +126,33 @@ func container(dst reflect.Value, v value.Value, want value.Kind) (value.Value, 
 }
 
 func listSetter(set setter) setter {
-	return func(dst reflect.Value, v value.Value) error {
-		v, err := container(dst, v, value.KindArray)
-		if err != nil || v.IsNull() {
-			return err
-		}
-		switch n := v.Elements().Len(); {
-		case dst.Kind() == reflect.Array && dst.Len() != n:
-			return misfit(ErrConversion, v, dst.Type())
-		case dst.Kind() == reflect.Array:
-		case n == 0:
-			dst.Set(reflect.MakeSlice(dst.Type(), 0, 0))
-		default:
-			dst.Grow(n)
-			dst.SetLen(n)
-		}
-		i := 0
-		for _, element := range v.Elements().All() {
-			if err := set(dst.Index(i), element); err != nil {
-				return atIndex(i, err)
-			}
-			i++
-		}
-		return nil
+	return func(dst reflect.Value, v value.Value) error { return setList(dst, v, set) }
+}
+
+// setList is no closure, since in one its loop's variables would be allocated.
+func setList(dst reflect.Value, v value.Value, set setter) error {
+	v, err := container(dst, v, value.KindArray)
+	if err != nil || v.IsNull() {
+		return err
 	}
+	switch n := v.Elements().Len(); {
+	case dst.Kind() == reflect.Array && dst.Len() != n:
+		return misfit(ErrConversion, v, dst.Type())
+	case dst.Kind() == reflect.Array:
+	case n == 0:
+		dst.Set(reflect.MakeSlice(dst.Type(), 0, 0))
+	default:
+		dst.Grow(n)
+		dst.SetLen(n)
+	}
+	i := 0
+	for _, element := range v.Elements().All() {
+		if err := set(dst.Index(i), element); err != nil {
+			return atIndex(i, err)
+		}
+		i++
+	}
+	return nil
 }
 
 func mapSetter(set setter) setter {
