@@ -18,14 +18,25 @@ func (c *cursor[V]) top() *node[V] {
 	if len(c.items) > 0 || c.depth == 0 {
 		return nil
 	}
-	return c.levels[c.depth-1][0].Val
+	return c.siblings()[0].Val
 }
 
-func (c *cursor[V]) pop() *node[V] {
-	n, level := c.top(), &c.levels[c.depth-1]
-	if *level = (*level)[1:]; len(*level) == 0 {
+// siblings returns the next node and those after it in its parent.
+func (c *cursor[V]) siblings() Run[*node[V]] { return c.levels[c.depth-1] }
+
+// pass goes by some of the siblings, which hold count entries.
+func (c *cursor[V]) pass(nodes, count int) {
+	c.pos += count
+	c.levels[c.depth-1] = c.siblings()[nodes:]
+	if len(c.siblings()) == 0 {
 		c.depth--
 	}
+}
+
+// pop takes the next node, to be opened.
+func (c *cursor[V]) pop() *node[V] {
+	n := c.top()
+	c.pass(1, 0)
 	return n
 }
 
@@ -65,7 +76,7 @@ func (c *cursor[V]) skip(items int) {
 	c.pos += items
 }
 
-// copied returns how many entries at the start of two runs are alike bit for bit, as a leaf's are in its copy.
+// copied returns how many entries at the start of two runs are alike bit for bit, as a node's are in its copy.
 func copied[V any](a, b Run[V]) (n int) {
 	bits := func(r Run[V]) string {
 		return unsafe.String((*byte)(unsafe.Pointer(&r[0])), len(r)*int(unsafe.Sizeof(r[0])))
@@ -94,9 +105,12 @@ func align[V any](a, b *cursor[V]) {
 		case x == nil && y == nil:
 			return
 		case x == y:
-			a.pop()
-			b.pop()
-			a.pos, b.pos = a.pos+x.count, b.pos+x.count
+			n, count := max(1, copied(a.siblings(), b.siblings())), 0
+			for _, shared := range a.siblings()[:n] {
+				count += shared.Val.count
+			}
+			a.pass(n, count)
+			b.pass(n, count)
 		case y == nil || x != nil && x.count >= y.count:
 			a.open(a.pop())
 		default:
