@@ -168,11 +168,12 @@ func TestAFunctionThatDoesMoreThanSelectIsRefused(t *testing.T) {
 			return q.ListAuthors(ctx)
 		},
 		`executes "Apply"`: func(ctx context.Context, _ any) ([]chat.Author, error) {
-			_, err := db.Apply(ctx, ivm.DeleteRow("message", ivm.Row{"id": 1}))
-			return nil, err
+			_, _ = db.Apply(ctx, ivm.DeleteRow("message", ivm.Row{"id": 1}))
+			return q.ListAuthors(ctx)
 		},
 		`executes "DROP`: func(ctx context.Context, _ any) ([]chat.Author, error) {
-			return nil, db.Define(ctx, `DROP TABLE message`)
+			_ = db.Define(ctx, `DROP TABLE message`)
+			return q.ListAuthors(ctx)
 		},
 		"differ from call to call": func(ctx context.Context, _ any) ([]chat.Author, error) {
 			calls++

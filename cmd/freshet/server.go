@@ -66,6 +66,9 @@ func (s *server) check() (err error) {
 	if err != nil {
 		return usagef("--listen takes HOST:PORT: %w", err)
 	}
+	if s.limits.MaxConnections < 0 || s.limits.MaxViews < 0 {
+		return usagef("--max-connections and --max-views cannot be negative")
+	}
 	s.rules.Token = strings.TrimSpace(cmp.Or(s.rules.Token, os.Getenv("FRESHET_TOKEN")))
 	s.rules.Exposed = !s.address.IP.IsLoopback()
 	if s.rules.Exposed && s.rules.Token == "" {
