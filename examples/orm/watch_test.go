@@ -31,7 +31,7 @@ type Note struct {
 	Loud    string `gorm:"-"`
 }
 
-func (n *Note) AfterFind(*gorm.DB) error {
+func (n *Note) AfterFind(*gorm.DB) error { //nolint:unparam // the signature is that of GORM's hook
 	n.Loud = strings.ToUpper(n.Text)
 	return nil
 }
