@@ -18,14 +18,18 @@ const (
 	// workerWorth is the least work that another goroutine is started for.
 	workerWorth = 500 * work.Microsecond
 	mostWorkers = 8
+	// fewChanges is too few to go by a shape's mean work for each, which a rare heavy one makes.
+	fewChanges = 16
 )
 
 // workersFor returns how many goroutines some shapes' pushes keep busy.
 func workersFor(shapes []*Shape) int {
 	var total, largest work.Units
 	for _, s := range shapes {
-		expected := s.expectedWork(s.fed)
-		total, largest = total+expected, max(largest, expected)
+		if s.fed > fewChanges {
+			expected := s.expectedWork(s.fed)
+			total, largest = total+expected, max(largest, expected)
+		}
 	}
 	if total-largest < workerWorth {
 		return 1

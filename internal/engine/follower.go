@@ -73,7 +73,7 @@ func (p *place) leaveLocked() {
 // wakeLocked signals each waiting follower once. One that does not read again is never signalled again.
 func (r *Result) wakeLocked() {
 	r.committed = cmp.Or(r.engine.committed, r.committed)
-	crowded := len(r.waiting) > crowd
+	crowded := r.engine.usher.isNeeded(len(r.waiting))
 	if crowded {
 		r.engine.usher.enqueue(r.waiting)
 	}

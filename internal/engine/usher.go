@@ -19,6 +19,16 @@ var crowd = 32 * runtime.GOMAXPROCS(0)
 
 const usherPause = 500 * time.Microsecond
 
+// isNeeded reports whether so many followers should queue. A few crowds pass sooner than the pauses between them would.
+func (u *usher) isNeeded(followers int) bool {
+	if followers <= crowd {
+		return false
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.working || followers > 8*crowd
+}
+
 func (u *usher) enqueue(waiting []*place) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
