@@ -19,8 +19,10 @@ type sender struct {
 	ctx     context.Context // of the stream
 	w       http.ResponseWriter
 	control *http.ResponseController
-	pending int // bytes written under the present deadline; there is none if this is 0
-	err     error
+	// multiplexed is set on HTTP/2, which resets a stream at its deadline even if nothing is being written.
+	multiplexed bool
+	pending     int // bytes written under the present deadline; a new one is due if this is 0
+	err         error
 }
 
 // allow starts the write timeout anew.
@@ -72,8 +74,9 @@ func (s *sender) flush() bool {
 	if errors.Is(s.err, http.ErrNotSupported) {
 		s.handler.engine.Logger().Error("freshet: events cannot be streamed; a middleware's ResponseWriter lacks an Unwrap method")
 	}
-	// HTTP/2 resets a stream at its deadline even if nothing is being written.
-	_ = s.control.SetWriteDeadline(time.Time{})
+	if s.multiplexed {
+		_ = s.control.SetWriteDeadline(time.Time{})
+	}
 	s.pending = 0
 	return s.err == nil
 }

@@ -39,7 +39,7 @@ func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, o order) *
 	ctx := r.Context()
 	s := &stream{
 		handler: h, id: rand.Text(), request: r, several: o.several, turn: make(chan struct{}, 1),
-		out: sender{handler: h, ctx: ctx, w: w, control: http.NewResponseController(w)},
+		out: sender{handler: h, ctx: ctx, w: w, control: http.NewResponseController(w), multiplexed: r.ProtoMajor > 1},
 	}
 	if s.several {
 		s.changes = make(chan *change)
