@@ -15,7 +15,8 @@ import { bytes, count, svg } from "./dom.js";
  * @property {number} Disk
  */
 
-const width = 236, height = 78, across = 16, down = 30, letters = 32;
+const width = 212, height = 78, across = 16, down = 30, letters = 29;
+const squeezed = { textLength: 108, lengthAdjust: "spacingAndGlyphs" }; // a long text then fits in any font
 
 /**
  * @param {Operator} root
@@ -72,5 +73,5 @@ function drawBox({ Name, Detail, Partitions, Held, Read, Changes, Memory, Disk }
     svg("text", { x: 10, y: 53, class: "figures" }, `${count(Changes)} change${Changes === 1 ? "" : "s"}`),
     svg("text", { x: width - 10, y: 53, class: "figures end" }, Read > 0 ? `${count(Read)} read` : ""),
     svg("text", { x: 10, y: 69, class: "figures" }, Held > 0 ? `${count(Held)} held` : ""),
-    svg("text", { x: width - 10, y: 69, class: "figures end" }, sizes));
+    svg("text", { x: width - 10, y: 69, class: "figures end", ...(sizes.length > 18 ? squeezed : {}) }, sizes));
 }
