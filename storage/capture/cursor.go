@@ -1,6 +1,10 @@
 package capture
 
-import "github.com/freshet-db/freshet/internal/value"
+import (
+	"bytes"
+
+	"github.com/freshet-db/freshet/internal/value"
+)
 
 // cursor steps through the rows of a walk's segments, holding one leaf at a time.
 type cursor struct {
@@ -69,6 +73,21 @@ func (c *cursor) advance() (valid bool, err error) {
 		return false, errOrder
 	}
 	return true, err
+}
+
+// skipAlike has the next calls of next pass over the cells that the two cursors' leaves go on with alike. Those are
+// nearly all of a written leaf.
+func (c *cursor) skipAlike(other *cursor) {
+	var found cell
+	for ; c.at < c.leaf.cells() && other.at < other.leaf.cells(); c.at, other.at = c.at+1, other.at+1 {
+		if c.leaf.cell(c.at, &found) != nil || found.overflow != 0 {
+			return
+		}
+		theirs := other.leaf.data[min(other.leaf.offset(other.at), len(other.leaf.data)):]
+		if !bytes.HasPrefix(theirs, c.leaf.data[c.leaf.offset(c.at):found.end]) {
+			return
+		}
+	}
 }
 
 func (c *cursor) open(s *segment) (page, error) {

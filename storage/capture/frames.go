@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 )
 
 var (
@@ -15,15 +16,38 @@ var (
 const (
 	logHeaderSize   = 32
 	frameHeaderSize = 24
+	saltInHeader    = 16
+	saltInFrame     = 8
 )
 
-// logFile reads frame headers from the -wal file. SQLite takes no lock on that file, so a descriptor of
+// logFile reads frames from the -wal file. SQLite takes no lock on that file, so a descriptor of
 // it can be closed without harm. Closing one of the database or of -shm would drop the process's locks.
 type logFile struct {
 	path     string
 	file     *os.File
 	pageSize int64
 	buf      [frameHeaderSize + 4]byte
+	last     lastFrames
+}
+
+// lastFrames is a copy of the frames that a snapshot ends with, if few are new. One read then gives their headers
+// and their pages, which would otherwise take a read and a statement each.
+type lastFrames struct {
+	first uint32
+	size  int // of each
+	data  []byte
+}
+
+const mostCopied = 64 << 10
+
+// page returns the snapshot's version of a page, or nil if that is in no such frame.
+func (f *lastFrames) page(number uint32) []byte {
+	for end := len(f.data); end > 0; end -= f.size {
+		if frame := f.data[end-f.size : end]; binary.BigEndian.Uint32(frame) == number {
+			return frame[frameHeaderSize:]
+		}
+	}
+	return nil
 }
 
 // frame is what is read of one frame.
@@ -63,6 +87,7 @@ func (l *logFile) close() {
 		_ = l.file.Close() // it has only read
 		l.file = nil
 	}
+	l.last = lastFrames{}
 }
 
 // list adds the pages written between two positions. It gives up after a number of frames.
@@ -98,6 +123,7 @@ func (l *logFile) generation(to Position, first uint32, most int, exactly bool, 
 	if int64(to.Frames-first) >= int64(most) {
 		return 0, errBacklog
 	}
+	l.copyFrames(first, to.Frames)
 	var previous frame
 	for n := first; n <= to.Frames; n++ {
 		f, ok := l.frame(n)
@@ -111,7 +137,7 @@ func (l *logFile) generation(to Position, first uint32, most int, exactly bool, 
 		previous = f
 	}
 	// A snapshot that needs nothing from the WAL does not keep it from being reset.
-	if !l.hasSalt(to.Salt) && !l.stands(first, to.Salt) {
+	if !l.hasSalt(saltInHeader, to.Salt) && !l.stands(first, to.Salt) {
 		return 0, errLost
 	}
 	return commits, nil
@@ -148,13 +174,9 @@ func (l *logFile) tail(from Position, most int, written writtenPages) (commits u
 }
 
 // stands reports whether a frame has yet to be overwritten. Frames are written in order, so neither have later ones.
-func (l *logFile) stands(n uint32, salt uint64) bool {
-	f, ok := l.frame(n)
-	return ok && f.salt == salt
-}
+func (l *logFile) stands(n uint32, salt uint64) bool { return l.hasSalt(l.offset(n)+saltInFrame, salt) }
 
-func (l *logFile) hasSalt(salt uint64) bool {
-	const at = 16
+func (l *logFile) hasSalt(at int64, salt uint64) bool {
 	_, err := l.file.ReadAt(l.buf[:8], at)
 	return err == nil && binary.BigEndian.Uint64(l.buf[:]) == salt
 }
@@ -174,10 +196,27 @@ func (l *logFile) offset(n uint32) int64 {
 	return logHeaderSize + int64(n-1)*(frameHeaderSize+l.pageSize)
 }
 
+// copyFrames fills last, unless the frames are too many or cannot be read.
+func (l *logFile) copyFrames(first, last uint32) {
+	size := l.offset(last+1) - l.offset(first)
+	if size > mostCopied {
+		return
+	}
+	data := slices.Grow(l.last.data[:0], int(size))[:size]
+	if _, err := l.file.ReadAt(data, l.offset(first)); err == nil {
+		l.last = lastFrames{first, frameHeaderSize + int(l.pageSize), data}
+	}
+}
+
+// dropCopy keeps its room.
+func (l *logFile) dropCopy() { l.last.data = l.last.data[:0] }
+
 func (l *logFile) frame(n uint32) (f frame, ok bool) {
 	b, order := l.buf[:], binary.BigEndian
-	if _, err := l.file.ReadAt(b, l.offset(n)); err != nil {
+	if len(l.last.data) > 0 {
+		b = l.last.data[int(n-l.last.first)*l.last.size:]
+	} else if _, err := l.file.ReadAt(b, l.offset(n)); err != nil {
 		return f, false
 	}
-	return frame{page: order.Uint32(b), commit: order.Uint32(b[4:]) != 0, salt: order.Uint64(b[8:]), head: order.Uint32(b[frameHeaderSize:])}, true
+	return frame{page: order.Uint32(b), commit: order.Uint32(b[4:]) != 0, salt: order.Uint64(b[saltInFrame:]), head: order.Uint32(b[frameHeaderSize:])}, true
 }

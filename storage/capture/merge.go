@@ -34,6 +34,7 @@ func (d *diff) merge(oldRows bool) ([]table.Change, error) {
 			if !bytes.Equal(before.record, after.record) {
 				err = out.add(before, after)
 			}
+			after.skipAlike(before)
 			before.next()
 			after.next()
 		}

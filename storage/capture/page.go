@@ -21,6 +21,7 @@ type page struct {
 type cell struct {
 	rowid    int64
 	local    []byte // the part of the record that is on the page
+	end      int    // of that, on the page
 	size     int    // of the whole record
 	overflow uint32 // the page on which the record goes on, or 0
 }
@@ -101,7 +102,7 @@ func (p *page) cell(i int, c *cell) error {
 	if end > len(p.data) {
 		return errMalformed
 	}
-	c.local = p.data[at:end]
+	c.local, c.end = p.data[at:end], end
 	if len(c.local) == c.size {
 		return nil
 	}

@@ -23,6 +23,7 @@ type mark uint8
 const (
 	written mark = 1 << iota // the page, or an overflow page of it
 	dirty                    // the page or a descendant is written
+	forked                   // more than one of its children may be dirty
 	reached                  // it is not written, and is in the new tree
 )
 

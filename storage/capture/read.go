@@ -93,6 +93,9 @@ func (r *Reader) step(now Position, limit int) (Result, error) {
 		lost = r.log.list(r.position, now, limit*framesPerPage, r.written)
 	}
 	r.framesKnown = lost == nil
+	if r.framesKnown {
+		r.file.last = r.log.last
+	}
 	if _, ok := r.written[1]; ok || lost != nil {
 		if err := r.file.readHeader(); err != nil {
 			return Result{}, err
@@ -161,7 +164,8 @@ func (r *Reader) endStep() {
 		r.written = writtenPages{}
 	}
 	clear(r.written)
-	r.file.conn = nil
+	r.log.dropCopy()
+	r.file.conn, r.file.last = nil, lastFrames{}
 }
 
 // markByComparing finds the written pages without frames, in the trees that have images of their leaves.

@@ -52,6 +52,9 @@ func (s *shadow) markWritten(e *entry) {
 	for ; e != nil && e.marks&dirty == 0; e = s.pages.find(e.parent) {
 		s.mark(e, dirty)
 	}
+	if e != nil {
+		s.mark(e, forked)
+	}
 }
 
 func (s *shadow) mark(e *entry, m mark) {

@@ -9,6 +9,7 @@ import (
 // snapshot reads pages of the file, as the caller's read transaction sees them.
 type snapshot struct {
 	conn *sqlite.Conn
+	last lastFrames
 	fileHeader
 	reads int // of pages, ever
 
@@ -18,7 +19,7 @@ type snapshot struct {
 }
 
 func (s *snapshot) readHeader() error {
-	first, err := s.conn.AppendPage(s.spare[:0], 1)
+	first, err := s.appendPage(s.spare[:0], 1)
 	if err != nil {
 		return err
 	}
@@ -40,10 +41,17 @@ func (s *snapshot) readHeader() error {
 	return nil
 }
 
+func (s *snapshot) appendPage(dst []byte, number uint32) ([]byte, error) {
+	if data := s.last.page(number); data != nil {
+		return append(dst, data...), nil
+	}
+	return s.conn.AppendPage(dst, number)
+}
+
 // read returns the usable bytes of a page, in buf.
 func (s *snapshot) read(number uint32, buf []byte) ([]byte, error) {
 	s.reads++
-	data, err := s.conn.AppendPage(buf[:0], number)
+	data, err := s.appendPage(buf[:0], number)
 	if err != nil {
 		return nil, err
 	}

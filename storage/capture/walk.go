@@ -96,7 +96,8 @@ func (d *diff) keep(e *entry, number, parent uint32, level uint8) error {
 		return nil
 	}
 	p, err := d.image(number)
-	for i := 0; err == nil && i <= p.cells(); i++ {
+	first, last := d.dirtySpan(&p, e)
+	for i := first; err == nil && i <= last; i++ {
 		if child := p.child(i); d.isDirty(child) {
 			err = d.walkNew(child, number, level-1)
 		}
@@ -126,7 +127,11 @@ func (d *diff) walkOld(number uint32, low, high *divider) error {
 		return nil
 	}
 	p, err := d.image(number)
-	for i := 0; err == nil && i <= p.cells(); i++ {
+	first, last := 0, p.cells()
+	if kept {
+		first, last = d.dirtySpan(&p, e)
+	}
+	for i := first; err == nil && i <= last; i++ {
 		if !kept || d.isDirty(p.child(i)) {
 			err = d.walkOldChild(&p, i, *low, *high)
 		}
@@ -158,6 +163,19 @@ func (d *diff) walkOldChild(p *page, i int, low, high divider) error {
 }
 
 func (d *diff) isDirty(number uint32) bool { return d.pages.find(number).marks&dirty != 0 }
+
+// dirtySpan returns two children of an unwritten page that have all its dirty ones between them. It looks
+// from the right, where new rows go.
+func (d *diff) dirtySpan(p *page, e *entry) (first, last int) {
+	last = p.cells()
+	for last > 0 && !d.isDirty(p.child(last)) {
+		last--
+	}
+	if e.marks&forked != 0 {
+		return 0, last
+	}
+	return last, last
+}
 
 // appendRow lists cell i of an interior page, if there is one and it is a row.
 func appendRow(list []segment, p *page, i int) ([]segment, error) {
