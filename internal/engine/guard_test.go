@@ -378,6 +378,55 @@ func TestAViewOpenedOnEmptyTablesIsPlannedAgain(t *testing.T) {
 	}
 }
 
+// copyingStore counts the times that it is asked to get ready with old rows.
+type copyingStore struct {
+	table.Store
+	whole  map[string]bool
+	copies int
+}
+
+func (s *copyingStore) Watch(name string, want table.Want) {
+	s.whole[name] = want.OldRows
+	s.Store.Watch(name, want)
+}
+
+func (s *copyingStore) Prepare(name string) bool {
+	if s.whole[name] {
+		s.copies++
+	}
+	return s.Store.Prepare(name)
+}
+
+func TestNoTableIsCopiedForAPlanThatIsNotWorthIt(t *testing.T) {
+	store := &copyingStore{whole: map[string]bool{}}
+	e := openThrough(t, func(file table.Store) table.Store {
+		store.Store = file
+		return store
+	})
+	e.exec(`CREATE TABLE post (id INTEGER PRIMARY KEY, owner INTEGER); CREATE INDEX post_owner ON post (owner);
+		CREATE TABLE reply (id INTEGER PRIMARY KEY, post INTEGER); CREATE INDEX reply_post ON reply (post);` +
+		series(1, 5000) + `INSERT INTO post SELECT i, i % 500 FROM s;` + series(1, 20_000) + `INSERT INTO reply SELECT i, i % 5000 FROM s`)
+	var view *View
+	for owner := range 500 {
+		view = e.watch(`SELECT id, (SELECT count(*) FROM reply WHERE post = post.id) FROM post WHERE owner = ? ORDER BY id LIMIT 5`, owner)
+	}
+	reconsider := func(worth work.Units) (copies int, replans int64) {
+		e.settled()
+		e.locked(func() { supervisor{e.Engine}.Reconsider(view.result.partition.Shape(), worth) })
+		e.settled()
+		e.locked(func() { copies = store.copies })
+		return copies, e.Stats().Replans
+	}
+	copies, replans := reconsider(work.Microsecond)
+	require.Zero(t, copies)
+	require.Zero(t, replans)
+	copies, replans = reconsider(headStart)
+	require.Positive(t, copies)
+	require.EqualValues(t, 500, replans)
+	e.exec(`INSERT INTO reply (post) VALUES (499)`)
+	require.Equal(t, "[[499 5] [999 4] [1499 4] [1999 4] [2499 4]]", e.read(view))
+}
+
 func TestNewStatisticsHavePlansLookedAtAgain(t *testing.T) {
 	e := openFile(t, items+`ANALYZE`)
 	view := e.watch(`SELECT name FROM item WHERE owner = 1`)
@@ -464,16 +513,25 @@ func (s *slowStore) Prepare(name string) bool {
 	return s.Store.Prepare(name)
 }
 
-func TestABuildThatRunsOutOfTimeDoesNotInterruptTheStore(t *testing.T) {
+// openThrough returns an engine on an empty database, whose store has been wrapped.
+func openThrough(t *testing.T, wrap func(table.Store) table.Store) fixture {
 	file, err := filetable.Open(t.Context(), sqlitedb.Memory, sqlitedb.Options{}, nil)
 	require.NoError(t, err)
-	ctx, cancel := context.WithCancel(t.Context())
-	store := &slowStore{Store: file, cancel: cancel}
 	e := fixture{Engine: newEngine(Config{}), t: t}
 	e.file, e.pool = file.DB(), file.DB().SQL()
-	_, err = e.start(store, stream.Scope{})
+	_, err = e.start(wrap(file), stream.Scope{})
 	require.NoError(t, err)
-	defer e.Close()
+	t.Cleanup(func() { require.NoError(t, e.Close()) })
+	return e
+}
+
+func TestABuildThatRunsOutOfTimeDoesNotInterruptTheStore(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	store := &slowStore{cancel: cancel}
+	e := openThrough(t, func(file table.Store) table.Store {
+		store.Store = file
+		return store
+	})
 	e.exec(numbers)
 	e.locked(func() {
 		require.NoError(t, e.advanceLocked())

@@ -129,6 +129,7 @@ type replan struct {
 
 	query *pipeline.Query
 	plan  *pipeline.Plan
+	tried bool
 	moved bool
 }
 
@@ -158,6 +159,8 @@ func (p *replan) decideLocked(ctx context.Context, rd *reading, fork *table.Fork
 		p.finishLocked(rd, opening{})
 	case target.Lent():
 		return e.awaitReturnLocked(target), nil
+	case p.plan != nil && target == nil && p.needsTrial():
+		p.tryLocked(ctx, rd)
 	case p.plan != nil && !r.prepareForLocked(p.plan):
 		return yield, nil
 	case *fork == nil && !rd.inline():
@@ -175,6 +178,23 @@ func (p *replan) decideLocked(ctx context.Context, rd *reading, fork *table.Fork
 		p.finishLocked(rd, opening{})
 	}
 	return nil, nil
+}
+
+// needsTrial reports whether the plan should prove its worth before the store copies a table for it. The copy
+// may take far longer than the plan is allowed.
+func (p *replan) needsTrial() bool {
+	return !p.tried && p.worth <= headStart && slices.ContainsFunc(p.plan.Wants, func(w pipeline.Want) bool { return w.OldRows })
+}
+
+// tryLocked opens the plan and closes it again, with no commit in between that would need old rows.
+func (p *replan) tryLocked(ctx context.Context, rd *reading) {
+	p.tried = true
+	partition, _ := rd.engine.pipeline.Open(ctx, p.plan, p.query, p.result.args, p.result, p.limit) // the old plan will do
+	if partition == nil || partition.Work() > p.worth {
+		p.finishLocked(rd, opening{partition: partition})
+		return
+	}
+	partition.Close()
 }
 
 func (p *replan) chooseLocked(rd *reading, fork *table.Fork) task {
