@@ -60,7 +60,8 @@ func (r *router) open(s *span, prefix string, args value.Row, out graph.Consumer
 		s.keyRange = new(keyRange)
 		s.from, s.to = r.Bounds(args)
 	}
-	r.buckets.Set(s.bucket, r.buckets.Get(s.bucket).insert(s).under(nil))
+	root := r.buckets.At(s.bucket)
+	*root = (*root).insert(s).under(nil)
 }
 
 func (r *router) close(s *span) {
@@ -102,6 +103,9 @@ func (s *span) refresh() {
 }
 
 func (s *span) insert(added *span) *span {
+	if s == nil {
+		return added
+	}
 	before, after := s.split(added.from)
 	return merge(merge(before, added), after)
 }

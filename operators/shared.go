@@ -106,24 +106,28 @@ func (d *digest) append(name []byte, v value.Value) []byte {
 func (p *pool[H]) charge() int { return shareBytes + 16*len(p.Args) + 2*len(p.name) + p.pinned }
 
 // find returns the share for a row's arguments, or nil if it is not open.
-func (p *pool[H]) find(row, args value.Row) H {
+func (p *pool[H]) find(row, args value.Row) H { return p.open.Get(p.nameOf(row, args)) }
+
+// nameOf encodes a row's arguments. The name is borrowed.
+func (p *pool[H]) nameOf(row, args value.Row) string {
 	for i := range p.Args {
 		p.args[i] = p.Args[i].Of(row, args)
 	}
 	p.encode(p.args)
-	return p.open.Get(key.Borrow(p.name))
+	return key.Borrow(p.name)
 }
 
 // acquire adds a user to the share for a row's arguments, which it opens and reads if need be.
 func (p *pool[H]) acquire(row, args value.Row) H {
 	var none H
-	h := p.find(row, args)
+	place := p.open.AtCopy(p.nameOf(row, args))
+	h := *place
 	if h == none {
 		h = p.make()
+		*place = h
 		s := h.shared()
 		s.args = make(value.Row, len(p.args))
 		copy(s.args, p.args)
-		p.open.SetCopy(key.Borrow(p.name), h)
 		p.node.Pin(p.charge())
 		p.node.Grew(0)
 		g := p.node.Graph()

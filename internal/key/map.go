@@ -40,22 +40,27 @@ func (m *Map[V]) Get(k string) V {
 	return m.long.get(hash(k), k)
 }
 
-// Set inserts or overwrites.
-func (m *Map[V]) Set(k string, v V) {
+// At returns the place of the value under k, which is added as the zero value if need be. The place lasts
+// until the next call that may change the map.
+func (m *Map[V]) At(k string) *V { return m.at(k, false) }
+
+// AtCopy is At for a key that is borrowed.
+func (m *Map[V]) AtCopy(k string) *V { return m.at(k, true) }
+
+func (m *Map[V]) at(k string, borrowed bool) *V {
 	if len(k) <= shortKey {
-		m.short.set(pack(k), struct{}{}, v)
-	} else {
-		m.long.set(hash(k), k, v)
+		s, _ := m.short.at(pack(k), struct{}{})
+		return &s.val
 	}
+	s, added := m.long.at(hash(k), k)
+	if added && borrowed {
+		s.key = strings.Clone(k)
+	}
+	return &s.val
 }
 
-// SetCopy is Set for a key that is borrowed.
-func (m *Map[V]) SetCopy(k string, v V) {
-	if len(k) > shortKey {
-		k = strings.Clone(k)
-	}
-	m.Set(k, v)
-}
+// Set inserts or overwrites.
+func (m *Map[V]) Set(k string, v V) { *m.At(k) = v }
 
 // Delete removes k, if it is there. It does not keep k.
 func (m *Map[V]) Delete(k string) {

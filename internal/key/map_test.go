@@ -32,7 +32,7 @@ func TestMapAgreesWithGosAsItGrowsAndShrinks(t *testing.T) {
 		k := strconv.Itoa(random.IntN(3000))
 		k = strings.Repeat(k, 1+random.IntN(3))
 		if growing := step/50_000%2 == 0; growing && random.IntN(4) > 0 {
-			m.SetCopy(k, step+1)
+			*m.AtCopy(k) = step + 1
 			want[k] = step + 1
 		} else {
 			require.Equal(t, want[k], m.Get(k))

@@ -44,15 +44,18 @@ func (t *table[K, V]) get(code uint64, key K) (val V) {
 	return t.slots[t.find(code, key)].val
 }
 
-func (t *table[K, V]) set(code uint64, key K, val V) {
+// at returns the slot of a key, and whether it has had to add that.
+func (t *table[K, V]) at(code uint64, key K) (s *slot[K, V], added bool) {
 	if 3*t.count >= 2*len(t.slots) {
 		t.resize(max(2*len(t.slots), leastSlots))
 	}
-	s := &t.slots[t.find(code, key)]
-	if s.code == 0 {
-		t.count++
+	s = &t.slots[t.find(code, key)]
+	if s.code != 0 {
+		return s, false
 	}
-	*s = slot[K, V]{key, code, val}
+	t.count++
+	s.key, s.code = key, code
+	return s, true
 }
 
 func (t *table[K, V]) delete(code uint64, key K) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/freshet-db/freshet/internal/expr"
 	"github.com/freshet-db/freshet/internal/key"
-	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/internal/sqlite"
 	"github.com/freshet-db/freshet/internal/value"
 	"github.com/freshet-db/freshet/storage/table"
@@ -28,7 +27,7 @@ type Index struct {
 	spec     IndexSpec
 	table    *Table
 	users    int
-	buckets  key.Map[seq.Tree[int32]]
+	buckets  key.Map[bucket]
 	old, new []byte
 	broken   atomic.Bool // it is out of date; the next read builds it again
 }
@@ -48,7 +47,7 @@ func (t *Table) Index(spec IndexSpec) *Index {
 }
 
 func (x *Index) build() {
-	x.buckets = key.Map[seq.Tree[int32]]{}
+	x.buckets = key.Map[bucket]{}
 	for at, row := range x.table.rows {
 		x.change(at, table.Change{New: row})
 	}
@@ -105,19 +104,12 @@ func (x *Index) change(slot int32, c table.Change) {
 		return
 	}
 	if len(x.new) > 0 {
-		before := x.buckets.Get(key.Borrow(x.new[:newSplit]))
-		bucket := before
-		if bucket.Set(string(x.new[newSplit:]), slot); bucket != before {
-			x.buckets.SetCopy(key.Borrow(x.new[:newSplit]), bucket)
-		}
+		x.buckets.AtCopy(key.Borrow(x.new[:newSplit])).set(key.Borrow(x.new[newSplit:]), slot)
 	}
 	if len(x.old) > 0 {
-		before := x.buckets.Get(key.Borrow(x.old[:oldSplit]))
-		bucket := before
-		if bucket.Delete(key.Borrow(x.old[oldSplit:])); bucket.Len() == 0 {
-			x.buckets.Delete(key.Borrow(x.old[:oldSplit]))
-		} else if bucket != before {
-			x.buckets.SetCopy(key.Borrow(x.old[:oldSplit]), bucket)
+		name := key.Borrow(x.old[:oldSplit])
+		if emptied := x.buckets.AtCopy(name).remove(key.Borrow(x.old[oldSplit:])); emptied {
+			x.buckets.Delete(name)
 		}
 	}
 }
@@ -129,7 +121,6 @@ func (x *Index) Read(span table.Range, to table.Visitor) error {
 			return err
 		}
 	}
-	bucket := x.buckets.Get(span.Bucket)
-	bucket.After(span.From, !span.After, func(key string, slot int32) bool { return to.Visit(key, x.table.row(slot)) })
+	x.buckets.Get(span.Bucket).read(x.table, span, to)
 	return nil
 }

@@ -25,7 +25,7 @@ func (m *slotMap) add(rowid int64, at int32) {
 	const spread, slack = 8, 64
 	m.count++
 	if rowid >= int64(len(m.dense)) && rowid < int64(spread*m.count+slack) {
-		m.dense = append(m.dense, make([]int32, rowid+1-int64(len(m.dense)))...)
+		m.dense = append(m.dense, make([]int32, max(rowid+1-int64(len(m.dense)), int64(len(m.dense)/2)))...)
 	}
 	if m.inArray(rowid) {
 		m.dense[rowid] = at + 1
