@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/seq"
 )
 
@@ -15,7 +16,7 @@ type Memory struct{}
 // Store implements Backend.
 func (Memory) Store(int, func(error)) Storage {
 	// Narrow nodes, since most stores are far larger than the processor's cache and change at random.
-	return &memoryStore{btree.NewBTreeGOptions(pair.less, btree.Options{Degree: 8, NoLocks: true}), new(int)}
+	return &memoryStore{tree: btree.NewBTreeGOptions(pair.less, btree.Options{Degree: 8, NoLocks: true}), bytes: new(int)}
 }
 
 // Close implements Backend.
@@ -24,7 +25,11 @@ func (Memory) Close() error { return nil }
 type memoryStore struct {
 	tree  *btree.BTreeG[pair]
 	bytes *int // resident values keep it up as they change
+	// fetched is some values that Get has found. A group is fetched for each change, and a hash finds it in a fifth of the time.
+	fetched key.Map[Value]
 }
+
+const mostFetched = 4096
 
 // keyBytes is the charge for a place in a B-tree, whose nodes are not full.
 const keyBytes = 64
@@ -64,13 +69,20 @@ func (s *memoryStore) Set(key string, value Value) {
 
 func (s *memoryStore) release(old pair, found bool) {
 	if found {
+		s.fetched.Delete(old.key)
 		setMeter(old.value, nil)
 		*s.bytes -= keyBytes + len(old.key) + old.value.Size()
 	}
 }
 
 func (s *memoryStore) Get(key string) (Value, bool) {
+	if value := s.fetched.Get(key); value != nil {
+		return value, true
+	}
 	found, ok := s.tree.Get(keyed(key, nil))
+	if ok && s.fetched.Len() < mostFetched {
+		s.fetched.Set(found.key, found.value)
+	}
 	return found.value, ok
 }
 
@@ -78,7 +90,7 @@ func (s *memoryStore) Del(key string) { s.release(s.tree.Delete(keyed(key, nil))
 
 func (s *memoryStore) Clear() {
 	s.tree.Clear()
-	s.bytes = new(int)
+	s.bytes, s.fetched = new(int), key.Map[Value]{}
 }
 
 // evict clears the store, and tells the operators that have kept its values.
