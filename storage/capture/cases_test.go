@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/internal/value"
+	"github.com/freshet-db/freshet/internal/work"
 )
 
 // large has about 300 leaves, and one row with overflow pages.
@@ -123,6 +124,27 @@ func TestAFullDiskLeavesATablePartial(t *testing.T) {
 	covered, whole := w.reader.Covers("t")
 	require.True(t, covered && !whole)
 	require.False(t, w.after("DELETE FROM t WHERE k = 900"))
+}
+
+func TestASmallCommitIsReadWithNoStatement(t *testing.T) {
+	w := followed(t, Want{Whole: true})
+	read := func(script string) (changes int, inSQLite work.Units) {
+		w.exec("%s", script)
+		w.begin()
+		defer w.end()
+		var meter work.Meter
+		w.conn.CountOn(&meter)
+		defer w.conn.CountOn(nil)
+		result, err := w.reader.Read(w.conn, Limit{})
+		require.NoError(t, err)
+		return len(result.Deltas[0].Changes), meter.Spent()
+	}
+	changes, inSQLite := read("UPDATE t SET n = 1 WHERE k = 7; UPDATE t SET n = 2 WHERE k = 8")
+	require.Equal(t, 2, changes)
+	require.Zero(t, inSQLite)
+	changes, inSQLite = read("UPDATE t SET n = 3 WHERE k <= 2000")
+	require.Equal(t, 2000, changes)
+	require.Positive(t, inSQLite)
 }
 
 func TestACorruptPageMeansAReload(t *testing.T) {

@@ -15,7 +15,7 @@
 //
 // The reader takes these steps:
 //
-//  1. It begins a read transaction, and reads the headers of the frames since its last one. They name page 4.
+//  1. It begins a read transaction, and reads the frames since its last one, or only their headers if they are many. They name page 4.
 //  2. It marks page 4 and its ancestor, page 2. Pages 3 and 5 are unmarked, so their rows are as they were.
 //  3. If the shadow has an image of page 4, comparing the two gives one change: row 150.
 //  4. If it has none, page 2 says that the leaf held ids 101 to 200. That range is reported as replaced by the
