@@ -2,15 +2,17 @@ package memtable
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 
+	"github.com/freshet-db/freshet/internal/key"
 	"github.com/freshet-db/freshet/internal/seq"
 	"github.com/freshet-db/freshet/storage/table"
 )
 
 // bucket is the slots of some rows, in the order of their keys. The zero bucket is empty.
 //
-// Most hold a few rows, such as the comments on one issue. Those are packed into one string, which takes a
+// Most hold a few rows, such as the comments on one issue. Those are packed into one slice, which takes a
 // quarter of a tree's memory, is fetched from it at once, and gives the collector nothing to follow.
 type bucket struct {
 	few  packed
@@ -18,32 +20,43 @@ type bucket struct {
 }
 
 // packed is entries end to end: each a key's length, the key and a slot.
-type packed string
+type packed []byte
 
 const (
-	mostPacked = 256 // bytes, which each change copies
+	mostPacked = 256 // bytes, which a read copies
 	slotBytes  = 4
 )
 
-// first returns the first entry, and the rest.
-func (p packed) first() (key string, slot int32, rest packed) {
-	end := 1 + int(p[0])
-	return string(p[1:end]), int32(binary.LittleEndian.Uint32([]byte(p[end : end+slotBytes]))), p[end+slotBytes:]
+// at returns the entry that starts at an offset, and the offset of the next. The key is borrowed.
+func (p packed) at(start int) (k string, slot int32, next int) {
+	end := start + 1 + int(p[start])
+	return key.Borrow(p[start+1 : end]), int32(binary.LittleEndian.Uint32(p[end:])), end + slotBytes
 }
 
-// cut returns the entries before a key, those from it on, and those after it.
-func (p packed) cut(key string) (before, from, after packed) {
-	for from = p; from != ""; from = after {
-		var at string
-		at, _, after = from.first()
-		if at > key {
+// find returns where a key's entry lies. If it has none, both are where it belongs.
+func (p packed) find(key string) (start, end int) {
+	for ; start < len(p); start = end {
+		var found string
+		found, _, end = p.at(start)
+		if found == key {
+			return start, end
+		}
+		if found > key {
 			break
 		}
-		if at == key {
-			return p[:len(p)-len(from)], from, after
-		}
 	}
-	return p[:len(p)-len(from)], from, from
+	return start, start
+}
+
+// each yields the entries. Their keys are borrowed.
+func (p packed) each(yield func(key string, slot int32) bool) {
+	for start := 0; start < len(p); {
+		key, slot, next := p.at(start)
+		if !yield(key, slot) {
+			return
+		}
+		start = next
+	}
 }
 
 // set inserts or overwrites. The key may be borrowed.
@@ -55,20 +68,18 @@ func (b *bucket) set(key string, slot int32) {
 		b.many.Set(strings.Clone(key), slot)
 		return
 	}
-	before, _, after := b.few.cut(key)
-	entries := append(make([]byte, 0, mostPacked), before...)
-	entries = append(append(entries, byte(len(key))), key...)
-	entries = binary.LittleEndian.AppendUint32(entries, uint32(slot))
-	b.few = packed(append(entries, after...))
+	entry := append(make([]byte, 0, mostPacked), byte(len(key)))
+	entry = binary.LittleEndian.AppendUint32(append(entry, key...), uint32(slot))
+	start, end := b.few.find(key)
+	b.few = slices.Replace(b.few, start, end, entry...)
 }
 
 func (b *bucket) unpack() {
 	b.many = &seq.Tree[int32]{}
-	for b.few != "" {
-		key, slot, rest := b.few.first()
+	for key, slot := range b.few.each {
 		b.many.Set(key, slot)
-		b.few = rest
 	}
+	b.few = nil // its bytes are now the keys'
 }
 
 // remove deletes a key, and reports whether none is left.
@@ -77,25 +88,20 @@ func (b *bucket) remove(key string) (emptied bool) {
 		b.many.Delete(key)
 		return b.many.Len() == 0
 	}
-	before, _, after := b.few.cut(key)
-	b.few = before + after
-	return b.few == ""
+	start, end := b.few.find(key)
+	b.few = slices.Delete(b.few, start, end)
+	return len(b.few) == 0
 }
 
 func (b bucket) read(t *Table, span table.Range, to table.Visitor) {
+	visit := func(key string, slot int32) bool { return to.Visit(key, t.row(slot)) }
 	if b.many != nil {
-		b.many.After(span.From, !span.After, func(key string, slot int32) bool { return to.Visit(key, t.row(slot)) })
+		b.many.After(span.From, !span.After, visit)
 		return
 	}
-	_, left, after := b.few.cut(span.From)
+	start, end := b.few.find(span.From)
 	if span.After {
-		left = after
+		start = end
 	}
-	for left != "" {
-		key, slot, rest := left.first()
-		if !to.Visit(key, t.row(slot)) {
-			return
-		}
-		left = rest
-	}
+	slices.Clone(b.few[start:]).each(visit) // the visitor may keep the keys
 }

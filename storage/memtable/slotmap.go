@@ -24,8 +24,9 @@ func (m *slotMap) inArray(rowid int64) bool { return uint64(rowid) < uint64(len(
 func (m *slotMap) add(rowid int64, at int32) {
 	const spread, slack = 8, 64
 	m.count++
-	if rowid >= int64(len(m.dense)) && rowid < int64(spread*m.count+slack) {
-		m.dense = append(m.dense, make([]int32, max(rowid+1-int64(len(m.dense)), int64(len(m.dense)/2)))...)
+	if size, most := len(m.dense), spread*m.count+slack; rowid >= int64(size) && rowid < int64(most) {
+		grown := min(max(int(rowid)+1, size+size/2), most) // append alone would copy a large one at each quarter
+		m.dense = append(m.dense, make([]int32, grown-size)...)
 	}
 	if m.inArray(rowid) {
 		m.dense[rowid] = at + 1
