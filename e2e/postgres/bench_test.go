@@ -47,11 +47,14 @@ func BenchmarkPgbench(b *testing.B) {
 	require.NoError(b, r.server.WriteFile("update.sql", []byte(oneUpdate)))
 	r.exec("CHECKPOINT")
 	for _, store := range []string{"memory", "file"} {
-		options := postgres.Options{Tables: []string{"pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history"}}
-		if store == "file" {
-			options = r.resuming(options.Tables...)
-		}
-		b.Run(store, func(b *testing.B) { r.measure(b, options) })
+		b.Run(store, func(b *testing.B) {
+			options := only("pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history")
+			if store == "file" {
+				options = r.resuming(options.Tables...)
+				defer func() { assert.NoError(b, postgres.DropSlot(b.Context(), r.url, r.name)) }()
+			}
+			r.measure(b, options)
+		})
 	}
 }
 
@@ -63,9 +66,13 @@ func BenchmarkCopy(b *testing.B) {
 		CREATE TABLE keyless AS SELECT n %% 1000 AS n FROM uuids; ALTER TABLE keyless REPLICA IDENTITY FULL`, accounts))
 	d.exec("VACUUM")
 	for _, table := range []string{"uuids", "keyless"} {
-		for _, store := range [][2]string{{"memory", ""}, {"file", filepath.Join(b.TempDir(), "copy.db")}} {
-			b.Run(table+"/"+store[0], func(b *testing.B) {
-				require.NoError(b, d.timedCopy(b, postgres.Options{Tables: []string{table}, Path: store[1]}).Close())
+		for _, store := range []string{"memory", "file"} {
+			b.Run(table+"/"+store, func(b *testing.B) {
+				options := only(table)
+				if store == "file" {
+					options.Path = filepath.Join(b.TempDir(), "copy.db")
+				}
+				require.NoError(b, d.timedCopy(b, options).Close())
 			})
 		}
 	}
