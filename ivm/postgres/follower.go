@@ -79,7 +79,7 @@ func Follow(ctx context.Context, url string, options Options) (_ *Follower, err 
 		c.ZonelessTimes = true
 		return nil
 	})
-	f.copy, err = replication.OpenCopy(ctx, options.Path, append(slices.Clone(options.Options), zoneless), f.stored.decode)
+	f.copy, err = replication.OpenCopy(ctx, options.Path, append(slices.Clone(f.options.Options), zoneless), f.stored.decode)
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,10 @@ func (o Options) checked() (_ Options, err error) {
 	if o.Progress == nil {
 		o.Progress = func(int64, int64) {}
 	}
+	if o.Path != "" {
+		// The next commit waits for a checkpoint, so short ones cut the worst lag. The caller's pragmas come later, and win.
+		o.Options = append([]ivm.Option{ivm.Pragma("wal_autocheckpoint = 250")}, o.Options...)
+	}
 	switch {
 	case len(o.Tables) == 0:
 		err = errors.New("there are no tables to follow")
