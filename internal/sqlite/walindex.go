@@ -1,8 +1,8 @@
 package sqlite
 
 import (
-	"encoding/binary"
 	"errors"
+	"unsafe"
 
 	"modernc.org/libc"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -13,12 +13,58 @@ const (
 	indexVersion    = 3007000
 	indexHeaderSize = 48 // it stands twice
 	indexRegionSize = 32 << 10
-	writeLock       = 0
 
-	atPageSize, atFrames, atPages, atChecksum = 14, 16, 20, 40
+	atInitialized, atPageSize, atFrames, atPages, atChecksum = 12, 14, 16, 20, 40
 )
 
+// WALWriteLock is the number of the writer's lock on the wal-index.
+const WALWriteLock = 0
+
 var errIndexInUse = errors.New("the WAL is in use")
+
+func (h *indexHeader) bytes() *[indexHeaderSize]byte {
+	return (*[indexHeaderSize]byte)(unsafe.Pointer(h))
+}
+
+// summed returns the header with the checksum that it should have.
+func (h *indexHeader) summed() indexHeader {
+	const checksum = atChecksum / 4
+	var first, second uint32
+	for at := 0; at < checksum; at += 2 {
+		first += h[at] + second
+		second += h[at+1] + first
+	}
+	summed := *h
+	summed[checksum], summed[checksum+1] = first, second
+	return summed
+}
+
+func methodsOf(file uintptr) *sqlite3.Tsqlite3_io_methods {
+	return At[sqlite3.Tsqlite3_io_methods](At[sqlite3.Tsqlite3_file](file).FpMethods)
+}
+
+// indexHeaders returns both copies in the shared memory of a sqlite3_file, or nil if there is none yet.
+func indexHeaders(tls *libc.TLS, file uintptr) *[2]indexHeader {
+	out := tls.Alloc(8)
+	defer tls.Free(8)
+	region := At[uintptr](out)
+	*region = 0
+	Func[func(*libc.TLS, uintptr, int32, int32, int32, uintptr) int32](methodsOf(file).FxShmMap)(tls, file, 0, indexRegionSize, 0, out)
+	if *region == 0 {
+		return nil
+	}
+	return At[[2]indexHeader](*region)
+}
+
+// WALIndexIsWhole reports whether SQLite would accept the header of a sqlite3_file's index, if it read it now.
+func WALIndexIsWhole(tls *libc.TLS, file uintptr) bool {
+	copies := indexHeaders(tls, file)
+	if copies == nil {
+		return false
+	}
+	header := copies[0]
+	return header == copies[1] && header.bytes()[atInitialized] != 0 && header == header.summed()
+}
 
 // ClearWALIndex makes the index of an empty WAL forget the size of the database and of its pages, as a new
 // index would not know them. It then suits any file that is put in the database's place. SQLite's own way
@@ -30,34 +76,23 @@ func (c *Conn) ClearWALIndex() error {
 		return err
 	}
 	file := *At[uintptr](out)
-	methods := At[sqlite3.Tsqlite3_io_methods](At[sqlite3.Tsqlite3_file](file).FpMethods)
-	shmMap := Func[func(*libc.TLS, uintptr, int32, int32, int32, uintptr) int32](methods.FxShmMap)
-	shmLock := Func[func(*libc.TLS, uintptr, int32, int32, int32) int32](methods.FxShmLock)
-	shmBarrier := Func[func(*libc.TLS, uintptr)](methods.FxShmBarrier)
-	if shmMap(c.tls, file, 0, indexRegionSize, 0, out) != sqlite3.SQLITE_OK || *At[uintptr](out) == 0 {
+	copies := indexHeaders(c.tls, file)
+	shmLock := Func[func(*libc.TLS, uintptr, int32, int32, int32) int32](methodsOf(file).FxShmLock)
+	const locks = 2 // the writer's and the checkpointer's, as for any change that is not a commit
+	if copies == nil || shmLock(c.tls, file, WALWriteLock, locks, sqlite3.SQLITE_SHM_LOCK|sqlite3.SQLITE_SHM_EXCLUSIVE) != sqlite3.SQLITE_OK {
 		return errIndexInUse
 	}
-	if shmLock(c.tls, file, writeLock, 1, sqlite3.SQLITE_SHM_LOCK|sqlite3.SQLITE_SHM_EXCLUSIVE) != sqlite3.SQLITE_OK {
-		return errIndexInUse
-	}
-	defer shmLock(c.tls, file, writeLock, 1, sqlite3.SQLITE_SHM_UNLOCK|sqlite3.SQLITE_SHM_EXCLUSIVE)
+	defer shmLock(c.tls, file, WALWriteLock, locks, sqlite3.SQLITE_SHM_UNLOCK|sqlite3.SQLITE_SHM_EXCLUSIVE)
 
-	copies, order := At[[2][indexHeaderSize]byte](*At[uintptr](out)), binary.NativeEndian
 	header := copies[0]
-	if header != copies[1] || order.Uint32(header[:]) != indexVersion || order.Uint32(header[atFrames:]) != 0 {
+	if at, err := header.position(); err != nil || at.Frames != 0 || header != copies[1] {
 		return errIndexInUse
 	}
-	order.PutUint16(header[atPageSize:], 0)
-	order.PutUint32(header[atPages:], 0)
-	var first, second uint32
-	for at := 0; at < atChecksum; at += 8 {
-		first += order.Uint32(header[at:]) + second
-		second += order.Uint32(header[at+4:]) + first
-	}
-	order.PutUint32(header[atChecksum:], first)
-	order.PutUint32(header[atChecksum+4:], second)
+	clear(header.bytes()[atPageSize:][:2])
+	clear(header.bytes()[atPages:][:4])
+	header = header.summed()
 	copies[1] = header // readers take them in the other order
-	shmBarrier(c.tls, file)
+	Func[func(*libc.TLS, uintptr)](methodsOf(file).FxShmBarrier)(c.tls, file)
 	copies[0] = header
 	return nil
 }

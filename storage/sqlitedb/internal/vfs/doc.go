@@ -10,6 +10,8 @@
 //     again, and closed under an exclusive lock, when there is no lock to lose;
 //   - makes the -wal and -shm files writable for all who may write the database.
 //
+// It also keeps a reader of a guarded file from taking the write lock when it has merely raced with a commit.
+//
 // Other Unix systems have no OFD locks, so Guard refuses a file that something other than the linked SQLite
 // has open. On Windows a lock belongs to its handle, and none of this is needed.
 package vfs

@@ -32,6 +32,7 @@ func init() {
 	systemOpen = override(tls, vfs, "open", openFile)
 	systemClose = override(tls, vfs, "close", closeFile)
 	systemFcntl = override(tls, vfs, "fcntl", controlFile)
+	overrideIndexLock(tls)
 }
 
 // initialized relies on SQLite refusing even to read its configuration once it has started.

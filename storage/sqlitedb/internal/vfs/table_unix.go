@@ -174,6 +174,13 @@ func (t *table) find(fd int32) *descriptor {
 	return t.addLocked(fd, flags&unix.O_ACCMODE != unix.O_RDONLY, "")
 }
 
+func (t *table) isGuarded(fd int32) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	d := t.inUse[fd]
+	return d != nil && d.inode.guarded
+}
+
 // park takes a descriptor that SQLite is done with, and reports whether it has kept it.
 func (t *table) park(fd int32) bool {
 	d := t.find(fd)
