@@ -62,16 +62,27 @@ func steps(o *pipeline.Operator) int64 {
 	return n
 }
 
-// TestCostFollowsTheResult has the same bounds whatever the size of the tables.
+// TestCostFollowsTheResult has the same bounds whatever the size of the tables, but for the first write to a leaf
+// of a large one. The shadow has no image of that leaf, so each source of the table takes in all of its rows.
 func TestCostFollowsTheResult(t *testing.T) {
 	const (
 		whole    = -1 // opening reads whole tables, as SQLite would
 		perWrite = 12 // rows read
 		newest   = " ORDER BY modified DESC LIMIT 50"
 	)
-	n := 5000
+	n, unseen := 5000, 0
 	if long {
-		n = 1_000_000
+		const sources, leafRows = 2, 170 // at most
+		n, unseen = 1_000_000, sources*leafRows
+	}
+	writes := []mutation.Change{
+		change(mutation.Insert, issues, n+1, 0, n+1, 1, "new"),
+		change(mutation.Insert, comments, n+2, n+1, "new"),
+		change(mutation.Insert, tags, n+1, "rare"),
+		change(mutation.Update, issues, n+1, 1, n/2, 1, "moved"),
+		change(mutation.Delete, comments, n+2, n+1, "new"),
+		change(mutation.Delete, tags, n+1, "rare"),
+		change(mutation.Delete, issues, n+1, 1, n/2, 1, "moved"),
 	}
 	cases := []struct {
 		name, query string
@@ -153,19 +164,13 @@ func TestCostFollowsTheResult(t *testing.T) {
 					assert.LessOrEqual(t, stats.RowsRead, c.opening, "rows read to open\n%s", drawn)
 					assert.LessOrEqual(t, int64(stats.Held), 8*c.opening+8, "rows held\n%s", drawn)
 				}
-				for _, write := range []mutation.Change{
-					change(mutation.Insert, issues, n+1, 0, n+1, 1, "new"),
-					change(mutation.Insert, comments, n+2, n+1, "new"),
-					change(mutation.Insert, tags, n+1, "rare"),
-					change(mutation.Update, issues, n+1, 1, n/2, 1, "moved"),
-					change(mutation.Delete, comments, n+2, n+1, "new"),
-					change(mutation.Delete, tags, n+1, "rare"),
-					change(mutation.Delete, issues, n+1, 1, n/2, 1, "moved"),
-				} {
-					read, taken := s.Stats().RowsRead, steps(view.Explain().Root)
-					s.apply(t, write)
-					assert.LessOrEqual(t, s.Stats().RowsRead-read, int64(perWrite), "rows read for %v\n%s", write.Values, drawn)
-					assert.LessOrEqual(t, steps(view.Explain().Root)-taken, int64(3*perWrite), "changes for %v\n%s", write.Values, drawn)
+				for _, changes := range []int{3*perWrite + unseen, 3 * perWrite} {
+					for _, write := range writes {
+						read, taken := s.Stats().RowsRead, steps(view.Explain().Root)
+						s.apply(t, write)
+						assert.LessOrEqual(t, s.Stats().RowsRead-read, int64(perWrite), "rows read for %v\n%s", write.Values, drawn)
+						assert.LessOrEqual(t, steps(view.Explain().Root)-taken, int64(changes), "changes for %v\n%s", write.Values, drawn)
+					}
 				}
 				assert.Zero(t, s.Stats().Rebuilds)
 			})
