@@ -18,7 +18,7 @@ import (
 
 const (
 	stepEvents = 4096            // past which no further transaction joins a step
-	saveEvery  = 2 * time.Second // for a position that has moved with no change to the tables
+	saveEvery  = 2 * time.Second // for a named slot, which follows only what has reached the disk
 	flushAfter = 2 * time.Millisecond
 )
 
@@ -34,6 +34,7 @@ type tail struct {
 	changes int64                   // in this step
 	urged   bool                    // the server wants a reply
 	indexed *catalog.Catalog        // whose indexes the copies have
+	saved   checkpoint              // that no power cut can undo
 
 	goals []goal // in order
 	noted uint64 // the last call of Sync that has a goal
@@ -53,11 +54,12 @@ func (s *session) tail(ctx context.Context) error {
 		return streamError(err)
 	}
 	defer stream.Close()
-	t := &tail{session: s, stream: stream, writer: rows.NewWriter(s.conn, s.catalog), flush: time.NewTimer(pollEvery)}
+	t := &tail{session: s, stream: stream, writer: rows.NewWriter(s.conn, s.catalog), saved: s.at, flush: time.NewTimer(pollEvery)}
 	poll, save := time.NewTicker(pollEvery), time.NewTicker(saveEvery)
 	defer poll.Stop()
 	defer save.Stop()
 	defer t.flush.Stop()
+	defer t.saveIfStopped(ctx)
 	err = errors.Join(t.look(ctx), t.measureSlot(ctx))
 	for err == nil {
 		if err := t.settle(ctx); err != nil {
@@ -147,6 +149,7 @@ func (t *tail) step(ctx context.Context) error {
 		return t.at.encode()
 	})
 	if err != nil {
+		t.at = t.stored
 		return err
 	}
 	t.stored, t.xids = t.at, t.xids[:0]
@@ -240,16 +243,39 @@ func (t *tail) flushWAL(ctx context.Context) error {
 	return t.flushTo(ctx, t.goals[len(t.goals)-1].at)
 }
 
-// save stores a position that has moved with no change to the tables, so that a named slot may follow it.
+// save puts the position on disk, with the steps that led to it, so that a named slot may follow it.
 func (t *tail) save(ctx context.Context) error {
-	if t.options.Slot == "" || t.at == t.stored || t.awaited != (commit{}) {
+	if t.options.Slot == "" || t.at == t.saved || t.awaited != (commit{}) {
 		return nil
 	}
-	if err := t.copy.Store.Apply(ctx, func(mirror.Tx) (mirror.Position, error) { return t.at.encode() }); err != nil {
+	position, err := t.at.encode()
+	if err != nil {
 		return err
 	}
-	t.stored = t.at
+	if err := t.copy.Store.Save(ctx, position); err != nil {
+		return err
+	}
+	t.stored, t.saved = t.at, t.at
 	return nil
+}
+
+// saveIfStopped lets the slot of a follower that is being closed hold no more than it must.
+func (t *tail) saveIfStopped(ctx context.Context) {
+	if ctx.Err() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	_ = t.save(ctx) // the slot then stays where it is
+	t.confirm()
+}
+
+func (t *tail) confirm() {
+	if t.options.Slot == "" {
+		t.stream.Confirm(t.at.Reached)
+	} else {
+		t.stream.Confirm(t.saved.Reached)
+	}
 }
 
 func (t *tail) measureSlot(ctx context.Context) error {
@@ -278,11 +304,7 @@ func (t *tail) settle(ctx context.Context) error {
 		defer t.stream.Reply()
 		t.urged = false
 	}
-	if t.options.Slot == "" {
-		t.stream.Confirm(t.at.Reached)
-	} else {
-		t.stream.Confirm(min(t.at.Reached, t.stored.Reached))
-	}
+	t.confirm()
 	t.loop.Recover()
 	t.report(func(status *Status) { status.Position = t.at.Reached.String() })
 	for len(t.goals) > 0 && t.goals[0].at <= t.at.Reached {

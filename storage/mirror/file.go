@@ -60,10 +60,13 @@ func storedPosition(conn *sqlite.Conn) (Position, error) {
 	return Position(stored.Text()), err
 }
 
+// transact is a DB's Write or WriteUnsynced.
+type transact func(context.Context, func(*sqlite.Conn) error) error
+
 // step runs work in a transaction that ends at a new position.
-func (f *File) step(ctx context.Context, work func(*sqlite.Conn) (Position, error)) error {
+func (f *File) step(ctx context.Context, write transact, work func(*sqlite.Conn) (Position, error)) error {
 	var to Position
-	err := f.db.Write(ctx, func(conn *sqlite.Conn) (err error) {
+	err := write(ctx, func(conn *sqlite.Conn) (err error) {
 		to, err = work(conn)
 		if err != nil {
 			return err
@@ -84,7 +87,7 @@ func (f *File) step(ctx context.Context, work func(*sqlite.Conn) (Position, erro
 // Load implements Store.
 func (f *File) Load(ctx context.Context, definitions []schema.Definition, step Step) error {
 	f.writer = nil
-	return f.step(ctx, func(conn *sqlite.Conn) (Position, error) {
+	return f.step(ctx, f.db.Write, func(conn *sqlite.Conn) (Position, error) {
 		stored, err := storedPosition(conn)
 		if err != nil {
 			return "", err
@@ -144,7 +147,7 @@ func redefine(conn *sqlite.Conn, definitions []schema.Definition) error {
 
 // Apply implements Store.
 func (f *File) Apply(ctx context.Context, step Step) error {
-	return f.step(ctx, func(conn *sqlite.Conn) (Position, error) {
+	return f.step(ctx, f.db.WriteUnsynced, func(conn *sqlite.Conn) (Position, error) {
 		if err := f.begin(conn); err != nil {
 			return "", err
 		}
@@ -152,9 +155,14 @@ func (f *File) Apply(ctx context.Context, step Step) error {
 	})
 }
 
+// Save implements Store.
+func (f *File) Save(ctx context.Context, position Position) error {
+	return f.step(ctx, f.db.Write, func(conn *sqlite.Conn) (Position, error) { return position, f.begin(conn) })
+}
+
 // Reindex implements Store.
 func (f *File) Reindex(ctx context.Context, definitions []schema.Definition) error {
-	return f.step(ctx, func(conn *sqlite.Conn) (Position, error) {
+	return f.step(ctx, f.db.Write, func(conn *sqlite.Conn) (Position, error) {
 		if err := f.begin(conn); err != nil {
 			return "", err
 		}

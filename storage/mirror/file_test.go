@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -56,6 +57,33 @@ func TestThePositionCommitsWithTheRows(t *testing.T) {
 
 	require.ErrorIs(t, f.Apply(t.Context(), to("third")), ErrShared)
 	require.ErrorIs(t, f.Load(t.Context(), definitions, to("third")), ErrShared)
+}
+
+// SQLite syncs the WAL only for a commit that adds to it.
+func TestSavingTheSamePositionStillWritesToTheWAL(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "copy.db")
+	db, err := sqlitedb.Open(t.Context(), path, sqlitedb.Options{})
+	require.NoError(t, err)
+	defer db.Close()
+	walSize := func() int64 {
+		info, err := os.Stat(path + "-wal")
+		require.NoError(t, err)
+		return info.Size()
+	}
+	reader, err := db.Connect() // keeps the WAL from being folded
+	require.NoError(t, err)
+	defer reader.Close()
+	require.NoError(t, reader.Script(`BEGIN; SELECT * FROM sqlite_schema`))
+
+	f := openAt(t, db, "")
+	require.NoError(t, f.Load(t.Context(), definitions, to("first")))
+	require.NoError(t, f.Apply(t.Context(), to("second", put("note", 1, "a", nil))))
+	before := walSize()
+	require.NoError(t, f.Save(t.Context(), "second"))
+	require.Greater(t, walSize(), before)
+
+	require.NoError(t, f.Save(t.Context(), "third"))
+	openAt(t, db, "third")
 }
 
 func TestAFileWritesWhileChangesArrive(t *testing.T) {

@@ -61,6 +61,9 @@ func (m *Memory) Apply(ctx context.Context, step Step) error {
 	return err
 }
 
+// Save implements Store.
+func (*Memory) Save(context.Context, Position) error { return nil }
+
 // Reindex implements Store. The memory store builds the indexes that views ask for, declared or not.
 func (*Memory) Reindex(context.Context, []schema.Definition) error { return nil }
 

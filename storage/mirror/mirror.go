@@ -14,8 +14,11 @@ import (
 type Store interface {
 	// Load replaces the followed tables and views with new ones, which step fills.
 	Load(ctx context.Context, definitions []schema.Definition, step Step) error
-	// Apply has step change the tables of the last Load.
+	// Apply has step change the tables of the last Load. It does not wait for the disk, so a power cut may take a
+	// file back to an earlier step.
 	Apply(ctx context.Context, step Step) error
+	// Save moves to a position with no change to the tables. No power cut takes a file back past it, or past a Load.
+	Save(ctx context.Context, position Position) error
 	// Reindex gives the tables of the last Load the indexes of their new definitions, none of which is unique.
 	Reindex(ctx context.Context, definitions []schema.Definition) error
 }

@@ -3,6 +3,7 @@ package sqlitedb
 import (
 	"context"
 	"database/sql/driver"
+	"strconv"
 	"strings"
 
 	modernc "modernc.org/sqlite"
@@ -15,6 +16,7 @@ import (
 type link struct {
 	*sqlite.Conn
 	foreignKeys bool
+	synchronous int // kept only for the DB's own link
 
 	running *compiled // stays set if a panic passes through it
 	in      scope     // interrupts the running statement
@@ -52,7 +54,7 @@ func (db *DB) newLink(ctx context.Context, f *file) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Conn: conn, cache: sqlite.Cache[*compiled]{MaxLen: maxCached, MaxText: maxCachedText}}
+	l := &link{Conn: conn, synchronous: db.synchronous, cache: sqlite.Cache[*compiled]{MaxLen: maxCached, MaxText: maxCachedText}}
 	if err := l.readForeignKeys(); err != nil {
 		return nil, also(err, conn.Close())
 	}
@@ -65,6 +67,18 @@ func (l *link) readForeignKeys() error {
 	on, err := l.Value(`PRAGMA foreign_keys`)
 	l.foreignKeys = on.True()
 	return err
+}
+
+// setSynchronous works only outside a transaction.
+func (l *link) setSynchronous(level int) error {
+	if level == l.synchronous {
+		return nil
+	}
+	if err := set(l.Conn, pragma{"synchronous", strconv.Itoa(level)}); err != nil {
+		return err
+	}
+	l.synchronous = level
+	return nil
 }
 
 // close rolls back whatever is open. No rows may be open, or SQLite would keep its locks.

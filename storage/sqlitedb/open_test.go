@@ -58,6 +58,23 @@ func TestOptions(t *testing.T) {
 	})
 }
 
+func TestAnUnsyncedWriteLowersOnlyItsOwnLevel(t *testing.T) {
+	for option, want := range map[string][]int64{"": {1, 2, 1, 2}, "extra": {1, 3, 1, 3}, "normal": {1, 1, 1, 1}, "off": {0, 0, 0, 0}} {
+		db := openAt(t, tempPath(t), Options{Synchronous: option})
+		var levels []int64
+		note := func(conn *sqlite.Conn) error {
+			level, err := conn.Value(`PRAGMA synchronous`)
+			levels = append(levels, level.Int())
+			return err
+		}
+		for range 2 {
+			require.NoError(t, db.WriteUnsynced(t.Context(), note))
+			require.NoError(t, db.Write(t.Context(), note))
+		}
+		require.Equal(t, want, levels, option)
+	}
+}
+
 func TestBadOptionsCreateNothing(t *testing.T) {
 	for want, opts := range map[string]Options{
 		"unknown Synchronous":    {Synchronous: "fast"},

@@ -41,12 +41,14 @@ type Options struct {
 const (
 	defaultBusyTimeout = 5 * time.Second
 	walLimit           = 32 << 20
+	syncNormal         = 1 // in WAL mode, only a checkpoint waits for the disk
 )
 
 // settings are Options, checked and with their defaults filled in.
 type settings struct {
 	driver      *modernc.Driver
 	busyTimeout time.Duration
+	synchronous int      // as SQLite numbers its levels
 	defaults    []pragma // each value is as SQLite reports it
 	pragmas     []pragma
 	format      []pragma
@@ -57,13 +59,13 @@ func (o Options) settings() (settings, error) {
 	if s.busyTimeout < 0 {
 		return s, fmt.Errorf("BusyTimeout %v is negative", o.BusyTimeout)
 	}
-	level := slices.Index([]string{"OFF", "NORMAL", "FULL", "EXTRA"}, strings.ToUpper(cmp.Or(o.Synchronous, "FULL")))
-	if level < 0 {
+	s.synchronous = slices.Index([]string{"OFF", "NORMAL", "FULL", "EXTRA"}, strings.ToUpper(cmp.Or(o.Synchronous, "FULL")))
+	if s.synchronous < 0 {
 		return s, fmt.Errorf("unknown Synchronous %q: use OFF, NORMAL, FULL or EXTRA", o.Synchronous)
 	}
 	s.defaults = []pragma{
 		{"foreign_keys", "1"},
-		{"synchronous", fmt.Sprint(level)},
+		{"synchronous", fmt.Sprint(s.synchronous)},
 		{"fullfsync", "1"}, // only macOS heeds it; there, a plain fsync leaves data in the drive's cache
 		{"journal_size_limit", fmt.Sprint(walLimit)},
 	}

@@ -9,7 +9,17 @@ import (
 // Write runs fn in a write transaction on the engine's own connection, taking its turn like any other
 // writer. It commits if fn returns nil, and otherwise rolls back and returns fn's error. fn must not
 // carry on after a statement has failed and ended the transaction, nor call Write.
-func (db *DB) Write(ctx context.Context, fn func(conn *sqlite.Conn) error) (err error) {
+func (db *DB) Write(ctx context.Context, fn func(conn *sqlite.Conn) error) error {
+	return db.write(ctx, db.synchronous, fn)
+}
+
+// WriteUnsynced is Write for what can be fetched again. It does not wait for the disk, so a power cut may undo it,
+// whole, along with those after it. The next Write that changes anything makes it last.
+func (db *DB) WriteUnsynced(ctx context.Context, fn func(conn *sqlite.Conn) error) error {
+	return db.write(ctx, min(db.synchronous, syncNormal), fn)
+}
+
+func (db *DB) write(ctx context.Context, synchronous int, fn func(conn *sqlite.Conn) error) (err error) {
 	if err := db.enter(); err != nil {
 		return err
 	}
@@ -36,6 +46,9 @@ func (db *DB) Write(ctx context.Context, fn func(conn *sqlite.Conn) error) (err 
 		}
 	}
 	l := db.writer
+	if err := l.setSynchronous(synchronous); err != nil {
+		return wrap(ErrBegin, err)
+	}
 	err = wrap(ErrBegin, retryBusy(in, l.Conn, l.lock))
 	if err == nil {
 		l.in = in
