@@ -83,5 +83,15 @@ func (c *Conn) LivePosition() (WALPosition, error) {
 	return WALPosition{}, errIndexInUse
 }
 
+// Checkpointed returns how many of the WAL's frames have been copied to the database. Like LivePosition, it takes no lock.
+func (c *Conn) Checkpointed() (frames uint32, err error) {
+	index, err := c.walIndex()
+	if err != nil {
+		return 0, err
+	}
+	backfill := unsafe.Add(unsafe.Pointer(index.shared), 2*indexHeaderSize) // it follows the headers
+	return atomic.LoadUint32((*uint32)(backfill)), nil
+}
+
 // String returns the position's text.
 func (p WALPosition) String() string { return fmt.Sprintf("2:%x:%d:%d", p.Salt, p.Frames, p.Commits) }

@@ -105,7 +105,7 @@ func (s *Store) readWAL(rebuild func() time.Duration) (table.Batch, error) {
 		batch = table.Reset
 	}
 	s.following = true
-	s.pacer.noteRead(s.reader.Position(), read.Pause)
+	s.pacer.noteRead(s.conn, s.reader.Position(), read.Pause)
 	s.attach(advancePages)
 	return batch, nil
 }

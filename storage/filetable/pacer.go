@@ -28,15 +28,19 @@ const (
 	futileCommits = 256
 )
 
-// noteRead begins a gap if the WAL, which has just been read to its end, is long.
-func (p *pacer) noteRead(at capture.Position, rest time.Duration) {
+// noteRead begins a gap if the WAL, which has just been read to its end, is long. Only a checkpoint leads to a
+// reset, and an application may put that off, so there is no gap before one has begun.
+func (p *pacer) noteRead(conn *sqlite.Conn, at capture.Position, rest time.Duration) {
 	if rest > 0 {
 		p.notBefore = time.Now().Add(rest)
 	}
 	if at.Frames < longWAL {
 		p.threshold, p.since = 0, time.Time{}
 	}
-	if at.Frames >= max(p.threshold, longWAL) && p.since.IsZero() {
+	if at.Frames < max(p.threshold, longWAL) || !p.since.IsZero() {
+		return
+	}
+	if copied, err := conn.Checkpointed(); err == nil && copied > 0 {
 		p.since, p.seen, p.commits = time.Now(), at, 0
 		p.moved = p.since
 	}
