@@ -133,6 +133,7 @@ func (t *tail) changesCopy(e wal.Event) bool {
 
 // step applies the rest of the open transaction, and any that are waiting behind it.
 func (t *tail) step(ctx context.Context) error {
+	before := t.at
 	t.xids, t.changes = t.xids[:0], 0
 	err := t.copy.Store.Apply(ctx, func(tx mirror.Tx) (mirror.Position, error) {
 		for n := 0; t.open != nil || t.at.Reached < t.unseen || n < stepEvents && len(t.events)+len(t.stream.Events) > 0; n++ {
@@ -149,7 +150,7 @@ func (t *tail) step(ctx context.Context) error {
 		return t.at.encode()
 	})
 	if err != nil {
-		t.at = t.stored
+		t.at = before
 		return err
 	}
 	t.stored, t.xids = t.at, t.xids[:0]
