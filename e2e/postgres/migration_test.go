@@ -5,6 +5,7 @@ package postgres_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -120,7 +121,7 @@ func TestMigrationsInTheCourseOfACopy(t *testing.T) {
 }
 
 // followAcross runs a script that ends a transaction for which a follower's slot has been waiting.
-func followAcross(t *testing.T, schema, script string) *follower {
+func followAcross(t *testing.T, options postgres.Options, schema, script string) *follower {
 	d := databaseOn(t, newServer(t), schema+"; CREATE TABLE other (n int)")
 	open := d.session()
 	open.exec("BEGIN; INSERT INTO other VALUES (1)")
@@ -128,7 +129,7 @@ func followAcross(t *testing.T, schema, script string) *follower {
 	var f *follower
 	go func() {
 		var err error
-		f, err = d.try(only("t"))
+		f, err = d.try(options)
 		followed <- err
 	}()
 	d.await("EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND wait_event = 'transactionid')")
@@ -139,13 +140,28 @@ func followAcross(t *testing.T, schema, script string) *follower {
 
 // To a snapshot from before it, a table that has been truncated or rewritten looks empty.
 func TestARewriteBetweenTheSnapshotAndTheCopy(t *testing.T) {
-	followAcross(t, oneRow, "ALTER TABLE t ALTER n TYPE int USING n + 1; COMMIT").agrees("SELECT * FROM t")
+	followAcross(t, only("t"), oneRow, "ALTER TABLE t ALTER n TYPE int USING n + 1; COMMIT").agrees("SELECT * FROM t")
+}
+
+// A check after the copy would be too late, since the partition might be gone again.
+func TestNoCopyBeginsWithoutAPartitionOfItsSnapshot(t *testing.T) {
+	var begun atomic.Int64
+	options := only("t")
+	options.Progress = func(copied, _ int64) {
+		if copied == 0 {
+			begun.Add(1)
+		}
+	}
+	f := followAcross(t, options, partitioned+"CREATE TABLE brief (LIKE t); INSERT INTO brief VALUES (10, 45, '')",
+		"ALTER TABLE t ATTACH PARTITION brief FOR VALUES FROM (40) TO (50); COMMIT")
+	f.agrees(allOfT)
+	require.EqualValues(t, 1, begun.Load())
 }
 
 // The first migration has the follower describe the table again, which locks it if it has a generated column.
 // The second comes as soon as the copy has its own lock.
 func TestACopyDoesNotDeadlockWithAMigration(t *testing.T) {
-	followAcross(t, oneRow+"ALTER TABLE t ADD twice int GENERATED ALWAYS AS (2 * n) STORED", `
+	followAcross(t, only("t"), oneRow+"ALTER TABLE t ADD twice int GENERATED ALWAYS AS (2 * n) STORED", `
 		ALTER TABLE t ALTER n SET DEFAULT 1; COMMIT;
 		DO $$ BEGIN
 			WHILE clock_timestamp() < now() + '1s' AND NOT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass) LOOP END LOOP;

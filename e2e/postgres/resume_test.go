@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshet-db/freshet/e2e/internal/natstest"
@@ -242,39 +241,4 @@ func TestALargeTransactionIsAppliedWholeInLittleMemory(t *testing.T) {
 			require.Contains(t, []int{0, 20000}, n)
 		}
 	}), uint64(30*megabyte), "of 100 that were sent")
-}
-
-// The stream has nothing of a partition that was never published, so the states of its lifetime cannot be shown.
-func TestAPartitionComesAndGoesWhileAFileIsStopped(t *testing.T) {
-	d := newDatabase(t, partitioned+"CREATE TABLE counted (n int PRIMARY KEY); INSERT INTO counted VALUES (2)")
-	options := d.resuming("t", "counted")
-	d.again(options, 1)
-	d.exec("CREATE TABLE brief PARTITION OF t FOR VALUES FROM (40) TO (50); INSERT INTO t VALUES (10, 45, ''); UPDATE counted SET n = 3")
-	for range 3 {
-		d.exec("DO $$ BEGIN FOR i IN 1..2500 LOOP UPDATE early SET note = i; END LOOP; END $$")
-	}
-	d.exec("DROP TABLE brief; UPDATE counted SET n = 2; UPDATE t SET note = 'last'")
-
-	file, err := ivm.Open(t.Context(), options.Path, ivm.ReadOnly())
-	require.NoError(t, err)
-	defer file.Close()
-	type state struct{ Missing, Last int }
-	view, err := ivm.Watch[state](t.Context(), file, "SELECT (SELECT n FROM counted) - count(*) AS missing, sum(note = 'last') AS last FROM t")
-	require.NoError(t, err)
-	missing := make(chan int, 1)
-	go func() {
-		var now state
-		for update, err := range view.Updates(t.Context()) {
-			if !assert.NoError(t, err) {
-				break
-			}
-			now = update.Rows()[0]
-			if now != (state{}) {
-				break
-			}
-		}
-		missing <- now.Missing
-	}()
-	d.again(options, 0)
-	require.Zero(t, <-missing)
 }

@@ -32,6 +32,9 @@ func (s *session) withLocks(ctx context.Context, earlier *catalog.Catalog, work 
 	if err := earlier.CheckFiles(ctx, s.conn); err != nil {
 		return err
 	}
+	if err := s.catalog.CheckPartitions(ctx, s.replication); err != nil { // one may be gone again by the next check
+		return err
+	}
 	if err := polling(ctx, func() error { return s.yield(ctx) }, work); err != nil {
 		return err
 	}

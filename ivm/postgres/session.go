@@ -37,9 +37,7 @@ type session struct {
 
 	at      checkpoint // of the changes taken in so far
 	awaited commit     // that the stream must begin with, unless it is zero
-	// unseen is how far the first step must go. Before it, a partition may have come and gone, and sent nothing.
-	unseen  pglogrepl.LSN
-	discard bool // no file can resume from the slot, so it goes when the session does
+	discard bool       // no file can resume from the slot, so it goes when the session does
 }
 
 // open returns a session whose slot carries on from the copies.
@@ -157,11 +155,7 @@ func (s *session) resume(ctx context.Context) (gap string, err error) {
 	if from.Last.At >= s.at.Reached {
 		s.awaited = from.Last
 	}
-	if !s.catalog.Partitioned() {
-		return "", nil
-	}
-	s.unseen = now.End
-	return "", s.flushTo(ctx, s.unseen)
+	return "", nil
 }
 
 // flushTo lets the stream reach a position. Postgres sends only what it has flushed, and a quiet server can leave
@@ -174,8 +168,8 @@ func (s *session) flushTo(ctx context.Context, position pglogrepl.LSN) error {
 }
 
 // check fails with catalog.ErrChanged unless the copies still fit the tables, once some transactions have
-// ended. It returns a position past every commit that had ended by the call.
-func (s *session) check(ctx context.Context, xids []uint32) (pglogrepl.LSN, error) {
+// ended. It returns the look that says so.
+func (s *session) check(ctx context.Context, xids []uint32) (catalog.Stamp, error) {
 	stamp, err := s.stamp(ctx)
 	for pause := time.Duration(0); err == nil && !stamp.Sees(xids); pause = min(2*pause+50*time.Microsecond, pollEvery) {
 		err = replication.Sleep(ctx, pause)
@@ -184,17 +178,17 @@ func (s *session) check(ctx context.Context, xids []uint32) (pglogrepl.LSN, erro
 		}
 	}
 	if err != nil || s.catalog.Untouched(stamp) {
-		return stamp.End, err
+		return stamp, err
 	}
 	before := s.catalog
 	if err := s.describe(ctx); err != nil {
-		return 0, err
+		return stamp, err
 	}
 	if !before.Fingerprint.Admits(s.catalog.Fingerprint) {
-		return 0, catalog.ErrChanged
+		return stamp, catalog.ErrChanged
 	}
 	s.at.Tables = s.catalog.Fingerprint
-	return stamp.End, nil
+	return stamp, nil
 }
 
 func (s *session) stamp(ctx context.Context) (catalog.Stamp, error) {

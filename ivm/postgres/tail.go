@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	stepEvents = 4096            // past which no further transaction joins a step
 	saveEvery  = 2 * time.Second // for a named slot, which follows only what has reached the disk
 	flushAfter = 2 * time.Millisecond
 )
@@ -34,6 +33,7 @@ type tail struct {
 	changes int64                   // in this step
 	urged   bool                    // the server wants a reply
 	indexed *catalog.Catalog        // whose indexes the copies have
+	seen    catalog.Stamp           // by the last look
 	saved   checkpoint              // that no power cut can undo
 
 	goals []goal // in order
@@ -131,47 +131,25 @@ func (t *tail) changesCopy(e wal.Event) bool {
 	return t.awaited == commit{} && t.writer.Changes(e.Message)
 }
 
-// step applies the rest of the open transaction, and any that are waiting behind it.
-func (t *tail) step(ctx context.Context) error {
-	before := t.at
-	t.xids, t.changes = t.xids[:0], 0
-	err := t.copy.Store.Apply(ctx, func(tx mirror.Tx) (mirror.Position, error) {
-		for n := 0; t.open != nil || t.at.Reached < t.unseen || n < stepEvents && len(t.events)+len(t.stream.Events) > 0; n++ {
-			if err := t.handle(ctx, tx); err != nil {
-				return "", err
-			}
-		}
-		if err := t.writer.Flush(ctx, tx); err != nil {
-			return "", err
-		}
-		if err := t.look(ctx); err != nil {
-			return "", err
-		}
-		return t.at.encode()
-	})
-	if err != nil {
-		t.at = before
-		return err
+// await returns once an event is at hand, or at the timeout, which may be nil.
+func (t *tail) await(ctx context.Context, timeout <-chan time.Time) error {
+	if len(t.events) > 0 {
+		return nil
 	}
-	t.stored, t.xids = t.at, t.xids[:0]
-	t.report(func(status *Status) {
-		status.Rows += t.changes
-		status.Lag = max(0, time.Since(time.UnixMicro(t.at.Last.Time)))
-	})
-	return nil
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case events, ok := <-t.stream.Events:
+		return t.receive(events, ok)
+	case <-timeout:
+		return nil
+	}
 }
 
 // handle takes the next event, and waits for one if need be. Outside a step tx is nil.
 func (t *tail) handle(ctx context.Context, tx mirror.Tx) error {
-	if len(t.events) == 0 {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case events, ok := <-t.stream.Events:
-			if err := t.receive(events, ok); err != nil {
-				return err
-			}
-		}
+	if err := t.await(ctx, nil); err != nil {
+		return err
 	}
 	e := t.events[0]
 	t.events = t.events[1:]
@@ -222,16 +200,16 @@ func (t *tail) keepalive(k pglogrepl.PrimaryKeepaliveMessage) error {
 }
 
 // look checks the catalog, and gives the calls of Sync so far their goal.
-func (t *tail) look(ctx context.Context) error {
+func (t *tail) look(ctx context.Context) (err error) {
 	asked := t.asked.Load()
-	end, err := t.check(ctx, t.xids)
+	t.seen, err = t.check(ctx, t.xids)
 	if err != nil || asked == t.noted {
 		return err
 	}
 	if len(t.goals) == 0 {
 		t.flush.Reset(flushAfter)
 	}
-	t.goals, t.noted = append(t.goals, goal{asked, end}), asked
+	t.goals, t.noted = append(t.goals, goal{asked, t.seen.End}), asked
 	return nil
 }
 

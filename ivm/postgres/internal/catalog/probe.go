@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // These ask about the tables without locking them.
@@ -32,6 +33,16 @@ func (c *Catalog) CheckFiles(ctx context.Context, conn *pgx.Conn) error {
 	err := conn.QueryRow(ctx, `SELECT count(*) FROM unnest($1::oid[], $2::oid[]) u (id, file) JOIN pg_class ON (oid, relfilenode) = (id, file)`,
 		oids, files).Scan(&same)
 	if err == nil && same < len(oids) {
+		return ErrChanged
+	}
+	return err
+}
+
+// CheckPartitions returns ErrChanged if the snapshot of a connection has a partition that was not described.
+func (c *Catalog) CheckPartitions(ctx context.Context, conn *pgconn.PgConn) error {
+	oids, _ := c.relations()
+	results, err := conn.Exec(ctx, "SELECT FROM pg_inherits WHERE NOT inhdetachpending AND inhparent"+among(oids)+" AND NOT inhrelid"+among(oids)).ReadAll()
+	if err == nil && len(results[0].Rows) > 0 {
 		return ErrChanged
 	}
 	return err
