@@ -210,6 +210,9 @@ func (p *windowing) mend(pending []disturbance) []disturbance {
 			return s.pending
 		}
 	}
+	if s != nil {
+		pending = s.pending // it may have passed a row that went from a partition whose value has since changed
+	}
 	for len(pending) > 0 && pending[0].partition == partition {
 		pending = pending[1:]
 	}
