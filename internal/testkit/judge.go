@@ -29,8 +29,10 @@ func (j judge) accept(step stream.Step) (stream.Step, bool) {
 		step.Changes = slices.DeleteFunc(slices.Clone(step.Changes), func(c mutation.Change) bool { return !j.change(c) })
 		return step, len(step.Changes) > 0
 	case stream.Watch:
+		// SQLite drops what stands beside an empty list unread, so the text must compile with its lists unspread too.
+		_, invalid := j.Cached(step.SQL)
 		_, err := j.answer(step)
-		return step, err == nil
+		return step, invalid == nil && err == nil
 	default:
 		return step, true
 	}
