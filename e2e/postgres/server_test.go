@@ -90,6 +90,17 @@ func TestCloseLeavesNothing(t *testing.T) {
 	require.NoError(t, f.Close())
 }
 
+// An update that races with the drop of its table's publication can fail.
+func TestAPublicationIsEmptiedBeforeItIsDropped(t *testing.T) {
+	d := newDatabase(t, oneRow+`CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS
+			$$ BEGIN ASSERT NOT EXISTS (SELECT FROM pg_publication_rel); END $$;
+		CREATE EVENT TRIGGER refuse ON ddl_command_start WHEN TAG IN ('DROP PUBLICATION') EXECUTE FUNCTION refuse()`)
+	f := d.follow("t")
+	d.session().exec("BEGIN; UPDATE t SET n = n + 1") // it never ends
+	require.NoError(t, f.Close())
+	require.Equal(t, "true", d.value("SELECT "+leavesNothing))
+}
+
 func TestGivingUpInTheFirstCopyLeavesNothing(t *testing.T) {
 	d := newDatabase(t, oneRow+"INSERT INTO t SELECT generate_series(2, 25000); ANALYZE t")
 	ctx, cancel := context.WithCancel(t.Context())

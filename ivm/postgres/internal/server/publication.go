@@ -34,26 +34,6 @@ func Claim(ctx context.Context, conn *pgx.Conn, name string) error {
 	return err
 }
 
-// Sweep drops the publications that followers have left behind, as far as this role may.
-func Sweep(ctx context.Context, conn *pgx.Conn, except string) error {
-	const left = `SELECT pubname FROM pg_publication
-		WHERE obj_description(oid, 'pg_publication') = $2 AND pg_has_role(pubowner, 'USAGE')
-			AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = pubname)`
-	rows, _ := conn.Query(ctx, left+" AND pubname <> $1 AND current_setting('transaction_read_only') = 'off'", except, mark) // the rows have the error
-	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	for _, name := range names {
-		err = errors.Join(err, pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-			var abandoned bool
-			err := tx.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock("+lockKey+") AND $1::name IN ("+left+")", name, mark).Scan(&abandoned)
-			if abandoned {
-				_, err = tx.Exec(ctx, "DROP PUBLICATION IF EXISTS "+catalog.Quote(name))
-			}
-			return err
-		}))
-	}
-	return err
-}
-
 // Publication is a follower's own.
 type Publication struct {
 	Conn *pgx.Conn
@@ -145,13 +125,4 @@ func (p Publication) create(ctx context.Context) error {
 	config := p.Conn.Config()
 	err = Advise(err, InsufficientPrivilege, "GRANT CREATE ON DATABASE %s TO %s, or "+existingAdvice, catalog.Quote(config.Database), catalog.Quote(config.User))
 	return Advise(err, ReadOnlyTransaction, existingAdvice)
-}
-
-// drop drops the publication, if a follower has made it.
-func (p Publication) drop(ctx context.Context) error {
-	_, marked, err := p.find(ctx)
-	if marked {
-		_, err = p.Conn.Exec(ctx, "DROP PUBLICATION IF EXISTS "+catalog.Quote(p.Name))
-	}
-	return err
 }
