@@ -108,15 +108,17 @@ func TestATableIsDroppedAndComesBack(t *testing.T) {
 
 func TestMigrationsInTheCourseOfACopy(t *testing.T) {
 	d := newDatabase(t, partitioned+"CREATE TABLE next (LIKE t); INSERT INTO next VALUES (7, 25, 'old')")
-	options, calls := only("t"), 0
-	options.Progress = func(int64, int64) {
-		calls++
-		if calls == 1 {
+	options := only("t")
+	var progress []int64
+	options.Progress = func(copied, _ int64) {
+		progress = append(progress, copied)
+		if len(progress) == 1 {
 			d.exec("ALTER TABLE t ATTACH PARTITION next FOR VALUES FROM (20) TO (30)")
 		}
 	}
 	f := d.followWith(options)
 	f.copied(1)
+	require.Equal(t, []int64{0, 2, 0, 3}, progress, "the first try leaves out the new partition, in case it goes again")
 	f.through("SELECT * FROM t ORDER BY id", "UPDATE t SET note = 'new'")
 }
 

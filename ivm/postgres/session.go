@@ -188,7 +188,7 @@ func (s *session) check(ctx context.Context, xids []uint32) (catalog.Stamp, erro
 		return stamp, catalog.ErrChanged
 	}
 	s.at.Tables = s.catalog.Fingerprint
-	return stamp, nil
+	return s.catalog.Seen, nil // what the first look saw may have been undone since
 }
 
 func (s *session) stamp(ctx context.Context) (catalog.Stamp, error) {

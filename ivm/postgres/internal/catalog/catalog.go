@@ -34,9 +34,9 @@ type Catalog struct {
 	Tables      []*Table
 	LeftOut     []LeftOut
 	Fingerprint Fingerprint
+	Seen        Stamp // at which the tables were as described
 
 	stampSQL string
-	stamp    string
 }
 
 // LeftOut is a requested table that cannot be followed.
@@ -55,12 +55,11 @@ func Read(ctx context.Context, conn *pgx.Conn, request Request) (*Catalog, error
 		if err != nil {
 			return nil, err
 		}
-		stamp, err := c.Stamp(ctx, conn)
+		c.Seen, err = c.Stamp(ctx, conn)
 		if err != nil {
 			return nil, err
 		}
-		c.stamp = stamp.digest
-		if last != nil && last.stampSQL == c.stampSQL && last.stamp == c.stamp {
+		if last != nil && last.stampSQL == c.stampSQL && last.Untouched(c.Seen) {
 			return c, nil
 		}
 		last = c

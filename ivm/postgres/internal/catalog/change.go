@@ -131,7 +131,7 @@ func (c *Catalog) Stamp(ctx context.Context, conn *pgx.Conn) (s Stamp, err error
 }
 
 // Untouched reports whether nothing that the catalog describes had changed by the time of a stamp.
-func (c *Catalog) Untouched(s Stamp) bool { return s.digest == c.stamp }
+func (c *Catalog) Untouched(s Stamp) bool { return s.digest == c.Seen.digest }
 
 // Sees reports whether the stamp has the effects of some committed transactions. The stream can be ahead of
 // it: a commit is sent once it is in the WAL, and seen only after any synchronous standby has it.

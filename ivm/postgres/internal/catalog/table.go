@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,10 +69,16 @@ func (t *Table) Select() string {
 		names[i] = Quote(c.Name)
 	}
 	sql := "SELECT " + strings.Join(names, ", ") + " FROM " + t.Relations[0].SQL
-	if t.filter != "" {
-		sql += " WHERE " + t.filter
+	sql += " WHERE (" + cmp.Or(t.filter, "true") + ")"
+	if t.Relations[0].Leaf() {
+		return sql
 	}
-	return sql
+	// Postgres also scans a partition that was attached after the snapshot, which may be gone by the next check.
+	var described []uint32
+	for _, r := range t.Relations {
+		described = append(described, r.OID)
+	}
+	return sql + " AND tableoid" + among(described)
 }
 
 func (t *Table) definition() schema.Definition {
