@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,15 +28,21 @@ func guard(t *testing.T, path string) *Guard {
 
 const create = `PRAGMA journal_mode = WAL; CREATE TABLE t (v);`
 
-// locksOn returns the kinds of lock that the system lists on a file, such as "POSIX READ".
+// locksOn returns the kinds of lock that this process has on a file, such as "POSIX READ". It asks of each descriptor,
+// since a read of /proc/locks skips and repeats lines while other processes lock files.
 func locksOn(t *testing.T, path string) (kinds []string) {
-	var stat unix.Stat_t
-	require.NoError(t, unix.Stat(path, &stat))
-	listed, err := os.ReadFile("/proc/locks")
+	links, err := filepath.Glob("/proc/self/fd/*")
 	require.NoError(t, err)
-	for line := range strings.Lines(string(listed)) {
-		if fields := strings.Fields(line); strings.HasSuffix(fields[5], fmt.Sprint(":", stat.Ino)) {
-			kinds = append(kinds, fields[1]+" "+fields[3])
+	for _, link := range links {
+		if target, _ := os.Readlink(link); target != path {
+			continue
+		}
+		info, err := os.ReadFile("/proc/self/fdinfo/" + filepath.Base(link))
+		require.NoError(t, err)
+		for line := range strings.Lines(string(info)) {
+			if fields := strings.Fields(line); fields[0] == "lock:" {
+				kinds = append(kinds, fields[2]+" "+fields[4])
+			}
 		}
 	}
 	return kinds
