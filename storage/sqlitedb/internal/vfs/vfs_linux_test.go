@@ -28,16 +28,25 @@ func guard(t *testing.T, path string) *Guard {
 
 const create = `PRAGMA journal_mode = WAL; CREATE TABLE t (v);`
 
+// openFiles returns the path of each of this process's descriptors, by its number.
+func openFiles(t *testing.T) map[string]string {
+	links, err := filepath.Glob("/proc/self/fd/*")
+	require.NoError(t, err)
+	paths := map[string]string{}
+	for _, link := range links {
+		paths[filepath.Base(link)], _ = os.Readlink(link) // the listing's own has been closed
+	}
+	return paths
+}
+
 // locksOn returns the kinds of lock that this process has on a file, such as "POSIX READ". It asks of each descriptor,
 // since a read of /proc/locks skips and repeats lines while other processes lock files.
 func locksOn(t *testing.T, path string) (kinds []string) {
-	links, err := filepath.Glob("/proc/self/fd/*")
-	require.NoError(t, err)
-	for _, link := range links {
-		if target, _ := os.Readlink(link); target != path {
+	for number, target := range openFiles(t) {
+		if target != path {
 			continue
 		}
-		info, err := os.ReadFile("/proc/self/fdinfo/" + filepath.Base(link))
+		info, err := os.ReadFile("/proc/self/fdinfo/" + number)
 		require.NoError(t, err)
 		for line := range strings.Lines(string(info)) {
 			if fields := strings.Fields(line); fields[0] == "lock:" {
@@ -49,10 +58,8 @@ func locksOn(t *testing.T, path string) (kinds []string) {
 }
 
 func descriptorsOf(t *testing.T, path string) (n int) {
-	links, err := filepath.Glob("/proc/self/fd/*")
-	require.NoError(t, err)
-	for _, link := range links {
-		if target, _ := os.Readlink(link); strings.HasPrefix(target, path) {
+	for _, target := range openFiles(t) {
+		if strings.HasPrefix(target, path) {
 			n++
 		}
 	}
